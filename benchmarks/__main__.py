@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import bisecting, costs, hosts, limits, matrix
+from benchmarks import bisecting, costs, hosts, limits, matrix, refusals
 from benchmarks.bench import Bench, BenchmarkError
 from benchmarks.table import Table
 
@@ -26,6 +26,7 @@ _BENCHMARKS = {
     "hosts": hosts.speed_up,
     "memory": hosts.memory,
     "limits": limits.measure,
+    "refusals": refusals.measure,
 }
 
 

@@ -19,7 +19,10 @@ CUDAMATRIX = (sys.executable, "-m", "orchestrator")
 _WEIGH = """
 import resource, subprocess, sys, time
 started = time.perf_counter()
-subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+ended = subprocess.run(sys.argv[2:], capture_output=True, text=True)
+said, refusal = ended.stdout + ended.stderr, sys.argv[1]
+if bool(ended.returncode) != bool(refusal) or refusal not in " ".join(said.split()):
+    sys.exit(f"exit code {ended.returncode}: {said[-2000:]}")
 used = resource.getrusage(resource.RUSAGE_CHILDREN)
 print(time.perf_counter() - started, used.ru_utime + used.ru_stime, used.ru_maxrss * 1024 / 1e6)
 """
@@ -57,9 +60,12 @@ class Cost:
     megabytes: float
 
 
-def weighed(*words: str | Path) -> Cost:
-    """Of a cudamatrix command, with the programs that it starts. The memory is the peak of the largest."""
-    return Cost(*map(float, timed(sys.executable, "-c", _WEIGH, *CUDAMATRIX, *words).output.split()))
+def weighed(*words: str | Path, refusal: str = "") -> Cost:
+    """Of a cudamatrix command, with the programs that it starts. The memory is the peak of the largest.
+
+    With `refusal`, the command must fail and say those words.
+    """
+    return Cost(*map(float, timed(sys.executable, "-c", _WEIGH, refusal, *CUDAMATRIX, *words).output.split()))
 
 
 def require(holds: bool, complaint: str) -> None:

@@ -4,7 +4,6 @@ import errno
 import lzma
 import os
 import stat
-import tarfile
 import uuid
 import zipfile
 import zlib
@@ -12,18 +11,14 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from orchestrator.errors import Category, InfrastructureError
+from orchestrator.sources import tars, zips
 from orchestrator.support.activity import Activity
-
-LARGEST = 8 << 30
-MOST_MEMBERS = 500_000
 
 _CHUNK = 1 << 20
 _LONGEST_LINK = 4096
-_LONGEST_HEADER = 1 << 20
-_EXTENDED_HEADERS = (b"K", b"L", b"X", b"g", b"x")
 # A decompressor's OSError has no number. The others come from names that clash or cannot exist.
 _ARCHIVE_ERRNOS = (None, errno.EEXIST, errno.EISDIR, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ENOENT, errno.EINVAL)
-_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError)
+_DAMAGE = (*tars.DAMAGE, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError)
 
 
 def unpack(archive: Path, name: str, folder: Path, activity: Activity) -> Path:
@@ -31,7 +26,7 @@ def unpack(archive: Path, name: str, folder: Path, activity: Activity) -> Path:
     activity.progress(f"unpacking {name}")
     tree = _Tree(folder, activity)
     try:
-        (_read_zip if name.endswith(".zip") else _read_tar)(archive, tree)
+        (_read_zip if name.endswith(".zip") else _read_tar)(archive, tree, activity)
         return tree.finish()
     except (OSError, *_DAMAGE) as error:
         if isinstance(error, OSError) and error.errno not in _ARCHIVE_ERRNOS:
@@ -49,21 +44,12 @@ class _Tree:
         self._root.mkdir()
         self._activity = activity
         self._links: dict[Path, str] = {}
-        self._bytes = self._members = 0
 
     def path(self, name: str) -> Path:
         relative = PurePosixPath(name)
         if relative.is_absolute() or ".." in relative.parts:
             raise ValueError(f"{name!r} lies outside it")
         return self._root / relative
-
-    def count(self, size: int = 0, members: int = 0) -> None:
-        """Before anything is written: neither format gives more bytes than it declares."""
-        self._activity.cancellation.check()
-        self._bytes += size
-        self._members += members
-        if self._bytes > LARGEST or self._members > MOST_MEMBERS:
-            raise ValueError(f"it holds more than {LARGEST >> 30} GiB or {MOST_MEMBERS:,} files")
 
     def add_folder(self, name: str) -> None:
         self.path(name).mkdir(parents=True, exist_ok=True)
@@ -99,50 +85,24 @@ class _Tree:
         return root
 
 
-class _Member(tarfile.TarInfo):
-    def _proc_member(self, tar: tarfile.TarFile) -> tarfile.TarInfo:
-        """tarfile's hook for subclasses. It reads an extended header into memory, whatever its size."""
-        if self.type in _EXTENDED_HEADERS and not 0 <= self.size <= _LONGEST_HEADER:
-            raise ValueError(f"it has a header of over {_LONGEST_HEADER >> 20} MiB")
-        return super()._proc_member(tar)  # type: ignore[misc,no-any-return]
+def _read_tar(archive: Path, tree: _Tree, activity: Activity) -> None:
+    for member, content in tars.members(archive, activity):
+        if member.isdir():
+            tree.add_folder(member.name)
+        elif member.issym():
+            tree.add_link(member.name, member.linkname)
+        elif member.islnk():
+            tree.add_file(member.name, tree.path(member.linkname).open("rb"), member.mode)
+        elif content:
+            tree.add_file(member.name, content, member.mode)
+        else:
+            raise ValueError(f"{member.name!r} is a device or a pipe")
 
 
-def _read_tar(archive: Path, tree: _Tree) -> None:
-    with tarfile.open(archive, tarinfo=_Member) as tar:
-        while member := tar.next():
-            tar.members.clear()  # type: ignore[attr-defined]
-            tree.count(max(member.size, 0), members=1)
-            if member.isdir():
-                tree.add_folder(member.name)
-            elif member.issym():
-                tree.add_link(member.name, member.linkname)
-            elif member.islnk():
-                original = tree.path(member.linkname)
-                tree.count(original.stat().st_size)
-                tree.add_file(member.name, original.open("rb"), member.mode)
-            elif member.isreg() and (content := tar.extractfile(member)):
-                tree.add_file(member.name, content, member.mode)
-            else:
-                raise ValueError(f"{member.name!r} is a device or a pipe")
-        # The checksum of the compressed stream is at its very end.
-        while tar.fileobj and (rest := tar.fileobj.read(_CHUNK)):
-            tree.count(len(rest))
-
-
-def _declared_members(archive: Path) -> int:
-    """ZipFile has no public way to tell this before it has read the whole list into memory."""
-    with archive.open("rb") as file:
-        end = zipfile._EndRecData(file)  # type: ignore[attr-defined]
-    return int(end[zipfile._ECD_ENTRIES_TOTAL]) if end else 0  # type: ignore[attr-defined]
-
-
-def _read_zip(archive: Path, tree: _Tree) -> None:
-    tree.count(members=(declared := _declared_members(archive)))
-    with zipfile.ZipFile(archive) as bundle:
-        members = bundle.infolist()
-        tree.count(sum(member.file_size for member in members), len(members) - declared)
-        for member in members:
-            tree.count()
+def _read_zip(archive: Path, tree: _Tree, activity: Activity) -> None:
+    with zips.opened(archive, activity) as bundle:
+        for member in bundle.infolist():
+            activity.cancellation.check()
             mode = member.external_attr >> 16
             if member.filename.endswith("/"):
                 tree.add_folder(member.filename)

@@ -1,8 +1,5 @@
-import gzip
 import os
-import tarfile
 import time
-import zipfile
 
 import pytest
 
@@ -10,7 +7,6 @@ from orchestrator.errors import InfrastructureError
 from orchestrator.sources.checkout import Checkout
 from orchestrator.sources.folder import snapshot_folder
 from orchestrator.sources.git_source import GitSource
-from orchestrator.sources.unpacking import unpack
 from tests.sources.repositories import QUIET, contents, write
 
 
@@ -31,29 +27,3 @@ def test_a_huge_commit_is_refused_before_it_is_checked_out(repo, monkeypatch):
     monkeypatch.delattr(Checkout, "_write_files")
     with pytest.raises(InfrastructureError, match=r"'data' is 6.0 kB"):
         GitSource(str(repo)).snapshot("main", QUIET)
-
-
-@pytest.mark.parametrize(
-    ("kind", "cause"),
-    [
-        (tarfile.REGTYPE, "more than 8 GiB"),
-        (tarfile.GNUTYPE_LONGNAME, "header of over"),
-        (tarfile.XHDTYPE, "header of"),
-    ],
-)
-def test_a_release_is_refused_for_the_size_that_it_declares(tmp_path, kind, cause):
-    member = tarfile.TarInfo("a")
-    member.type, member.size = kind, 9 << 30
-    (tmp_path / "a.tar.gz").write_bytes(gzip.compress(member.tobuf(tarfile.GNU_FORMAT) + bytes(10_000)))
-    with pytest.raises(InfrastructureError, match=cause):
-        unpack(tmp_path / "a.tar.gz", "a.tar.gz", tmp_path, QUIET)
-
-
-def test_a_zip_of_too_many_files_is_refused_before_they_are_listed(tmp_path, monkeypatch):
-    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
-        for name in "abc":
-            archive.writestr(name, "")
-    monkeypatch.setattr("orchestrator.sources.unpacking.MOST_MEMBERS", 2)
-    monkeypatch.delattr(zipfile, "ZipFile")
-    with pytest.raises(InfrastructureError, match="or 2 files"):
-        unpack(tmp_path / "a.zip", "a.zip", tmp_path, QUIET)

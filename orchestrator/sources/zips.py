@@ -1,0 +1,49 @@
+"""Opens a stranger's zip, if its list of files is within the limits."""
+
+import struct
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from orchestrator.sources.tally import Tally
+from orchestrator.support.activity import Activity
+
+# Of an entry of the list: its size, and the lengths of the name, extra fields and comment that follow.
+_ENTRY = struct.Struct("<24xLHHH12x")
+_ENTRY_MARK = b"PK\1\2"
+_SEE_ZIP64 = 0xFFFFFFFF
+_EXTRA_FIELD = struct.Struct("<HHQ")
+_ZIP64_FIELD = 1
+
+
+@contextmanager
+def opened(archive: Path, activity: Activity) -> Iterator[zipfile.ZipFile]:
+    with archive.open("rb") as file:
+        _skim(file, Tally(activity))
+    with zipfile.ZipFile(archive) as bundle:
+        members = bundle.infolist()
+        Tally(activity).add(sum(member.file_size for member in members), len(members))
+        yield bundle
+
+
+def _skim(file: IO[bytes], tally: Tally) -> None:
+    """ZipFile holds the whole list in memory before it tells anything, whatever length the zip claims for it."""
+    if not (end := zipfile._EndRecData(file)):  # type: ignore[attr-defined]
+        return
+    file.seek(end[zipfile._ECD_OFFSET])  # type: ignore[attr-defined]
+    while len(entry := file.read(_ENTRY.size)) == _ENTRY.size and entry.startswith(_ENTRY_MARK):
+        size, name, extra, comment = _ENTRY.unpack(entry)
+        rest = file.read(name + extra + comment)
+        tally.add(_zip64_size(rest[name : name + extra]) if size == _SEE_ZIP64 else size, members=1)
+
+
+def _zip64_size(extra: bytes) -> int:
+    at = 0
+    while at + _EXTRA_FIELD.size <= len(extra):
+        kind, length, size = _EXTRA_FIELD.unpack_from(extra, at)
+        if kind == _ZIP64_FIELD:
+            return int(size)
+        at += 4 + length
+    return 0
