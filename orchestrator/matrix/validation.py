@@ -31,13 +31,17 @@ def validate(document: Document) -> FileSchema:
     try:
         return FileSchema.model_validate(document.data())
     except ValidationError as error:
-        faults = error.errors(include_url=False)
-    # A misspelt key also leaves a required one missing, and the spelling is the cause.
-    first = min(faults, key=lambda found: (found["type"] != "extra_forbidden", found["type"] == "missing"))
+        first = first_fault(error)
     route = first["loc"]
     if first["type"] == "string_type" and isinstance(first["input"], dict) and route[0] == "matrix" and len(route) == 3:
         raise document.fault(route[:2], _not_an_axis(str(route[1])))
     raise document.fault(route, _message(first))
+
+
+def first_fault(error: ValidationError) -> Mapping[str, Any]:
+    """A misspelt key also leaves a required one missing, and the spelling is the cause."""
+    faults = error.errors(include_url=False)
+    return min(faults, key=lambda found: (found["type"] != "extra_forbidden", found["type"] == "missing"))
 
 
 def _message(found: Mapping[str, Any]) -> str:
