@@ -5,7 +5,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from orchestrator.sources.tally import Tally
 from orchestrator.support.activity import Activity
@@ -21,18 +21,26 @@ _ZIP64_FIELD = 1
 @contextmanager
 def opened(archive: Path, activity: Activity) -> Iterator[zipfile.ZipFile]:
     with archive.open("rb") as file:
-        _skim(file, Tally(activity))
+        for start in _list_starts(file):
+            file.seek(start)
+            _skim(file, Tally(activity))
     with zipfile.ZipFile(archive) as bundle:
         members = bundle.infolist()
         Tally(activity).add(sum(member.file_size for member in members), len(members))
         yield bundle
 
 
+def _list_starts(file: IO[bytes]) -> set[int]:
+    """Where the list may start. Bytes before the zip move it, and Pythons differ on where a zip64's end begins."""
+    private: Any = zipfile
+    if not (end := private._EndRecData(file)):
+        return set()
+    start = end[private._ECD_LOCATION] - end[private._ECD_SIZE]
+    return {each for each in (start, start - private.sizeEndCentDir64 - private.sizeEndCentDir64Locator) if each >= 0}
+
+
 def _skim(file: IO[bytes], tally: Tally) -> None:
     """ZipFile holds the whole list in memory before it tells anything, whatever length the zip claims for it."""
-    if not (end := zipfile._EndRecData(file)):  # type: ignore[attr-defined]
-        return
-    file.seek(end[zipfile._ECD_OFFSET])  # type: ignore[attr-defined]
     while len(entry := file.read(_ENTRY.size)) == _ENTRY.size and entry.startswith(_ENTRY_MARK):
         size, name, extra, comment = _ENTRY.unpack(entry)
         rest = file.read(name + extra + comment)

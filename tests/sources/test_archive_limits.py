@@ -1,9 +1,11 @@
+import bz2
 import gzip
 import io
 import os
 import random
 import subprocess
 import tarfile
+import threading
 import time
 import tracemalloc
 import zipfile
@@ -12,7 +14,7 @@ import pytest
 
 from benchmarks.oversized import ARCHIVES, GIB, empty_zip, header
 from orchestrator.errors import InfrastructureError, Interrupted
-from orchestrator.sources import tally
+from orchestrator.sources import tally, tars
 from orchestrator.sources.unpacking import unpack
 from orchestrator.support.activity import Activity
 from tests.sources.repositories import QUIET
@@ -115,11 +117,43 @@ def test_a_wrong_checksum_is_found_before_anything_is_written(attempt):
     assert ("CRC" in said, written) == (True, [])
 
 
-def test_measuring_can_be_cancelled(attempt):
-    activity = Activity()
-    activity.cancellation.cancel()
+@pytest.mark.parametrize("first", [header("a"), header("a", type=tarfile.GNUTYPE_SPARSE)], ids=["skimmed", "read"])
+def test_measuring_can_be_cancelled_inside_a_file(attempt, first):
+    data = bz2.compress(first + header("b", 7 * GIB)) + bz2.compress(bytes(GIB >> 7)) * 7 * 128
+    activity, start = Activity(), time.process_time()
+    threading.Timer(0.3, activity.cancellation.cancel).start()
     with pytest.raises(Interrupted):
-        attempt(FIRST + BOMBS["large files"](), activity=activity)
+        attempt(data, "a.tar.bz2", activity)
+    assert time.process_time() - start < 2
+
+
+def test_a_symbolic_link_does_not_hide_the_size_of_a_hard_one(attempt, monkeypatch):
+    monkeypatch.setattr(tally, "LARGEST", 10_000)
+    links = header("a", type=tarfile.SYMTYPE, linkname="x") + header("b", type=tarfile.LNKTYPE, linkname="a") * 3
+    said, written = attempt(header("a", 4096) + bytes(4096) + links, "a.tar")
+    assert ("more than" in said, written) == (True, [])
+
+
+def test_a_size_in_a_pax_header_does_not_slow_the_count(attempt, monkeypatch):
+    monkeypatch.setattr(tally, "MOST_MEMBERS", 5)
+    monkeypatch.delattr(tars, "_counted")
+    assert "5 files" in attempt(header("a", 0, tarfile.PAX_FORMAT, pax_headers={"size": "0"}) * 6, "a.tar")[0]
+
+
+@pytest.mark.parametrize("rest", [b"x" + header("b")[1:] + header("c"), header("b")[:300], b"9" * 600])
+@pytest.mark.parametrize("compress", [bytes, gzip.compress])
+def test_a_damaged_header_is_not_taken_for_the_end(attempt, rest, compress):
+    assert "a header in it is damaged" in attempt(compress(header("a") + rest))[0]
+
+
+@pytest.mark.parametrize("zeros", [0, 100, 512])
+def test_a_tar_may_lack_its_end_blocks(attempt, zeros):
+    said, written = attempt(gzip.compress(header("a") + header("b") + bytes(zeros)))
+    assert (said, len(written)) == ("", 2)
+
+
+def test_a_gzip_header_without_end_is_a_message(attempt):
+    assert attempt(b"\x1f\x8b\x08\x08" + bytes(6) + b"n" * 2_000_000)[0].startswith("Cannot unpack")
 
 
 @pytest.mark.parametrize("claimed", [1, 3])
@@ -132,14 +166,12 @@ def test_a_zip_of_too_many_files_is_refused_before_they_are_listed(attempt, monk
     assert "or 2 files" in attempt(data, "a.zip")[0]
 
 
-def test_a_zip_of_a_huge_file_is_refused_before_it_is_listed(attempt, monkeypatch):
-    data = empty_zip(3, 9 * GIB)
+@pytest.mark.parametrize("before", [b"", b"#!/bin/sh\n"])
+@pytest.mark.parametrize("files", [3, 70_000])
+def test_a_zip_of_a_huge_file_is_refused_before_it_is_listed(attempt, monkeypatch, before, files):
+    data = before + empty_zip(files, 9 * GIB)
     monkeypatch.setattr(zipfile, "ZipFile", None)
     assert "more than 8 GiB" in attempt(data, "a.zip")[0]
-
-
-def test_a_zip_behind_other_bytes_is_measured_too(attempt):
-    assert "more than 8 GiB" in attempt(b"#!/bin/sh\n" + empty_zip(3, 9 * GIB), "a.zip")[0]
 
 
 @pytest.mark.parametrize("name", ["a.tar", "a.tar.gz", "a.zip"])
