@@ -97,3 +97,8 @@ def _check_added_cuda(catalog: Catalog, cuda: str, base: Base, notes: Notes) -> 
         row = catalog.cuda.get(cuda)
         image = f"`image: nvidia/cuda:{row.image}`" if row and row.image else "an nvidia/cuda `image`"
         notes.impossible(f"conda-forge has nvcc from {OLDEST_CONDA_CUDA} on. Take CUDA {cuda} from {image}.")
+
+
+def mounts_toolkit(l4t: str) -> bool:
+    """JetPack 4 keeps its toolkit on the host, and mounts it into a container."""
+    return major(l4t) == 32

@@ -13,9 +13,11 @@ from orchestrator.cli.progress import is_live, live
 from orchestrator.cli.start import warn
 from orchestrator.execution.context import Observer
 from orchestrator.matrix.model import Cell
+from orchestrator.reports.bisect import short
 from orchestrator.reports.terminal import plain
 from orchestrator.reports.words import duration
 from orchestrator.store.bisects import Probe
+from orchestrator.support.text import counted
 
 _STYLES = {"good": "green", "bad": "red", "skip": "yellow"}
 
@@ -49,8 +51,8 @@ class BisectDisplay(Watcher, Observer):
         time_left = f", {duration(question.probes_left * sum(typical) / len(typical))}" if typical else ""
         action = f"running {question.more_runs} more times" if question.more_runs else "trying"
         self._outlook = (
-            f"{_count(question.left, 'candidate')} left, about {_count(question.probes_left, 'probe')}{time_left}: "
-            f"{action} {self._short(question.value)}"
+            f"{counted(question.left, 'candidate')} left, about {counted(question.probes_left, 'probe')}{time_left}: "
+            f"{action} {short(self._axis, question.value)}"
         )
         if not is_live(self._console):
             self._console.print(plain(self._outlook), soft_wrap=True)
@@ -62,7 +64,7 @@ class BisectDisplay(Watcher, Observer):
         counts = f", failed {outcome.repeats.failures} of {outcome.repeats.runs}" if outcome.repeats else ""
         why = outcome.diagnosis.line if outcome.diagnosis else outcome.reason
         line = Text.assemble(
-            plain(f"{self._short(probe.value)}: "),
+            plain(f"{short(self._axis, probe.value)}: "),
             (probe.verdict, _STYLES[probe.verdict]),
             cost + counts,
             plain(f": {str(why)[-160:]}", "dim") if probe.verdict == "skip" else "",
@@ -74,10 +76,3 @@ class BisectDisplay(Watcher, Observer):
         line = Text.assemble(f"[{elapsed}] ", plain(self._outlook, "bold"), " ", plain(self._detail, "dim"))
         line.truncate(self._console.width, overflow="ellipsis")
         return line
-
-    def _short(self, value: str) -> str:
-        return value[:12] if self._axis == "commit" else value
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"

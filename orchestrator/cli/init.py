@@ -1,7 +1,6 @@
 import os
 import shlex
 import sys
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +9,7 @@ from typer import Argument, Option
 from orchestrator.cli import options
 from orchestrator.cli.output import print_document, print_json, print_text
 from orchestrator.errors import InputError
+from orchestrator.support.text import counted, printable
 
 Folder = Annotated[Path, Argument(metavar="[FOLDER]", help="The project. Default: this folder.", show_default=False)]
 Report = Annotated[
@@ -36,7 +36,6 @@ def init(
     from orchestrator.drafting.from_project import draft_from_project
     from orchestrator.drafting.from_report import draft_from_report
     from orchestrator.drafting.writing import READ_FIRST, as_yaml, guesses
-    from orchestrator.support.text import printable
 
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Name the project's folder, or a report with --from-report FILE.")
@@ -52,7 +51,7 @@ def init(
     if file:
         _write(file, text)
         name = shlex.quote(f"./{file}" if str(file).startswith("-") else str(file))
-        lines = [f"Wrote {file}, with {len(cells)} cell{'s' * (len(cells) != 1)}.", *lines]
+        lines = [f"Wrote {file}, with {counted(len(cells), 'cell')}.", *lines]
         lines.append(f"Read it, then: cudamatrix run {name}")
     summary = "\n".join(map(printable, lines))
     if file and not as_json:
@@ -68,23 +67,12 @@ def init(
 
 def _read(report: str) -> str:
     """Of a very long report, the two ends: people write above and below the log."""
-    import zlib
-    from gzip import BadGzipFile
+    from orchestrator.cli.reading import reading
 
-    from orchestrator.diagnosis.saved import as_printed
-
-    try:
-        with nullcontext(sys.stdin.buffer) if report == "-" else open(report, "rb") as saved:
-            stream = as_printed(saved)
-            head, tail = stream.read(_KEPT_AT_EACH_END) + stream.readline(_KEPT_AT_EACH_END), b""
-            while chunk := stream.read(_KEPT_AT_EACH_END):
-                tail = (tail + chunk)[-_KEPT_AT_EACH_END:]
-    except (BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError(f"{report}: the archive is damaged ({error}). Pipe what `zcat` can read to `-`.") from None
-    except OSError as error:
-        raise InputError(
-            f"{report}: {error.strerror}. Name a report that you can read, or - for standard input."
-        ) from None
+    with reading(report, "report") as stream:
+        head, tail = stream.read(_KEPT_AT_EACH_END) + stream.readline(_KEPT_AT_EACH_END), b""
+        while chunk := stream.read(_KEPT_AT_EACH_END):
+            tail = (tail + chunk)[-_KEPT_AT_EACH_END:]
     return (head + tail).decode(errors="replace")
 
 

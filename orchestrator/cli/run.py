@@ -2,6 +2,7 @@ import typer
 
 from orchestrator.cli import options
 from orchestrator.cli.output import make_console, print_json
+from orchestrator.support.text import counted
 
 
 def run(
@@ -39,7 +40,7 @@ def run(
     wishes = Options(jobs, repeat, fresh or refresh, force, require_gpu)
     context = open_context(load_matrix(file, only or ()), Results(results), wishes)
     planned = context.planner.jobs()
-    work = f"{len(planned)} cell{'s' * (len(planned) != 1)}"
+    work = counted(len(planned), "cell")
     with started(console, context, where, work) as executor, watching(console, len(planned)) as observer:
         finished = run_matrix(replace(context, observer=observer), executor, planned)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import BinaryIO, NamedTuple
 
 from orchestrator.diagnosis.sieve import Sieve
+from orchestrator.support.text import TERMINAL_CODE
 
 BLOCK_BYTES = 1 << 20
 MAX_CHARS = 1000
@@ -12,7 +13,7 @@ _KEPT_BYTES = 8192  # at each end of an endless line
 _BEFORE_BYTES, _AFTER_BYTES = 6144, 1024
 _OWN_NOTE = "==> "
 
-_ESCAPE = re.compile(rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\([A-Z])?")
+_ESCAPE = re.compile(TERMINAL_CODE.encode())
 _STAMPS = (
     r"(?:[^\t]*\t[^\t]*\t)?\ufeff?\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-][\d:]+)?(?: \d\d[OE][ +]| |$)",  # GitHub, GitLab
     r"\[(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d[\d.,:Z+-]*\](?: |$)",  # Jenkins, TeamCity

@@ -1,6 +1,5 @@
 """Reads the file that `--hosts` names."""
 
-import ipaddress
 import os
 import re
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from orchestrator.errors import InputError
 from orchestrator.matrix.document import Document, Route
 from orchestrator.matrix.wording import quoted
 from orchestrator.runtimes.docker.address import Address, Tls
+from orchestrator.support.addresses import is_loopback
 
 _SCHEME_OF_KEY = {"tls": "tcp", "insecure": "tcp", "ssh_config": "ssh"}
 
@@ -77,7 +77,7 @@ class _Entry:
             base = self._path(folder) if self._given.tls else Path(folder)
             ca, certificate, key = (str(self._existing("tls", base / f"{name}.pem")) for name in ("ca", "cert", "key"))
             return Tls(ca, (certificate, key))
-        if _is_loopback(str(url.hostname)):
+        if is_loopback(str(url.hostname)):
             return None
         raise self._fault(
             "url",
@@ -95,10 +95,3 @@ class _Entry:
 
     def _fault(self, key: str, message: str) -> InputError:
         return self._document.fault((*self._route, key), message)
-
-
-def _is_loopback(name: str) -> bool:
-    try:
-        return ipaddress.ip_address(name).is_loopback
-    except ValueError:
-        return name == "localhost"

@@ -12,6 +12,7 @@ from orchestrator.drafting.model import Axes, Cell, Draft, Source, Steps, Value
 from orchestrator.drafting.project import Project, read_project
 from orchestrator.drafting.prose import Commit, read_command, read_commits, read_repository
 from orchestrator.errors import InputError
+from orchestrator.support.text import TERMINAL_CODE
 
 _LONGEST_LINE = 1000
 _MOST_COMMITS = 4
@@ -68,7 +69,7 @@ def draft_from_report(report: str, folder: Path) -> Draft:
 
 def _as_lines(report: str) -> str:
     """Without colours, quotation marks of mail, unusual spaces, and the hints that an issue form hides."""
-    report = re.sub(r"\x00|\x1b\[[0-9;]*[A-Za-z]|<!--.{0,2000}?-->", "", report, flags=re.S)
+    report = re.sub(rf"\x00|{TERMINAL_CODE}|<!--.{{0,2000}}?-->", "", report, flags=re.S)
     lines = (line[:_LONGEST_LINE].lstrip("> ").rstrip() for line in report.splitlines())
     return re.sub(r"[\u00a0\u2009\u202f]", " ", "\n".join(lines)) + "\n"
 

@@ -4,6 +4,8 @@ import re
 import shlex
 from collections.abc import Sequence
 
+from packaging.utils import canonicalize_name
+
 from orchestrator.catalog.stack import TorchWheel
 from orchestrator.environments import mirrors
 
@@ -75,4 +77,4 @@ class Installs:
 
 
 def _name(requirement: str) -> str:
-    return re.split(r"[^\w.-]", requirement)[0].lower()
+    return canonicalize_name(re.split(r"[^\w.-]", requirement)[0])

@@ -1,5 +1,6 @@
 """What templates see as `cudamatrix`."""
 
+from orchestrator.catalog.bases import mounts_toolkit
 from orchestrator.catalog.numbers import major, parts
 from orchestrator.catalog.stack import Base, TensorRtBuild
 from orchestrator.catalog.tags import package_manager
@@ -30,7 +31,7 @@ def template_view(recipe: Recipe, *, has_image: bool) -> dict[str, object]:
         "manager": "apt" if stack.base.l4t is not None else package_manager(stack.base.system),
         "cuda": stack.base.cuda,
         "jetpack": stack.base.jetpack,
-        "mounts_toolkit": _mounts_toolkit(stack.base),
+        "mounts_toolkit": bool(stack.base.l4t and mounts_toolkit(stack.base.l4t)),
         "needs_python": has_image and not own_python and bool(installs.torch or installs.packages),
         "apt": apt,
         "yum": yum,
@@ -48,10 +49,6 @@ def template_view(recipe: Recipe, *, has_image: bool) -> dict[str, object]:
         "apex_archive": APEX_ARCHIVE,
         "apex_folder": APEX_FOLDER,
     }
-
-
-def _mounts_toolkit(base: Base) -> bool:
-    return bool(base.l4t and major(base.l4t) == 32)
 
 
 def _tensorrt(build: TensorRtBuild, base: Base) -> dict[str, object]:

@@ -36,7 +36,7 @@ class Cell:
 
     @property
     def label(self) -> str:
-        return " ".join(f"{name}={value}" for name, value in self.axes.items()) or self.id
+        return spelt_out(self.axes) or self.id
 
 
 @dataclass(frozen=True)
@@ -104,6 +104,10 @@ class Matrix:
 
     def known_failure_for(self, cell: Cell) -> KnownFailure | None:
         return next((known for known in self.known_failures if matches(known.when, cell.axes)), None)
+
+
+def spelt_out(axes: Axes) -> str:
+    return " ".join(f"{name}={value}" for name, value in axes.items())
 
 
 def matches(condition: Condition, axes: Axes) -> bool:

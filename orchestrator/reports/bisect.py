@@ -4,6 +4,7 @@ import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from orchestrator.matrix.model import spelt_out
 from orchestrator.reports.markdown_text import block, code, text
 from orchestrator.reports.words import duration, portable_text
 from orchestrator.store.bisects import Bisect, Probe
@@ -11,15 +12,15 @@ from orchestrator.store.bisects import Bisect, Probe
 _MOST_LISTED = 20
 
 
-def short(bisect: Bisect, value: str) -> str:
-    return value[:12] if bisect.axis == "commit" else value
+def short(axis: str, value: str) -> str:
+    return value[:12] if axis == "commit" else value
 
 
 def headline(bisect: Bisect) -> str:
     """As plain text."""
     what = "fixed" if bisect.kind == "fix" else "broken"
     if bisect.first_new is not None:
-        return f"{bisect.matrix} was {what} by {bisect.axis} {short(bisect, bisect.first_new)}"
+        return f"{bisect.matrix} was {what} by {bisect.axis} {short(bisect.axis, bisect.first_new)}"
     if bisect.verdict == "range":
         things = "commits" if bisect.axis == "commit" else f"values of {bisect.axis}"
         return f"{bisect.matrix} was {what} by one of {len(bisect.candidates)} {things}"
@@ -64,7 +65,7 @@ def _parts(bisect: Bisect) -> Iterator[str]:
         outcome = shown.outcome
         found = [f"{name} {version}" for name, version in outcome.versions.items() if name != "cuda"]
         facts = ", ".join([*found, *filter(None, [outcome.gpu]), f"{outcome.runtime} runtime"])
-        cell = " ".join(f"{name}={value}" for name, value in bisect.axes.items())
+        cell = spelt_out(bisect.axes)
         yield f"**Environment:** {code(cell) + ', with ' if cell else ''}{text(facts)}."
     yield f"**To repeat it** ({_cost(bisect.probes)}):"
     yield block([shlex.join(bisect.command)], "sh")

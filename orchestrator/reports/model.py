@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from orchestrator.matrix.model import spelt_out
 from orchestrator.reports.changes import Comparison
 from orchestrator.reports.pivot import Pivot, pivot
 from orchestrator.reports.public import public_text
@@ -36,7 +37,7 @@ class Report:
     @property
     def shared(self) -> str:
         """The axes that have one value."""
-        return " ".join(f"{name}={value}" for name, value in self.layout.shared.items())
+        return spelt_out(self.layout.shared)
 
     @property
     def facts(self) -> dict[str, str]:

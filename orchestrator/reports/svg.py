@@ -7,7 +7,7 @@ from rich.cells import cell_len
 
 from orchestrator.reports.model import Report
 from orchestrator.reports.pivot import shortened
-from orchestrator.reports.words import legend, status_sign, status_word, totals
+from orchestrator.reports.words import legend, look, status_sign, status_word, totals
 from orchestrator.support.text import printable
 
 _CHARACTER, _ROW, _LINE, _MARGIN, _PADDING = 7.9, 28, 18, 16, 20
@@ -47,7 +47,7 @@ def svg(report: Report) -> str:
             canvas.text(left + _PADDING / 2, canvas.top + 18, value, _INK)
         for column, left, width in zip(layout.columns, lefts[len(label) :], widths[len(label) :], strict=True):
             if cell := cells.get(column):
-                fill, ink = _COLOURS["known" if cell.status == "fail" and cell.as_expected else cell.status]
+                fill, ink = _COLOURS[look(cell)]
                 canvas.box(left + 2, canvas.top + 2, width - 4, _ROW - 4, fill)
                 word = f"{status_sign(cell)} {status_word(cell)}"
                 canvas.text(left + _PADDING / 2, canvas.top + 18, word, ink, bold=not cell.as_expected)

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from orchestrator.reports.model import Report
 from orchestrator.reports.pivot import Pivot, shortened
-from orchestrator.reports.words import status_word, totals, troubles
+from orchestrator.reports.words import look, status_word, totals, troubles
 from orchestrator.store.records import Outcome, Run
 from orchestrator.support.text import printable
 
@@ -26,7 +26,7 @@ def plain(text: str, style: str = "") -> Text:
 
 
 def status_text(outcome: Outcome) -> Text:
-    known = outcome.status == "fail" and outcome.as_expected
+    known = look(outcome) == "known"
     style = "yellow" if known else _STYLES[outcome.status] + ("" if outcome.as_expected else " bold")
     return Text(status_word(outcome), style)
 

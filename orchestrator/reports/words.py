@@ -7,7 +7,7 @@ from typing import get_args
 
 from orchestrator.store.records import Outcome, Run, Status
 
-_SIGNS = {"pass": "\u2713", "built": "\u25cb", "fail": "\u2717", "error": "!", "skip": "\u2013"}
+_SIGNS = {"pass": "\u2713", "built": "\u25cb", "fail": "\u2717", "known": "\u25b3", "error": "!", "skip": "\u2013"}
 
 _CACHE = r"/[^\s'\"=:]{0,1000}/"
 _WORK_FOLDER = re.compile(_CACHE + r"(?:scratch/[0-9a-f]+-\d+-\d+_\w+|local/cells/[0-9a-f]{16})/(?:work/)?")
@@ -30,8 +30,13 @@ def portable_text(text: str) -> str:
     return _PREFIX.sub("$PREFIX", _WORK_FOLDER.sub("", text))
 
 
+def look(outcome: Outcome) -> str:
+    """What decides its colour and its sign: its status, or `known` for a failure that was expected."""
+    return "known" if outcome.status == "fail" and outcome.as_expected else outcome.status
+
+
 def status_word(outcome: Outcome) -> str:
-    if outcome.status == "fail" and outcome.as_expected:
+    if look(outcome) == "known":
         return "fail (known)"
     if outcome.status in ("pass", "built") and not outcome.as_expected:
         return f"{outcome.status} (unexpected)"
@@ -40,7 +45,7 @@ def status_word(outcome: Outcome) -> str:
 
 def status_sign(outcome: Outcome) -> str:
     """A shape for each status, as colour alone must not tell them apart."""
-    return "\u25b3" if outcome.status == "fail" and outcome.as_expected else _SIGNS[outcome.status]
+    return _SIGNS[look(outcome)]
 
 
 def totals(outcomes: Iterable[Outcome]) -> str:

@@ -5,9 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from orchestrator.catalog.bases import runs_on_l4t
+from orchestrator.catalog.bases import mounts_toolkit, runs_on_l4t
 from orchestrator.catalog.load import load_catalog
-from orchestrator.catalog.numbers import major
 from orchestrator.catalog.sm import Sm
 from orchestrator.catalog.stack import Base
 from orchestrator.runtimes.gpus import Gpu
@@ -22,7 +21,7 @@ class Jetson:
 
     @property
     def lends_toolkit(self) -> bool:
-        return major(self.l4t) == 32
+        return mounts_toolkit(self.l4t)
 
     def gpu(self, route: str) -> Gpu:
         """Most Jetsons have no nvidia-smi to ask."""

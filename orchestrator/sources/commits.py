@@ -1,6 +1,5 @@
 """The snapshot of one commit: found in the cache, or checked out and put there."""
 
-import os
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -37,7 +36,7 @@ def snapshot_commit(
         with scratch_folder() as folder:
             checkout = Checkout(folder, mirror_of, activity)
             checkout.write(repository, commit, folder, selection or EVERYTHING, history)
-            members = _members(folder, selection or EVERYTHING)
+            members = (selection or EVERYTHING).members_of(folder)
             if selection and not members:
                 listed = ", ".join(sorted(selection.names))
                 raise InfrastructureError(
@@ -63,13 +62,3 @@ def _recall(key: str, commit: str) -> Snapshot | None:
     checksum, meaning, reads_commit = fields
     archive = archive_path(checksum)
     return Snapshot(archive, meaning, commit, reads_commit) if is_intact(archive) else None
-
-
-def _members(folder: Path, selection: Selection) -> dict[str, Path]:
-    def fail(error: OSError) -> None:
-        raise error
-
-    paths = (
-        Path(parent, name) for parent, folders, files in os.walk(folder, onerror=fail) for name in (*folders, *files)
-    )
-    return {name: path for path in paths if selection.covers(name := path.relative_to(folder).as_posix())}

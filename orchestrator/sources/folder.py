@@ -14,8 +14,7 @@ from orchestrator.sources.selection import EVERYTHING, Selection
 from orchestrator.sources.snapshot import Snapshot
 from orchestrator.support.activity import Activity
 from orchestrator.support.cache import cache_root
-
-RESULTS_MARKER = ".cudamatrix-results"
+from orchestrator.support.files import RESULTS_MARKER
 
 
 def snapshot_folder(folder: Path, paths: Sequence[str], leave_out: Sequence[Path], activity: Activity) -> Snapshot:

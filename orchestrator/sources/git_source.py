@@ -132,7 +132,7 @@ class GitSource:
         other = against or next(iter(stored.parents), None)
         other = other and self._end(other, activity)
         files = changed_files(self._fullest(activity), commit, other, activity)
-        return CommitNote(commit, stored.subject, stored.author, stored.date, files)
+        return CommitNote(stored.subject, stored.author, stored.date, files)
 
     def _snapshot(self, commit: str, activity: Activity) -> Snapshot:
         repository = self._repository(activity)

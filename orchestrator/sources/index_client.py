@@ -1,6 +1,5 @@
 """Requests to a package index, made as the caller's pip would make them."""
 
-import ipaddress
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
@@ -18,6 +17,7 @@ from requests.utils import should_bypass_proxies
 
 from orchestrator.errors import Category, InfrastructureError
 from orchestrator.support.activity import Activity
+from orchestrator.support.addresses import is_loopback
 from orchestrator.support.cache import scratch_folder
 from orchestrator.support.redaction import without_credentials
 
@@ -40,10 +40,7 @@ def is_trusted(url: str, trusted: Sequence[str]) -> bool:
 def is_secure(url: str, trusted: Sequence[str]) -> bool:
     """By pip's rule for the places that it looks in."""
     parts = urlsplit(url)
-    with suppress(ValueError):
-        if parts.hostname == "localhost" or ipaddress.ip_address(parts.hostname or "").is_loopback:
-            return True
-    return parts.scheme == "https" or is_trusted(url, trusted)
+    return parts.scheme == "https" or is_loopback(parts.hostname or "") or is_trusted(url, trusted)
 
 
 def refusal(url: str, status: int) -> InfrastructureError:

@@ -34,7 +34,6 @@ class Lineage:
 class CommitNote:
     """Printable text. `author` is a name alone, and `date` is the author's, in ISO 8601 with a time and an offset."""
 
-    commit: str
     subject: str
     author: str
     date: str

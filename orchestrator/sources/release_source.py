@@ -1,7 +1,7 @@
 """A project's source releases as the source of one run."""
 
 from bisect import bisect
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
@@ -166,17 +166,10 @@ def _recall_snapshot(download: Mapping[str, str], selection: Selection) -> Snaps
     return snapshot if is_intact(snapshot.archive) else None
 
 
-def _walk(folder: Path) -> Iterator[Path]:
-    for path in folder.iterdir():
-        yield path
-        if not path.is_symlink() and path.is_dir():
-            yield from _walk(path)
-
-
 def _pack(download: Mapping[str, str], selection: Selection, activity: Activity) -> Snapshot:
     with scratch_folder() as folder:
         root = unpack(_kept(download["sha256"]), download["name"], folder, activity)
-        members = {name: path for path in _walk(root) if selection.covers(name := path.relative_to(root).as_posix())}
+        members = selection.members_of(root)
         if not members:
             raise _unavailable(f"{download['name']} has none of {', '.join(sorted(selection.names))}. Correct `paths`.")
         snapshot = pack(members, activity)

@@ -1,8 +1,10 @@
 """Which part of a tree is wanted. Names are relative, with forward slashes, and are never patterns."""
 
+import os
 import posixpath
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 from orchestrator.errors import InfrastructureError
 
@@ -41,6 +43,16 @@ class Selection:
             return EVERYTHING
         prefix = f"{folder}/"
         return Selection(frozenset(name.removeprefix(prefix) for name in self.names if name.startswith(prefix)))
+
+    def members_of(self, folder: Path) -> dict[str, Path]:
+        """The files, links and folders in it that are covered. No link is followed."""
+
+        def fail(error: OSError) -> None:
+            raise error
+
+        walk = os.walk(folder, onerror=fail)
+        paths = (Path(parent, name) for parent, folders, files in walk for name in (*folders, *files))
+        return {name: path for path in paths if self.covers(name := path.relative_to(folder).as_posix())}
 
     def absent_from(self, found: Iterable[str]) -> list[str]:
         present = {ROOT}

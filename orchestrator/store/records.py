@@ -8,6 +8,7 @@ from pydantic import TypeAdapter
 from orchestrator.diagnosis.findings import Finding
 from orchestrator.diagnosis.model import Diagnosis
 from orchestrator.errors import ExitCode
+from orchestrator.matrix.model import spelt_out
 
 FORMAT = 1
 
@@ -70,7 +71,7 @@ class Outcome:
 
     @property
     def label(self) -> str:
-        return " ".join(f"{name}={value}" for name, value in self.axes.items()) or self.id
+        return spelt_out(self.axes) or self.id
 
 
 @dataclass(frozen=True)

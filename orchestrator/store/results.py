@@ -17,6 +17,7 @@ from orchestrator.errors import InfrastructureError, InputError
 from orchestrator.store.records import FORMAT, OUTCOME, RUN, Outcome, Run
 from orchestrator.support.disks import is_lack_of_room, no_room_in
 from orchestrator.support.files import (
+    RESULTS_MARKER,
     read_cached_json,
     read_sealed,
     remove_tree,
@@ -26,8 +27,6 @@ from orchestrator.support.files import (
     write_sealed,
 )
 from orchestrator.support.hashing import file_digest
-
-MARKER = ".cudamatrix-results"
 
 
 class Results:
@@ -63,7 +62,7 @@ class Results:
     def make_room(self, folder: Path) -> None:
         self.require_known_format()
         try:
-            write_json(self.folder / MARKER, {"format": FORMAT})
+            write_json(self.folder / RESULTS_MARKER, {"format": FORMAT})
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(
@@ -72,7 +71,7 @@ class Results:
 
     def require_known_format(self) -> None:
         """A folder that was copied without its marker is known by its newest records."""
-        if read_cached_json(marker := self.folder / MARKER) != {"format": FORMAT}:
+        if read_cached_json(marker := self.folder / RESULTS_MARKER) != {"format": FORMAT}:
             newest = (sorted(self.folder.glob(kind))[-1:] for kind in ("runs/*/run.json", "bisects/*/bisect.json"))
             for path in chain([marker], *newest):
                 check_format(path)

@@ -1,4 +1,4 @@
-"""Looks for a text or a pattern in what the tools printed. Colour codes and our own notes do not count."""
+"""Looks for a text or a pattern in what the tools printed. Terminal codes and our own notes do not count."""
 
 import re
 from collections.abc import Iterator
@@ -6,11 +6,13 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
+from orchestrator.support.text import TERMINAL_CODE
+
 NOTE = b"==> "
 BLOCK_BYTES = 1 << 20
 
 _NOTES = re.compile(rb"^==> .*\n?", re.MULTILINE)
-_COLOUR = re.compile(rb"\x1b\[[0-9;]*[A-Za-z]")
+_CODES = re.compile(TERMINAL_CODE.encode())
 _NO_COLOUR = b"\x1b[0m"
 _OVERLAP = 1 << 16  # between the pieces of an endless line
 _AROUND = 1000
@@ -45,7 +47,7 @@ class Search:
             if NOTE not in lines or not (title := self._title.search(lines)):
                 return
             lines, self._title = lines[title.start() :], None
-        printed = _COLOUR.sub(b"", _NOTES.sub(b"", lines) if NOTE in lines else lines)
+        printed = _CODES.sub(b"", _NOTES.sub(b"", lines) if NOTE in lines else lines)
         if printed and (found := self._find(printed)):
             self.found = found.replace(NOTE, _NO_COLOUR + NOTE)  # a tool's own arrow must not pass for our note
 

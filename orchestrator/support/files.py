@@ -13,6 +13,8 @@ from typing import Any
 from orchestrator.support.hashing import digest
 from orchestrator.support.owner import is_dead, this_process
 
+# In each results folder, which is never copied as part of a source.
+RESULTS_MARKER = ".cudamatrix-results"
 DRAFT = r"\.(?:([\w-]+)_)?[0-9a-f]{32}\.tmp"
 
 

@@ -65,7 +65,12 @@ def run_process(
                 code = process.wait()
         finally:
             kill()
-    return Exit(code if code >= 0 else 128 - code, timed_out=expired.is_set())
+    return Exit(as_shell_code(code), timed_out=expired.is_set())
+
+
+def as_shell_code(code: int) -> int:
+    """Python gives a signal as a negative number, and a shell adds it to 128."""
+    return code if code >= 0 else 128 - code
 
 
 def kill_processes(is_ours: Callable[[int], bool]) -> None:

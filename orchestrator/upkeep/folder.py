@@ -11,8 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from orchestrator.runtimes.local.places import Place
-from orchestrator.runtimes.local.workspace import end_processes
+from orchestrator.runtimes.local.places import Place, clear_if_abandoned, clear_scratch
 from orchestrator.support.cache import abandoned_scratch_folders, cache_folder, cache_root, locked_if_free
 from orchestrator.support.files import DRAFT, draft_in, read_cached_json, remove_tree, write_json
 from orchestrator.support.usage import Entry, Kind
@@ -72,12 +71,12 @@ def limited() -> list[Entry]:
 
 def leftovers(*, is_alone: bool) -> list[Entry]:
     """Any draft is abandoned when no run is alive, even one from another machine."""
-    found = [Entry(Kind.LEFTOVERS, _size(path), partial(_clear_scratch, path)) for path in abandoned_scratch_folders()]
+    found = [Entry(Kind.LEFTOVERS, _size(path), partial(clear_scratch, path)) for path in abandoned_scratch_folders()]
     for place in (Place(root.name) for root in _matching("local/cells", "[0-9a-f]{16}")):
         with locked_if_free(f"place {place.name}") as is_abandoned:
             if is_abandoned:
                 size = _size(place.root) + _size(place.prefix)
-                found.append(Entry(Kind.LEFTOVERS, size, partial(_clear_place, place)))
+                found.append(Entry(Kind.LEFTOVERS, size, partial(clear_if_abandoned, place)))
     for folder in {shelf.folder for shelf in _SHELVES} if is_alone else ():
         found += [Entry(Kind.LEFTOVERS, _size(path), partial(_remove, path)) for path in _matching(folder, DRAFT)]
     return found
@@ -130,16 +129,3 @@ def _remove(*paths: Path) -> bool:
     except OSError:
         return False
     return True
-
-
-def _clear_scratch(folder: Path) -> bool:
-    end_processes(folder)
-    remove_tree(folder)
-    return not folder.exists()
-
-
-def _clear_place(place: Place) -> bool:
-    with locked_if_free(f"place {place.name}") as is_abandoned:
-        if is_abandoned:
-            place.clear()
-        return is_abandoned and not place.root.exists()

@@ -82,7 +82,7 @@ def test_settings_and_odd_text_change_nothing(repo, line, home, git_calls):
     source = GitSource(str(repo))
     assert source.lineage("odd0~5", "odd0", QUIET) == chain([*line[1:], commits[0]])
     assert source.describe("odd0", QUIET) == CommitNote(
-        commits[0], r"Caf\xe9 \x1b[0m", r"Ren\xe9", "1970-01-01T22:30:00-01:30", (r"new\nline", "é", r"\xff")
+        r"Caf\xe9 \x1b[0m", r"Ren\xe9", "1970-01-01T22:30:00-01:30", (r"new\nline", "é", r"\xff")
     )
     git_calls.clear()
     assert source.subjects([commits[1], line[0]], QUIET) == {commits[1]: r"Café \x1b[0m", line[0]: "A change"}

@@ -9,7 +9,7 @@ import pytest
 from orchestrator import api
 from orchestrator.errors import InputError
 from orchestrator.reports.formats import FORMATS
-from orchestrator.store.results import MARKER
+from orchestrator.support.files import RESULTS_MARKER
 from tests.helpers.project import Project, files_in
 
 KEPT = Path(__file__).with_name("format-1")
@@ -62,7 +62,7 @@ def test_it_is_shown_and_published_whole_and_left_as_it_is(kept):
 
 
 def test_a_newer_folder_is_refused_by_every_command_and_left_as_it_is(kept):
-    kept.write(f"results/{MARKER}", '{"format": 2}')
+    kept.write(f"results/{RESULTS_MARKER}", '{"format": 2}')
     kept.matrix(matrix={"n": ["1", "2"]}, build="true")
     before = files_in(kept.folder)
     bisect = ("bisect", "m.yaml", "--axis=n", "--good=1", "--bad=2", *kept.flags)
@@ -74,7 +74,7 @@ def test_a_newer_folder_is_refused_by_every_command_and_left_as_it_is(kept):
 
 @pytest.mark.parametrize("name", ["runs/29990101/run.json", "bisects/29990101/bisect.json"])
 def test_a_newer_record_is_refused_where_the_marker_was_not_copied(kept, name):
-    (kept.folder / "results" / MARKER).unlink()
+    (kept.folder / "results" / RESULTS_MARKER).unlink()
     kept.write(f"results/{name}", '{"format": 2}')
     kept.matrix(build="true")
     before = files_in(kept.folder)

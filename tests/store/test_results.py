@@ -5,7 +5,8 @@ import pytest
 
 from orchestrator.errors import InputError
 from orchestrator.store.records import Outcome
-from orchestrator.store.results import MARKER, Results
+from orchestrator.store.results import Results
+from orchestrator.support.files import RESULTS_MARKER
 from tests.helpers.project import ROOT
 
 
@@ -18,7 +19,7 @@ def test_a_killed_run_opens_with_the_outcomes_that_arrived(tmp_path):
 
 
 def test_a_newer_format_is_refused_and_left_as_it_is(tmp_path):
-    (tmp_path / MARKER).write_text('{"format": 2}')
+    (tmp_path / RESULTS_MARKER).write_text('{"format": 2}')
     with pytest.raises(InputError, match=r"format 2.*Upgrade"):
         Results(tmp_path).begin("m", (), ())
     assert [path.read_text() for path in tmp_path.iterdir()] == ['{"format": 2}']

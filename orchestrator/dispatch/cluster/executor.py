@@ -35,6 +35,7 @@ from orchestrator.runtimes.docker.context import Context as BuildContext
 from orchestrator.sources.archive import find_or_pack
 from orchestrator.store.records import HostTrouble, Outcome
 from orchestrator.support.activity import Activity, workers
+from orchestrator.support.text import counted
 
 _ANSWER_SECONDS = 120
 
@@ -69,7 +70,7 @@ class Cluster(Executor):
         self._reader = Reader()
         self.compilers = self.nodes[0].profile.host.compilers
         runtimes = " and ".join(sorted({each.profile.runtime for each in self.nodes}))
-        self.description = f"{len(self.nodes)} Ray node{'s' * (len(self.nodes) > 1)}, {runtimes} runtime"
+        self.description = f"{counted(len(self.nodes), 'Ray node')}, {runtimes} runtime"
 
     def run_all(self, context: Context, jobs: Sequence[Job], finished: Callable[[Outcome], None]) -> None:
         """Only so many tasks are submitted as could run, so that their sources need not all be held at once."""

@@ -9,11 +9,11 @@ from typing import BinaryIO, NamedTuple
 
 from orchestrator.reports.public import public_text
 from orchestrator.store.records import Outcome
-from orchestrator.support.text import printable
+from orchestrator.support.text import TERMINAL_CODE, printable
 
 MOST_LINES = 24
 _READ_BYTES, _SHOWN_CHARACTERS = 8192, 400
-_CODES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\([A-Z])?|\x00")
+_CODES = re.compile(rf"{TERMINAL_CODE}|\x00")
 
 
 class Excerpt(NamedTuple):

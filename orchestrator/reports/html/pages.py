@@ -21,6 +21,7 @@ from orchestrator.reports.html.details import details
 from orchestrator.reports.html.excerpts import excerpt, plain
 from orchestrator.reports.model import Report
 from orchestrator.reports.pivot import shortened
+from orchestrator.reports.words import look
 from orchestrator.store.bisects import Bisect
 from orchestrator.store.records import Outcome
 from orchestrator.support.text import printable
@@ -83,7 +84,7 @@ def bisect_page(bisect: Bisect, results: Path) -> str:
         scripts=("copy.js",),
         bisect=bisect,
         headline=headline(bisect),
-        short=lambda value: short(bisect, value),
+        short=lambda value: short(bisect.axis, value),
         probe=probe,
         excerpt=excerpt(probe.outcome, results) if probe else None,
         outcome=shown.outcome if shown else None,
@@ -159,7 +160,7 @@ def _templates() -> jinja2.Environment:
         "totals": words.totals,
         "word": words.status_word,
         "sign": words.status_sign,
-        "look": lambda cell: "known" if cell.status == "fail" and cell.as_expected else cell.status,
+        "look": look,
         "relative": lambda path: quote(printable(path).lstrip("/")),
         "moment": lambda date: date.replace("T", " ")[:16] + " UTC" * ("T" in date),
     }

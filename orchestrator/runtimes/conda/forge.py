@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from orchestrator.environments.toolchain import BASE_GLIBC, BASE_TOOLS, OPTIONAL, Toolchain
 from orchestrator.errors import Category, InfrastructureError
@@ -150,14 +151,22 @@ class CondaForge:
         return packages
 
 
+class _Locked(BaseModel, strict=True):
+    """What we read of a package in a stored lock."""
+
+    name: str
+    version: str
+    build: str
+    fn: str
+    subdir: str
+    size: int
+
+
 def _is_lock(value: object) -> bool:
-    needed = {"name": str, "version": str, "build": str, "fn": str, "subdir": str, "size": int}
-    return (
-        isinstance(value, list)
-        and bool(value)
-        and all(isinstance(each, dict) for each in value)
-        and all(isinstance(each.get(name), kind) for each in value for name, kind in needed.items())
-    )
+    try:
+        return bool(TypeAdapter(list[_Locked]).validate_python(value))
+    except ValidationError:
+        return False
 
 
 def _channel() -> str:

@@ -8,8 +8,8 @@ from pathlib import Path, PurePosixPath
 from docker.utils.build import Pattern
 from docker.utils.fnmatch import fnmatchcase
 
-from orchestrator.sources.folder import RESULTS_MARKER
 from orchestrator.support.cache import cache_root
+from orchestrator.support.files import RESULTS_MARKER
 
 IGNORE_FILE = ".dockerignore"
 

@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from orchestrator.runtimes import terminal
+from orchestrator.support.processes import as_shell_code
 
 # The first terminal that a session's leader opens becomes the one that controls it.
 _ON_TERMINAL = 'exec "$@" 0<>"$0" 1>&0 2>&0'
@@ -21,7 +22,7 @@ _READS_AFTER_END = 64  # enough to drain a terminal, yet a background job cannot
 def run_attached(command: Sequence[str], folder: Path, env: Mapping[str, str]) -> int:
     if not terminal.is_terminal():
         with _started(command, folder, env) as process:
-            return _exit_code(process)
+            return as_shell_code(process.wait())
     ours, theirs = os.openpty()
 
     def resize(rows: int, columns: int) -> None:
@@ -39,7 +40,7 @@ def run_attached(command: Sequence[str], folder: Path, env: Mapping[str, str]) -
         for _ in range(_READS_AFTER_END):
             if not _show(ours):
                 break
-        return _exit_code(process)
+        return as_shell_code(process.wait())
 
 
 @contextmanager
@@ -55,8 +56,3 @@ def _show(descriptor: int) -> bool:
     if ready := bool(select.select([descriptor], [], [], 0.1)[0]):
         terminal.write_all(terminal.STDOUT, os.read(descriptor, terminal.CHUNK))
     return ready
-
-
-def _exit_code(process: "subprocess.Popen[bytes]") -> int:
-    code = process.wait()
-    return code if code >= 0 else 128 - code

@@ -52,9 +52,21 @@ def free_place(identity: str) -> Iterator[Place]:
 def clear_abandoned() -> None:
     """The folders of dead runs on this machine, and the processes in them."""
     for folder in abandoned_scratch_folders():
-        end_processes(folder)
-        remove_tree(folder)
+        clear_scratch(folder)
     for root in cache_folder("local", "cells").iterdir():
-        with locked_if_free(f"place {root.name}") as is_abandoned:
-            if is_abandoned:
-                Place(root.name).clear()
+        clear_if_abandoned(Place(root.name))
+
+
+def clear_scratch(folder: Path) -> bool:
+    """Whether it is gone."""
+    end_processes(folder)
+    remove_tree(folder)
+    return not folder.exists()
+
+
+def clear_if_abandoned(place: Place) -> bool:
+    """Whether it is gone."""
+    with locked_if_free(f"place {place.name}") as is_abandoned:
+        if is_abandoned:
+            place.clear()
+        return is_abandoned and not place.root.exists()
