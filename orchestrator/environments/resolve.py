@@ -36,7 +36,7 @@ class Resolver:
         self._wishes: dict[tuple[object, ...], Wish] = {}
         env = (f"{name} {value.text}" for name, value in matrix.environment.env.items())
         self._picks_compiler = any(map(_PICKS_COMPILER.search, [*env, *matrix.commands]))
-        self._doubts = tuple(doubtful_axes(matrix, self.axes_read({axis for axis, _ in matrix.places})))
+        self._doubts = (*matrix.warnings, *doubtful_axes(matrix, self.axes_read({axis for axis, _ in matrix.places})))
 
     def wish(self, cell: Cell) -> Wish:
         picks_compiler = self._picks_compiler or bool(_PICKS_COMPILER.search("\n".join(cell.axes.values())))

@@ -41,8 +41,14 @@ class Document:
     def fault(self, route: Route, message: str) -> InputError:
         return fault(self.where(route), message)
 
+    def is_folded(self, route: Route) -> bool:
+        return self._find(route)[0].is_folded
+
     def _line(self, route: Route) -> int:
-        """The line of the last key or item on the route that exists. A lone value is its own item 0."""
+        return self._find(route)[1]
+
+    def _find(self, route: Route) -> tuple[Node, int]:
+        """The last key or item on the route that exists, and its line. A lone value is its own item 0."""
         node, line = self.root, self.root.line
         for step in route:
             if isinstance(step, int):
@@ -50,4 +56,4 @@ class Document:
                 line = node.line
             elif isinstance(node.value, dict) and step in node.value:
                 node, line = node.value[step], node.key_lines[step]
-        return line
+        return node, line

@@ -13,7 +13,7 @@ from orchestrator.matrix.locations import read_file, read_files, read_source, re
 from orchestrator.matrix.model import Axes, Condition, EnvironmentSection, Located, Matrix
 from orchestrator.matrix.schema import EnvironmentSchema, FileSchema
 from orchestrator.matrix.selection import OPTION, parse_only, replacements, select
-from orchestrator.matrix.steps import read_steps
+from orchestrator.matrix.steps import doubtful_commands, read_steps
 from orchestrator.matrix.validation import validate
 
 
@@ -26,11 +26,12 @@ def load_matrix(path: Path, only: Sequence[str] = ()) -> Matrix:
     wanted = parse_only(only, listed)
     replaced = replacements(wanted, listed)
     axis_names = list({**listed.places, **replaced})
+    steps = read_steps(document, schema, axis_names)
     return Matrix(
         name=schema.name or path.stem,
         file=path.absolute(),
         source=source,
-        steps=read_steps(document, schema, axis_names),
+        steps=steps,
         environment=_environment(document, schema.environment),
         secrets=tuple(dict.fromkeys(schema.secrets)),
         files=read_files(document, schema.files),
@@ -39,6 +40,7 @@ def load_matrix(path: Path, only: Sequence[str] = ()) -> Matrix:
         cells=tuple(map(make_cell, select(_combinations(document, schema, listed, replaced, axis_names), wanted))),
         places=_places(listed, replaced),
         only=tuple(only),
+        warnings=tuple(doubtful_commands(document, steps)),
         catalog=read_file(document, ("catalog",), schema.catalog) if schema.catalog else None,
     )
 

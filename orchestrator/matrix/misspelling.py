@@ -1,4 +1,4 @@
-"""Axes of the user's own that look like a slip for one with a meaning. Any name is allowed, so this only warns."""
+"""Axes of the user's own that look like a slip. Any name is allowed, so this only warns."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from orchestrator.matrix.model import MEANINGFUL_AXES, Matrix, variable_name
+from orchestrator.matrix.schema import EnvironmentSchema, FileSchema
 from orchestrator.matrix.wording import quoted
 
 
@@ -15,9 +16,16 @@ def doubtful_axes(matrix: Matrix, read: Collection[str]) -> Iterator[str]:
     for axis, where in reversed(first_places.items()):
         if axis in read or any(variable_name(axis) in command for command in matrix.commands):
             continue
-        stem = re.sub(r"[-_]?ver(?:sion)?s?$", "", axis.lower())
-        if (close := get_close_matches(stem, MEANINGFUL_AXES, 1, 0.75)) and close[0] not in first_places:
-            yield (
-                f"{Path(where).name}: the axis {quoted(axis)} only sets ${variable_name(axis)}, "
-                f"which no step names. Did you mean {quoted(close[0])}?"
-            )
+        if remedy := _remedy(axis, first_places):
+            variable = variable_name(axis)
+            yield f"{Path(where).name}: the axis {quoted(axis)} only sets ${variable}, which no step names. {remedy}"
+
+
+def _remedy(axis: str, axes: Collection[str]) -> str | None:
+    if axis in FileSchema.model_fields and axis != "name":
+        return "If you meant the key, move it to the top level."
+    if axis in EnvironmentSchema.model_fields:
+        return "If you meant the key, move it under 'environment'."
+    stem = re.sub(r"[-_]?ver(?:sion)?s?$", "", axis.lower())
+    close = get_close_matches(stem, MEANINGFUL_AXES, 1, 0.75)
+    return f"Did you mean {quoted(close[0])}?" if close and close[0] not in axes else None

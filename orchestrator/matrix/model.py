@@ -93,6 +93,7 @@ class Matrix:
     places: Mapping[tuple[str, str], str] = field(default_factory=dict)
     catalog: Path | None = None
     only: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
 
     @property
     def commands(self) -> list[str]:

@@ -23,12 +23,16 @@ _NO_KEYS: Mapping[str, int] = {}
 
 @dataclass(slots=True)
 class Node:
-    """`value` is None where nothing was typed. Only a mapping has `key_lines`."""
+    """`value` is None where nothing was typed. Only a mapping has `key_lines`.
+
+    `is_folded` marks a text on several lines with no quotes, `|` or `>`, which YAML joins with spaces.
+    """
 
     value: "str | list[Node] | dict[str, Node] | None"
     line: int
     key_lines: Mapping[str, int]
     height: int = 0
+    is_folded: bool = False
 
     def plain(self) -> object:
         if isinstance(self.value, dict):
@@ -79,6 +83,8 @@ class _Composer:
             if "\0" in text:
                 raise self._fault(line, "this text holds a NUL character, which no command can take. Remove it.")
             node = Node(text if text or event.style else None, line, _NO_KEYS)
+            if " " in text and not event.style:
+                node.is_folded = event.end_mark is not None and event.end_mark.line >= line
         else:
             self._spend(line, depth, 1, 0)
             read = self._sequence if isinstance(event, yaml.SequenceStartEvent) else self._mapping

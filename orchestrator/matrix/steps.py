@@ -1,7 +1,8 @@
 """`build`, `check` and `smoke`."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
 
 from orchestrator.matrix.axes import AXIS_NAME
 from orchestrator.matrix.document import Document
@@ -25,3 +26,14 @@ def read_steps(document: Document, schema: FileSchema, axes: Collection[str]) ->
                         f"Write ${variable_name(found[1])} instead.",
                     )
     return steps
+
+
+def doubtful_commands(document: Document, steps: Iterable[Step]) -> Iterator[str]:
+    """A script that lacks its `|` runs as one command, which may well succeed."""
+    for step in steps:
+        for route in ((step.name, index) for index in range(len(step.commands))):
+            if document.is_folded(route):
+                yield (
+                    f"{Path(document.where(route)).name}: YAML joins these lines of {quoted(step.name)} into one "
+                    "command. Put '|' before them if they are several, or '>' if they are one."
+                )

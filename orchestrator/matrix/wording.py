@@ -35,5 +35,7 @@ def nearest(text: str, choices: Collection[str]) -> str | None:
 
 def suggestion(text: str, choices: Collection[str]) -> str:
     """The remedy for a name that is not among the choices."""
+    if "\xa0" in text:
+        return "It has a no-break space (U+00A0), which YAML reads as text. Use ordinary spaces."
     close = nearest(text, choices)
     return f"Did you mean {quoted(close)}?" if close is not None else f"Use one of {listing(choices)}."
