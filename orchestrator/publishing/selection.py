@@ -40,7 +40,8 @@ def select(folder: Path, name: str | None, rows: Sequence[str], columns: Sequenc
         runs, bisects, warnings = _all_finished(results := Results(folder))
         warnings += _narrowed(runs)
     if not (runs or bisects):
-        raise InputError(f"{folder} holds no finished run. Run a matrix first, or name another folder with --results.")
+        remedy = "Run a matrix first, or name another folder with --results."
+        raise InputError("\n".join([*warnings, f"{folder} holds no finished run to publish. {remedy}"]))
     # The chosen axes must suit the newest run. Older ones may have had others.
     reports = [Report.of(run, results.folder, _its(run, rows), _its(run, columns)) for run in runs[:-1]]
     reports += [Report.of(run, results.folder, rows, columns) for run in runs[-1:]]

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 
 from orchestrator.matrix.model import spelt_out
 from orchestrator.reports.markdown_text import block, code, text
-from orchestrator.reports.words import duration, portable_text
+from orchestrator.reports.public import public_text
+from orchestrator.reports.words import duration
 from orchestrator.store.bisects import Bisect, Probe
 
 _MOST_LISTED = 20
@@ -54,11 +55,11 @@ def _parts(bisect: Bisect) -> Iterator[str]:
         yield _confidence(bisect, bisect.confidence)
     if (probe := evidence(bisect)) and (cause := probe.outcome.diagnosis):
         yield f"**The error**, at {probe.outcome.stage} ({cause.category.value}):"
-        yield block([portable_text(cause.line)])
+        yield block([public_text(cause.line)])
         hunted = bisect.probes[0].outcome.diagnosis
-        if hunted and bisect.verdict != "not-reproduced" and portable_text(hunted.line) != portable_text(cause.line):
+        if hunted and bisect.verdict != "not-reproduced" and public_text(hunted.line) != public_text(cause.line):
             yield "At the bad end it reads:"
-            yield block([portable_text(hunted.line)])
+            yield block([public_text(hunted.line)])
         if cause.hint:
             yield f"Hint: {text(cause.hint)}"
     if shown := probe or next(iter(bisect.probes), None):

@@ -1,12 +1,16 @@
 """What a step printed, as strangers may see it."""
 
+import os
 import re
 
 from orchestrator.reports.words import portable_text
 
-_HOME = re.compile(r"(?:(?<![\w./~-])|(?<=-[IL])|(?<=file://))/(?:home|Users)/\w[\w.@-]*")
+_PATH_START = r"(?:(?<![\w./~-])|(?<=-[IL])|(?<=file://))"
+_ANY_HOME = r"/(?:home|Users)/\w[\w.@-]*"
 
 
 def public_text(text: str) -> str:
-    """A home folder names its owner."""
-    return _HOME.sub("~", portable_text(text))
+    """A home folder names its owner, and the caller's may be anywhere."""
+    own = os.path.expanduser("~").rstrip("/")
+    homes = rf"{re.escape(own)}(?![\w@-]|\.\w)|{_ANY_HOME}" if own.startswith("/") and own in text else _ANY_HOME
+    return re.sub(f"{_PATH_START}(?:{homes})", "~", portable_text(text))

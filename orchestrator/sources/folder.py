@@ -30,7 +30,7 @@ def snapshot_folder(folder: Path, paths: Sequence[str], leave_out: Sequence[Path
         members = dict(_Walk(selection, _barred(leave_out), activity).members(root, "", listing))
         if absent := selection.absent_from(members):
             raise InfrastructureError(
-                f"{root} has nothing to copy at {', '.join(absent)}. "
+                f"The source has nothing to copy at {', '.join(absent)}. "
                 "Correct `paths`: each must exist, and be neither git-ignored nor behind a symbolic link."
             )
         return find_or_pack(members, activity)
@@ -43,7 +43,7 @@ def snapshot_files(base: Path, names: Sequence[str], leave_out: Sequence[Path], 
         selection = Selection.of(names)
         members = dict(_Walk(selection, _barred(leave_out), activity, follow_named_links=True).members(root, "", None))
         if absent := selection.absent_from(members):
-            raise InfrastructureError(f"{root} has nothing to copy at {', '.join(absent)}. Correct `files`.")
+            raise InfrastructureError(f"There is nothing to copy at {', '.join(absent)}. Correct `files`.")
         return find_or_pack(members, activity)
 
 

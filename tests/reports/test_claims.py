@@ -13,6 +13,7 @@ from orchestrator.reports.changes import compare
 from orchestrator.reports.formats import FORMATS
 from orchestrator.reports.html import Entry, index_page
 from orchestrator.reports.model import Report
+from orchestrator.reports.public import public_text
 from orchestrator.store.finding import find_stored
 from orchestrator.store.records import Outcome, Run
 
@@ -36,6 +37,19 @@ def test_only_a_pass_looks_like_one_in_the_index(summary, look):
 def test_a_home_folder_is_not_named(kind):
     run = run_of(status="skip", reason="nothing in /home/alice/ext or -I/Users/alice/include")
     assert "alice" not in FORMATS[kind](Report.of(run, Path()))
+
+
+@pytest.mark.parametrize(
+    ("home", "text", "shown"),
+    [
+        ("/scratch/al/", "-I/scratch/al/a.h in /scratch/al.", "-I~/a.h in ~."),
+        ("/scratch/al", "/scratch/alice /scratch/al.b /opt/scratch/al", "/scratch/alice /scratch/al.b /opt/scratch/al"),
+        ("/", "/usr/a.h in /", "/usr/a.h in /"),
+    ],
+)
+def test_the_callers_home_is_masked_wherever_it_is(monkeypatch, home, text, shown):
+    monkeypatch.setenv("HOME", home)
+    assert public_text(text) == shown
 
 
 def test_a_finding_is_said_once():

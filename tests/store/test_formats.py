@@ -72,6 +72,21 @@ def test_a_newer_folder_is_refused_by_every_command_and_left_as_it_is(kept):
     assert files_in(kept.folder) == before
 
 
+def test_publish_says_why_no_record_could_be_used(kept):
+    for record in [*kept.folder.glob("results/runs/*/run.json"), *kept.folder.glob("results/bisects/*/bisect.json")]:
+        record.write_text('{"format": 2}')
+    result = kept.command("publish", "--site=site")
+    assert result.code == 2 and "format 2" in result.stderr
+
+
+def test_a_bisects_report_names_no_home_folder(kept):
+    (record,) = kept.folder.glob("results/bisects/*/bisect.json")
+    record.write_text(record.read_text().replace(CAUSE, f"/home/alice/{CAUSE}"))
+    for kind in ("md", "html"):
+        shown = api.report(record.parent.name, kind, results=kept.folder / "results")
+        assert "~/" in shown and "alice" not in shown
+
+
 @pytest.mark.parametrize("name", ["runs/29990101/run.json", "bisects/29990101/bisect.json"])
 def test_a_newer_record_is_refused_where_the_marker_was_not_copied(kept, name):
     (kept.folder / "results" / RESULTS_MARKER).unlink()

@@ -7,6 +7,7 @@ import pytest
 from orchestrator.errors import InfrastructureError
 from orchestrator.publishing import logs as published
 from orchestrator.store.logs import CellLog
+from orchestrator.store.searching import log_contains
 from orchestrator.support import answers
 
 FLOOD = "printf 'compiling part %d\\n' {1..9000}"
@@ -62,6 +63,11 @@ def test_a_published_log_keeps_its_head_its_tail_and_its_cause(tmp_path, monkeyp
     log.close()
     assert text.startswith("==> build\n") and text.endswith("last\n") and f"~/{ERROR}\n" in text
     assert len(text) < 2000 and "ada" not in text
+
+
+def test_a_search_ignores_each_code_that_the_diagnosis_ignores(tmp_path):
+    (tmp_path / "log").write_bytes(b"error\x1b[?25l: \x1b]8;;file:///a\x07foo\x1b]8;;\x07 \x1b(B\x1b[1mbar\n")
+    assert log_contains(tmp_path / "log", "error: foo bar")
 
 
 def test_an_endless_answer_is_an_error(monkeypatch):
