@@ -4,6 +4,7 @@ The tree is built from the parser's events, so no scalar is ever taken for a num
 limits hold while the file is read.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +18,7 @@ from orchestrator.matrix.wording import fault, quoted
 
 _PARSER = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
 _HARMLESS_TAGS = {None, *(f"tag:yaml.org,2002:{name}" for name in ("str", "seq", "map", "merge"))}
+_ANCHOR_OR_TAG = re.compile(r"^(?:[&!]\S*\s*)+(?:#.*)?")
 _MERGE_KEY = "<<"
 _NO_KEYS: Mapping[str, int] = {}
 
@@ -84,7 +86,7 @@ class _Composer:
                 raise self._fault(line, "this text holds a NUL character, which no command can take. Remove it.")
             node = Node(text if text or event.style else None, line, _NO_KEYS)
             if " " in text and not event.style:
-                node.is_folded = event.end_mark is not None and event.end_mark.line >= line
+                node.is_folded = self._is_folded(event)
         else:
             self._spend(line, depth, 1, 0)
             read = self._sequence if isinstance(event, yaml.SequenceStartEvent) else self._mapping
@@ -92,6 +94,14 @@ class _Composer:
         if event.anchor:
             self._anchors[event.anchor] = (node, self._nodes - nodes, self._characters - characters)
         return node
+
+    def _is_folded(self, event: Any) -> bool:
+        start, end = event.start_mark, event.end_mark
+        if start.line == end.line:
+            return False
+        first, *rest = self._lines[start.line : end.line + 1]
+        typed = [_ANCHOR_OR_TAG.sub("", first[start.column :]), *rest]
+        return sum(bool(each.strip()) for each in typed) > sum(map(bool, event.value.split("\n")))
 
     def _alias(self, name: str, line: int, depth: int) -> Node:
         if name not in self._anchors:

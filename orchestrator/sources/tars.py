@@ -79,7 +79,7 @@ def _opened(archive: Path) -> Iterator[tarfile.TarFile]:
 
 
 def _counted(archive: Path, activity: Activity) -> Iterator[Member]:
-    tally = Tally(activity)
+    tally, extended_headers = Tally(activity), Tally(activity)
     sizes: dict[int, int] = {}  # for hard links; by the hash of a name, which may be long
     with _opened(archive) as tar:
         stream = cast(IO[bytes], tar.fileobj)
@@ -89,6 +89,7 @@ def _counted(archive: Path, activity: Activity) -> Iterator[Member]:
             if member.isreg() or member.islnk():
                 sizes[hash(PurePosixPath(member.name))] = size
             tally.add(size, members=1)
+            extended_headers.add(member.offset_data - member.offset - _BLOCK)
             yield member, tar.extractfile(member) if member.isreg() else None
             while tar.offset - stream.tell() > _CHUNK and stream.read(_CHUNK):
                 activity.cancellation.check()

@@ -20,7 +20,7 @@ def test_a_key_that_is_indented_as_an_axis_gets_a_warning(warnings, key, remedy)
 
 
 @pytest.mark.parametrize(
-    ("text", "line"), [("build:\n  echo a\n  false", 2), ("build: echo a\n  false", 1), ("build:\n- a\n- b\n  c", 3)]
+    ("text", "line"), [("build:\n  echo a\n  false", 2), ("build: &b echo a\n  false", 1), ("build:\n- a\n- b\n  c", 3)]
 )
 def test_lines_that_yaml_joins_get_a_warning(warnings, text, line):
     (warning,) = warnings(text)
@@ -28,7 +28,18 @@ def test_lines_that_yaml_joins_get_a_warning(warnings, text, line):
 
 
 @pytest.mark.parametrize(
-    "step", ["|\n  a\n  b", ">\n  a\n  b", '"a\n  b"', "\n  a b\n\n", "\n- a b\n- c d", "a b # c\n"]
+    "step",
+    [
+        "|\n  a\n  b",
+        ">\n  a\n  b",
+        '"a\n  b"',
+        "\n  a b\n\n",
+        "\n- a b\n- c d",
+        "a b # c\n",
+        "&b # c\n  a b",
+        "!!str\n  a b",
+        "\n  a b\n\n  c d",
+    ],
 )
 def test_other_steps_get_none(warnings, step):
     assert not warnings(f"build: {step}\ncheck: a b")

@@ -44,6 +44,8 @@ def test_a_home_folder_is_not_named(kind):
     [
         ("/scratch/al/", "-I/scratch/al/a.h in /scratch/al.", "-I~/a.h in ~."),
         ("/scratch/al", "/scratch/alice /scratch/al.b /opt/scratch/al", "/scratch/alice /scratch/al.b /opt/scratch/al"),
+        ("/home", "/home/alice/a.h", "~/a.h"),
+        ("/tmp", "/tmp/a.h", "/tmp/a.h"),
         ("/", "/usr/a.h in /", "/usr/a.h in /"),
     ],
 )

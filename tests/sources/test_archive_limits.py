@@ -111,6 +111,12 @@ def test_extended_headers_without_end_are_refused(attempt, monkeypatch):
     assert "more than" in attempt(gzip.compress(header("a") + header("b", type=tarfile.XGLTYPE) * 200))[0]
 
 
+def test_extended_headers_count_behind_a_sparse_file_too(attempt, monkeypatch):
+    monkeypatch.setattr(tally, "LARGEST", 100_000)
+    long = header("b", 0, tarfile.PAX_FORMAT, pax_headers={"comment": "c" * 50_000})
+    assert "more than" in attempt(header("a", type=tarfile.GNUTYPE_SPARSE) + long * 3, "a.tar")[0]
+
+
 def test_a_wrong_checksum_is_found_before_anything_is_written(attempt):
     data = FIRST + gzip.compress(bytes(1 << 20))
     said, written = attempt(data[:-8] + bytes(4) + data[-4:])
