@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from orchestrator.sources.index import File, Index
 
 # Raise this when the same download would give a different archive.
-_FORMAT = 1
+_FORMAT = 2
 
 
 class IndexSettings(Protocol):
