@@ -61,7 +61,7 @@ def test_measuring_a_tar_holds_little_of_it(attempt):
 
 
 @pytest.mark.parametrize("kind", [tarfile.GNUTYPE_LONGNAME, tarfile.XHDTYPE])
-@pytest.mark.parametrize("before", [b"", FIRST])
+@pytest.mark.parametrize("before", [b"", FIRST], ids=["first", "later"])
 @pytest.mark.parametrize("size", [(1 << 20) + 1, 9 * GIB])
 def test_a_huge_extended_header_is_refused(attempt, kind, before, size):
     said, written = attempt(before + gzip.compress(header("a", size, type=kind) + bytes(10_000)))
