@@ -44,6 +44,25 @@ def header(name: str, size: int = 0, form: int = tarfile.GNU_FORMAT, **fields: o
     return member.tobuf(form)  # type: ignore[arg-type]
 
 
+def sparse_header(size: int = 0, goes_on: bool = False) -> bytes:
+    """In GNU's form: a file that is all holes, whose map may go on in further blocks."""
+    block = bytearray(header("holes", type=tarfile.GNUTYPE_SPARSE))
+    block[482:495] = bytes([goes_on]) + header("", size)[124:136]
+    block[148:156] = b" " * 8
+    block[148:155] = b"%06o\0" % sum(block)
+    return bytes(block)
+
+
+def sparse_map_block(goes_on: bool) -> bytes:
+    return b"%011o\0" % 1000 * 42 + bytes([goes_on]) + bytes(7)
+
+
+def pax_sparse_header(size: int, stored: int) -> bytes:
+    """The map is the start of what is stored."""
+    records = {"GNU.sparse.major": "1", "GNU.sparse.minor": "0", "GNU.sparse.realsize": str(size)}
+    return header("holes", stored, tarfile.PAX_FORMAT, pax_headers=records)
+
+
 def _gibibyte(compress: Compress) -> bytes:
     return compress(bytes(GIB >> 6)) * 64
 
@@ -54,6 +73,10 @@ def _large_files(compress: Compress) -> bytes:
 
 def _empty_files(compress: Compress, form: int) -> bytes:
     return compress(header("a", 0, form, mtime=1.5) * 10_000) * 51
+
+
+def _empty_files_after(start: bytes, gibibytes: int = 0) -> bytes:
+    return gzip.compress(start) + _gibibyte(gzip.compress) * gibibytes + _empty_files(gzip.compress, tarfile.GNU_FORMAT)
 
 
 def _hard_links() -> bytes:
@@ -77,6 +100,15 @@ ARCHIVES: dict[str, dict[str, Callable[[], bytes]]] = {
         "large files": lambda: _large_files(gzip.compress),
         "empty files": lambda: _empty_files(gzip.compress, tarfile.GNU_FORMAT),
         "empty files, in pax form": lambda: _empty_files(gzip.compress, tarfile.PAX_FORMAT),
+        "empty files after a sparse one": lambda: _empty_files_after(
+            sparse_header(GIB, goes_on=True) + sparse_map_block(goes_on=False)
+        ),
+        "empty files after a sparse one, in pax form": lambda: _empty_files_after(
+            pax_sparse_header(GIB, 512) + b"0\n".ljust(512, b"\0")
+        ),
+        "empty files after a large one, in pax form": lambda: _empty_files_after(
+            header("a", 0, tarfile.PAX_FORMAT, pax_headers={"size": str(GIB)}), gibibytes=1
+        ),
         "hard links": _hard_links,
         "zeros after the end": lambda: gzip.compress(header("a")) + _gibibyte(gzip.compress) * 9,
     },

@@ -65,6 +65,8 @@ class _Tree:
         path.chmod(0o755 if mode & stat.S_IXUSR else 0o644)
 
     def add_link(self, name: str, target: str) -> None:
+        if max(len(name), len(target)) > _LONGEST_LINK:
+            raise ValueError("a link in it is too long")
         # With its folders made now, a link that is also the folder of another name is a clash.
         self.path(name).parent.mkdir(parents=True, exist_ok=True)
         self._links[self.path(name)] = target
@@ -107,9 +109,9 @@ def _read_zip(archive: Path, tree: _Tree, activity: Activity) -> None:
             if member.filename.endswith("/"):
                 tree.add_folder(member.filename)
             elif stat.S_ISLNK(mode):
-                with bundle.open(member) as target:
+                with zips.content(bundle, member) as target:
                     tree.add_link(member.filename, os.fsdecode(target.read(_LONGEST_LINK)))
             elif stat.S_IFMT(mode) in (0, stat.S_IFREG):
-                tree.add_file(member.filename, bundle.open(member), mode)
+                tree.add_file(member.filename, zips.content(bundle, member), mode)
             else:
                 raise ValueError(f"{member.filename!r} is a device or a pipe")

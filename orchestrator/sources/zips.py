@@ -16,6 +16,8 @@ _ENTRY_MARK = b"PK\1\2"
 _SEE_ZIP64 = 0xFFFFFFFF
 _EXTRA_FIELD = struct.Struct("<HHQ")
 _ZIP64_FIELD = 1
+# Packed bytes that expand to one block of bzip2 (46 MB) at most, and to less with the other methods.
+_BZIP2_PORTION, _PORTION = 16, 1024
 
 
 @contextmanager
@@ -28,6 +30,16 @@ def opened(archive: Path, activity: Activity) -> Iterator[zipfile.ZipFile]:
         members = bundle.infolist()
         Tally(activity).add(sum(member.file_size for member in members), len(members))
         yield bundle
+
+
+def content(bundle: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
+    """Except with deflate, older Pythons expand at once all that they have read, so they get little at a time."""
+    file = bundle.open(member)
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        packed = file._fileobj  # type: ignore[attr-defined]
+        read, portion = packed.read, _BZIP2_PORTION if member.compress_type == zipfile.ZIP_BZIP2 else _PORTION
+        packed.read = lambda size: read(min(size, portion))
+    return file
 
 
 def _list_starts(file: IO[bytes]) -> set[int]:

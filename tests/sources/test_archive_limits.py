@@ -13,31 +13,12 @@ import zipfile
 import pytest
 
 from benchmarks.oversized import ARCHIVES, GIB, empty_zip, header
-from orchestrator.errors import InfrastructureError, Interrupted
+from orchestrator.errors import Interrupted
 from orchestrator.sources import tally, tars
-from orchestrator.sources.unpacking import unpack
 from orchestrator.support.activity import Activity
-from tests.sources.repositories import QUIET
 
 BOMBS = ARCHIVES["tar.gz"]
 FIRST = gzip.compress(header("first", 1) + b"1".ljust(512, b"\0"))
-
-
-@pytest.fixture
-def attempt(tmp_path_factory):
-    """What is said, if anything, and the names that were written."""
-
-    def attempt(data, name="a.tar.gz", activity=QUIET):
-        folder, archive = tmp_path_factory.mktemp("unpacked"), tmp_path_factory.mktemp("packed") / name
-        archive.write_bytes(data)
-        try:
-            unpack(archive, name, folder, activity)
-            said = ""
-        except InfrastructureError as error:
-            said = str(error)
-        return said, [path for path in folder.rglob("*") if not path.is_dir()]
-
-    return attempt
 
 
 @pytest.mark.parametrize("name", BOMBS)
@@ -62,10 +43,10 @@ def test_measuring_a_tar_holds_little_of_it(attempt):
 
 @pytest.mark.parametrize("kind", [tarfile.GNUTYPE_LONGNAME, tarfile.XHDTYPE])
 @pytest.mark.parametrize("before", [b"", FIRST], ids=["first", "later"])
-@pytest.mark.parametrize("size", [(1 << 20) + 1, 9 * GIB])
+@pytest.mark.parametrize("size", [(2 << 20) + 1, 9 * GIB])
 def test_a_huge_extended_header_is_refused(attempt, kind, before, size):
     said, written = attempt(before + gzip.compress(header("a", size, type=kind) + bytes(10_000)))
-    assert ("header of over 1 MiB" in said, written) == (True, [])
+    assert ("over 2 MiB of headers" in said, written) == (True, [])
 
 
 @pytest.mark.parametrize("form", ["gnu", "pax"])
