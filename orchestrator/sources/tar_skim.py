@@ -20,8 +20,9 @@ _HEADER_GOES_ON, _FULL_SIZE_START, _FULL_SIZE_END, _BLOCK_GOES_ON = 482, 483, 49
 _OCTAL = re.compile(rb" *([0-7]+)[\0 ]*")
 _BINARY = 0x80
 # An extended header may overrule the size: for a sparse file, or for one too large for the size field.
-_SIZE_RECORD = b"size="
-_HUGE_SIZE_RECORD = re.compile(rb"[0-9] (GNU\.sparse\.(?:real)?)?size=([0-9]{10,30})\n")
+_PAX_HEADERS = frozenset(b"Xx")
+_SIZE_KEY = b"size="
+_SIZE_RECORD = re.compile(rb"(?m)^[0-9]+ (GNU\.sparse\.(?:real)?)?size=([0-9]{1,30})$")
 
 
 def skim(stream: TarStream, activity: Activity) -> bool:
@@ -34,14 +35,16 @@ def skim(stream: TarStream, activity: Activity) -> bool:
             kind, (size, step) = chunk[at + _TYPE], sizes
             if kind in _FILES:
                 if records:
-                    (size, step), records = _overruled(size, step, records), []
+                    (size, step), records = _overruled(step, records), []
                 total, count = total + size, count + 1
             elif kind in _EXTENDED_HEADERS:
                 if at + step > len(chunk):
                     require_short(size)
                     chunk += stream.read(at + step - len(chunk))
-                if chunk.find(_SIZE_RECORD, at + _BLOCK, at + _BLOCK + size) >= 0:
-                    is_measured, records = False, _HUGE_SIZE_RECORD.findall(chunk, at + _BLOCK, at + _BLOCK + size)
+                if chunk.find(_SIZE_KEY, at + _BLOCK, at + _BLOCK + size) >= 0:
+                    is_measured = False
+                    if kind in _PAX_HEADERS:
+                        records = _SIZE_RECORD.findall(chunk[at + _BLOCK : at + _BLOCK + size])
                 extended += step
             elif kind in _WITHOUT_CONTENT:
                 count, step, is_measured = count + 1, _BLOCK, is_measured and kind != _HARD_LINK
@@ -64,9 +67,9 @@ def skim(stream: TarStream, activity: Activity) -> bool:
     return is_measured
 
 
-def _overruled(size: int, step: int, records: list[tuple[bytes, bytes]]) -> tuple[int, int]:
+def _overruled(step: int, records: list[tuple[bytes, bytes]]) -> tuple[int, int]:
     stored = [int(digits) for is_sparse, digits in records if not is_sparse]
-    return max(size, *(int(digits) for _, digits in records)), _step(stored[-1]) if stored else step
+    return max(int(digits) for _, digits in records), _step(stored[-1]) if stored else step
 
 
 def _sparse_map_size(stream: TarStream, chunk: bytes, at: int) -> int:

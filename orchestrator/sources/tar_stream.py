@@ -2,7 +2,7 @@
 
 import bz2
 import lzma
-import re
+import tarfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -19,23 +19,31 @@ DAMAGED = "a header in it is damaged"
 
 # zlib-ng inflates the long runs of an archive bomb twenty times as fast as zlib.
 _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
-    rb"\x1f\x8b": gzip_ng.open,
-    rb"BZh[1-9]1AY&SY": bz2.open,
-    rb"\xfd7zXZ\0|\]\0\0[^\0]": lzma.open,
+    b"\x1f\x8b": gzip_ng.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+    b"]": lzma.open,
 }
-_LONGEST_MARK = 10
 
 
 @contextmanager
 def opened(archive: Path, activity: Activity) -> Iterator["TarStream"]:
     with ExitStack() as stack:
         file: IO[bytes] = stack.enter_context(archive.open("rb"))
-        start = file.read(_LONGEST_MARK)
+        start = file.read(tarfile.BLOCKSIZE)
         file.seek(0)
         for mark, decompressor in _DECOMPRESSORS.items():
-            if re.match(mark, start):
+            if start.startswith(mark) and not _is_header(start):
                 file = stack.enter_context(decompressor(file))
         yield TarStream(file, activity)
+
+
+def _is_header(block: bytes) -> bool:
+    try:
+        tarfile.TarInfo.frombuf(block, "ascii", "replace")
+    except tarfile.HeaderError:
+        return False
+    return True
 
 
 def require_short(size: int, room: int = LONGEST_HEADERS) -> None:
@@ -82,6 +90,11 @@ class TarStream:
             raise ValueError(DAMAGED)
         while position > self._position and self.read(min(CHUNK, position - self._position)):
             self._activity.cancellation.check()
+
+    def stopped_early(self) -> bool:
+        """Once it has ended. bz2 and lzma end without a word at a later stream that they cannot read."""
+        private: Any = self._file
+        return isinstance(self._file, bz2.BZ2File | lzma.LZMAFile) and not private._buffer.raw._decompressor.eof
 
     def drain(self, tally: Tally) -> None:
         """The checksum of a compressed stream is at its very end."""

@@ -14,7 +14,7 @@ from orchestrator.support.activity import Activity
 
 DAMAGE = (tarfile.TarError, cast(type[Exception], zlib_ng.error), OverflowError)
 
-_RECORD_FRAME = len("9 =\n")
+_MOST_GLOBAL_RECORDS = 1000
 
 Member = tuple[tarfile.TarInfo, IO[bytes] | None]
 
@@ -34,16 +34,25 @@ class _Header(tarfile.TarInfo):
     def fromtarfile(cls, tar: tarfile.TarFile) -> "_Header":
         """tarfile takes a damaged header for the end, and the code would be blamed for the files that are missing."""
         stream = cast(tar_stream.TarStream, tar.fileobj)
-        global_headers = sum(len(key) + len(value) + _RECORD_FRAME for key, value in tar.pax_headers.items())
+        global_headers = sum(len(key) + len(value) for key, value in tar.pax_headers.items())
         try:
             with stream.reading_headers(held=global_headers):
                 return super().fromtarfile(tar)
         except (IndexError, RecursionError, tarfile.SubsequentHeaderError):  # type: ignore[attr-defined]
             raise ValueError(tar_stream.DAMAGED) from None
-        except (tarfile.InvalidHeaderError, tarfile.TruncatedHeaderError):  # type: ignore[attr-defined]
-            if tar.offset and (any(stream.last_read) or stream.tell() > tar.offset + tarfile.BLOCKSIZE):
+        except tarfile.EOFHeaderError:  # type: ignore[attr-defined]
+            raise
+        except tarfile.HeaderError:
+            is_past_header = stream.tell() > tar.offset + tarfile.BLOCKSIZE
+            if tar.offset and (any(stream.last_read) or is_past_header or stream.stopped_early()):
                 raise ValueError(tar_stream.DAMAGED) from None
             raise
+
+    def _proc_member(self, tar: tarfile.TarFile) -> tarfile.TarInfo:
+        """tarfile's hook for subclasses. It copies the global records for each header."""
+        if len(tar.pax_headers) > _MOST_GLOBAL_RECORDS:
+            raise ValueError(f"it has over {_MOST_GLOBAL_RECORDS:,} global header records")
+        return super()._proc_member(tar)  # type: ignore[misc,no-any-return]
 
 
 def _counted(archive: Path, activity: Activity) -> Iterator[Member]:

@@ -5,8 +5,6 @@ import lzma
 import os
 import stat
 import uuid
-import zipfile
-import zlib
 from pathlib import Path, PurePosixPath
 from typing import IO
 
@@ -18,7 +16,7 @@ _CHUNK = 1 << 20
 _LONGEST_LINK = 4096
 # A decompressor's OSError has no number. The others come from names that clash or cannot exist.
 _ARCHIVE_ERRNOS = (None, errno.EEXIST, errno.EISDIR, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ENOENT, errno.EINVAL)
-_DAMAGE = (*tars.DAMAGE, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError)
+_FAULTS = (*tars.DAMAGE, *zips.DAMAGE, OSError, lzma.LZMAError, EOFError, RuntimeError, ValueError)
 
 
 def unpack(archive: Path, name: str, folder: Path, activity: Activity) -> Path:
@@ -28,7 +26,7 @@ def unpack(archive: Path, name: str, folder: Path, activity: Activity) -> Path:
     try:
         (_read_zip if name.endswith(".zip") else _read_tar)(archive, tree, activity)
         return tree.finish()
-    except (OSError, *_DAMAGE) as error:
+    except _FAULTS as error:
         if isinstance(error, OSError) and error.errno not in _ARCHIVE_ERRNOS:
             raise
         reason = getattr(error, "strerror", None) or str(error).partition("\n")[0].rstrip(":")

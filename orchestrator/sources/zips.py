@@ -2,6 +2,7 @@
 
 import struct
 import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +10,10 @@ from typing import IO, Any
 
 from orchestrator.sources.tally import Tally
 from orchestrator.support.activity import Activity
+
+_PRIVATE: Any = zipfile
+_ZSTD = getattr(zipfile, "zstd", None)  # from Python 3.14
+DAMAGE: tuple[type[Exception], ...] = (zipfile.BadZipFile, zlib.error, *([_ZSTD.ZstdError] if _ZSTD else []))
 
 # Of an entry of the list: its size, and the lengths of the name, extra fields and comment that follow.
 _ENTRY = struct.Struct("<24xLHHH12x")
@@ -23,12 +28,15 @@ _BZIP2_PORTION, _PORTION = 16, 1024
 @contextmanager
 def opened(archive: Path, activity: Activity) -> Iterator[zipfile.ZipFile]:
     with archive.open("rb") as file:
-        for start in _list_starts(file):
+        end = _PRIVATE._EndRecData(file)
+        for start in _list_starts(end) if end else ():
             file.seek(start)
             _skim(file, Tally(activity))
     with zipfile.ZipFile(archive) as bundle:
         members = bundle.infolist()
         Tally(activity).add(sum(member.file_size for member in members), len(members))
+        if len(members) < end[_PRIVATE._ECD_ENTRIES_TOTAL]:
+            raise ValueError("its list of files is damaged")
         yield bundle
 
 
@@ -42,13 +50,11 @@ def content(bundle: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
     return file
 
 
-def _list_starts(file: IO[bytes]) -> set[int]:
+def _list_starts(end: list[int]) -> set[int]:
     """Where the list may start. Bytes before the zip move it, and Pythons differ on where a zip64's end begins."""
-    private: Any = zipfile
-    if not (end := private._EndRecData(file)):
-        return set()
-    start = end[private._ECD_LOCATION] - end[private._ECD_SIZE]
-    return {each for each in (start, start - private.sizeEndCentDir64 - private.sizeEndCentDir64Locator) if each >= 0}
+    start = end[_PRIVATE._ECD_LOCATION] - end[_PRIVATE._ECD_SIZE]
+    zip64_end = _PRIVATE.sizeEndCentDir64 + _PRIVATE.sizeEndCentDir64Locator
+    return {each for each in (start, start - zip64_end) if each >= 0}
 
 
 def _skim(file: IO[bytes], tally: Tally) -> None:

@@ -13,7 +13,7 @@ import zipfile
 
 import pytest
 
-from benchmarks.oversized import GIB, header, pax_sparse_header, sparse_header, sparse_map_block
+from benchmarks.oversized import GIB, empty_zip, header, pax_sparse_header, sparse_header, sparse_map_block
 from orchestrator.sources import tally, tars
 from orchestrator.sources.tar_stream import CHUNK
 
@@ -76,14 +76,47 @@ def test_a_negative_size_is_not_taken_for_the_end(attempt, size):
     assert "a header in it is damaged" in attempt(gzip.compress(header("a") + header("b", size) + header("c")))[0]
 
 
-@pytest.mark.parametrize(
-    "compress",
-    [bytes, gzip.compress, bz2.compress, lzma.compress, lambda data: lzma.compress(data, lzma.FORMAT_ALONE)],
-    ids=["plain", "gzip", "bzip2", "xz", "lzma"],
-)
-def test_a_long_first_header_is_read(attempt, compress):
-    said, written = attempt(compress(comment(MB) + header("BZh9")))
-    assert (said, sorted(path.name for path in written)) == ("", ["BZh9", "a"])
+COMPRESSORS = {
+    "plain": bytes,
+    "gzip": gzip.compress,
+    "bzip2": bz2.compress,
+    "bzip2 after an empty stream": lambda data: bz2.compress(b"") + bz2.compress(data),
+    "xz": lzma.compress,
+    "lzma": lambda data: lzma.compress(data, lzma.FORMAT_ALONE),
+    "lzma -7": lambda data: lzma.compress(data, lzma.FORMAT_ALONE, preset=7),
+}
+
+
+@pytest.mark.parametrize("name", COMPRESSORS)
+def test_each_kind_of_compression_is_known_by_its_start(attempt, name):
+    said, written = attempt(COMPRESSORS[name](comment(MB) + header("b")))
+    assert (said, sorted(path.name for path in written)) == ("", ["a", "b"])
+
+
+@pytest.mark.parametrize("name", ["]", "BZh91AY&SY"])
+def test_a_name_is_not_taken_for_compression(attempt, name):
+    assert [path.name for path in attempt(header(name), "a.tar")[1]] == [name]
+
+
+@pytest.mark.parametrize("compress", [bz2.compress, lzma.compress], ids=["bzip2", "xz"])
+def test_a_later_stream_that_cannot_be_read_is_not_taken_for_the_end(attempt, compress):
+    first, second = compress(header("a")), compress(header("b"))
+    assert len(attempt(first + second)[1]) == 2
+    assert len(attempt(first + compress(bytes(1024)) + b"a signature, after the end")[1]) == 1
+    assert "damaged" in attempt(first + b"x" + second[1:])[0]
+
+
+def test_content_is_not_taken_for_a_header_where_a_record_gives_the_size(attempt):
+    content = header("inner", 9 * GIB)
+    said, written = attempt(header("a", 0, tarfile.PAX_FORMAT, pax_headers={"size": "512"}) + content, "a.tar")
+    assert (said, [path.read_bytes() for path in written]) == ("", [content])
+
+
+def test_many_global_records_are_not_copied_for_each_header(attempt):
+    records = tarfile.TarInfo.create_pax_global_header({f"{number:x}": "1" for number in range(90_000)})
+    (said, _), peak = with_peak(lambda: attempt(records + comment(1)[:-512] * 150 + header("a"), "a.tar"))
+    assert "over 1,000 global header records" in said
+    assert peak < 60 * MB
 
 
 def test_a_gzip_of_several_streams_with_a_long_first_header_is_read(attempt):
@@ -137,6 +170,22 @@ def zipped(method, parts):
 
 
 METHODS = {"deflate": zipfile.ZIP_DEFLATED, "bzip2": zipfile.ZIP_BZIP2, "lzma": zipfile.ZIP_LZMA}
+if getattr(zipfile, "zstd", None):
+    METHODS["zstd"] = zipfile.ZIP_ZSTANDARD
+
+
+def test_a_zip_that_lists_fewer_files_than_it_claims_is_refused(attempt):
+    data = bytearray(empty_zip(3))
+    data[data.index(b"PK\1\2") + 33] ^= 1
+    said, written = attempt(data, "a.zip")
+    assert ("list of files is damaged" in said, written) == (True, [])
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_damaged_content_in_a_zip_is_a_message(attempt, method):
+    data = bytearray(zipped(METHODS[method], [b"text" * 100]))
+    data[31:43] = b"\xff" * 12
+    assert attempt(data, "a.zip")[0].startswith("Cannot unpack a.zip: ")
 
 
 @pytest.mark.parametrize("method", METHODS)
