@@ -16,7 +16,15 @@ _CHUNK = 1 << 20
 _LONGEST_LINK = 4096
 # A decompressor's OSError has no number. The others come from names that clash or cannot exist.
 _ARCHIVE_ERRNOS = (None, errno.EEXIST, errno.EISDIR, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ENOENT, errno.EINVAL)
-_FAULTS = (*tars.DAMAGE, *zips.DAMAGE, OSError, lzma.LZMAError, EOFError, RuntimeError, ValueError)
+_FAULTS: tuple[type[Exception], ...] = (
+    *tars.DAMAGE,
+    *zips.DAMAGE,
+    OSError,
+    lzma.LZMAError,
+    EOFError,
+    RuntimeError,
+    ValueError,
+)
 
 
 def unpack(archive: Path, name: str, folder: Path, activity: Activity) -> Path:
