@@ -19,14 +19,19 @@ class Prepared:
 
     job: Job
     environment: Environment
-    archives: tuple[Path, ...]
+    snapshots: tuple[Snapshot, ...]
     variables: dict[str, str]
     choice: GpuChoice
     fetched: dict[str, str]
 
+    @property
+    def archives(self) -> tuple[Path, ...]:
+        return tuple(snapshot.archive for snapshot in self.snapshots)
+
     def step_variables(self, compilers: int, secrets: dict[str, str]) -> dict[str, str]:
         jobs = self.variables.get("MAX_JOBS", str(compilers))
         defaults = {"MAX_JOBS": jobs, "CMAKE_BUILD_PARALLEL_LEVEL": jobs, "PYTHONUNBUFFERED": "1"}
+        defaults["PIP_DISABLE_PIP_VERSION_CHECK"] = "1"  # asking the index would cost the result its reuse
         return defaults | self.variables | secrets
 
 
@@ -45,8 +50,7 @@ def prepare(context: OnHost, job: Job, snapshots: list[Snapshot], tracker: Track
     choice = choose_gpus(context.planner.catalog, job, survey, force=context.options.force)
     variables = target_variables(choice.sm) | job.variables
     recipe, fetched = _with_apex(context, job.recipe, variables["TORCH_CUDA_ARCH_LIST"], tracker)
-    archives = tuple(snapshot.archive for snapshot in snapshots)
-    return Prepared(job, runtime.prepare(recipe, activity), archives, variables, choice, fetched)
+    return Prepared(job, runtime.prepare(recipe, activity), tuple(snapshots), variables, choice, fetched)
 
 
 def _with_toolkit(context: OnHost, job: Job, tracker: Tracker) -> Job:

@@ -4,23 +4,23 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 from orchestrator.compilers import wrapper
-from orchestrator.diagnosis.signatures import of_message
 from orchestrator.errors import Category, InfrastructureError
+from orchestrator.execution.blame import FailedStep, blame
 from orchestrator.execution.commands import run_commands
 from orchestrator.execution.compiling import FailedBuild, has_sources, with_cache
 from orchestrator.execution.context import OnHost
 from orchestrator.execution.honesty import held_to_axes
-from orchestrator.execution.judgement import Verdict, is_routine, judge, on_a_full_disk
+from orchestrator.execution.judgement import Verdict
 from orchestrator.execution.preparation import Prepared
-from orchestrator.execution.room import has_no_room
 from orchestrator.execution.tracker import Tracker
 from orchestrator.execution.versions import Found, read_versions
 from orchestrator.matrix.model import Step
+from orchestrator.observers import libraries
+from orchestrator.observers.network import NetworkUse, network_use
 from orchestrator.runtimes import gpus
 from orchestrator.runtimes.api import Workspace
 from orchestrator.store.records import Compiles, Repeats
 from orchestrator.support.answers import Answer
-from orchestrator.support.hashing import digest
 from orchestrator.support.retries import with_retries
 
 
@@ -41,6 +41,7 @@ class Steps:
         self._activity = tracker.activity
         self._compilers = context.compilers()
         self._wrapper: wrapper.Wrapper | None = None
+        self._observers, self._network_read = libraries.Observers(), 0
 
     @property
     def compiles(self) -> Compiles | None:
@@ -63,6 +64,10 @@ class Steps:
         environment, note = with_cache(runtime, prepared.environment, activity) if wraps else (prepared.environment, "")
         with ExitStack() as stack:
             workspace = stack.enter_context(runtime.open(environment, prepared.archives, lifetime, activity))
+            names, self._network_read = ("children", "network"), 0
+            self._observers = libraries.install(
+                workspace, names, runtime.host.architecture, prepared.variables, activity
+            )
             if wraps:
                 installed = wrapper.install(
                     workspace,
@@ -155,22 +160,23 @@ class Steps:
         variables = self._prepared.step_variables(self._compilers, self._context.secrets)
         if self._wrapper and step.name == "build":
             variables |= self._wrapper.variables
-        timeout, log = self._context.matrix.timeout, self._tracker.log
-        start = log.section(title)
-        ending, command = run_commands(workspace, step.commands, variables, timeout, self._activity)
+        variables |= self._observers.variables("children", "network")
+        start = self._tracker.log.section(title)
+        ending, command = run_commands(
+            workspace, step.commands, variables, self._context.matrix.timeout, self._activity
+        )
+        network = self._network_use(workspace)
         if ending.ok:
             return None
-        said = log.diagnose(start)
-        if is_routine(step.name, said):
-            said = log.diagnose(start, ignoring={of_message(said.line)})
-        verdict = judge(step.name, ending, said, self._prepared.environment.recipe, timeout)
-        if verdict.status == "fail" and not ending.timed_out and has_no_room(workspace, self._activity):
-            verdict = on_a_full_disk(step.name)
-        if (cause := verdict.diagnosis) and not cause.errors:  # so little is known that all of it must tell it apart
-            signature = digest(cause.signature, command, None if ending.timed_out else ending.code)[:16]
-            verdict = replace(verdict, diagnosis=replace(cause, signature=signature))
-        log.section(f"{step.name} " + ("ran out of time" if ending.timed_out else f"exited with {ending.code}"))
-        return verdict
+        failed = FailedStep(step.name, command, ending, start, workspace, network)
+        return blame(failed, self._context, self._prepared, self._tracker)
+
+    def _network_use(self, workspace: Workspace) -> NetworkUse | None:
+        if not self._observers.names:
+            return None
+        log = workspace.read(self._observers.log("network"))
+        start, self._network_read = self._network_read, len(log)
+        return network_use(log, start)
 
 
 def _timed_out(verdict: Verdict | None) -> bool:

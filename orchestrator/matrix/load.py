@@ -41,6 +41,8 @@ def load_matrix(path: Path, only: Sequence[str] = ()) -> Matrix:
         places=_places(listed, replaced),
         only=tuple(only),
         warnings=tuple(doubtful_commands(document, steps)),
+        compiles_cuda=schema.compiles_cuda,
+        sanitize=schema.sanitize or None,
         catalog=read_file(document, ("catalog",), schema.catalog) if schema.catalog else None,
     )
 

@@ -9,6 +9,7 @@ Axes = Mapping[str, str]
 Condition = Mapping[str, tuple[str, ...]]
 
 STEP_NAMES = ("build", "check", "smoke")
+SANITIZERS = ("memcheck", "racecheck", "initcheck", "synccheck")
 DEFAULT_TIMEOUT = 6 * 3600.0
 
 MEANINGFUL_AXES = (
@@ -94,6 +95,8 @@ class Matrix:
     catalog: Path | None = None
     only: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    compiles_cuda: bool = True
+    sanitize: str | None = None
 
     @property
     def commands(self) -> list[str]:

@@ -9,7 +9,7 @@ from typing import Annotated, TypeVar
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from orchestrator.matrix.durations import parse_duration
-from orchestrator.matrix.model import CONTROL_CHARACTER, DEFAULT_TIMEOUT, STEP_NAMES, variable_name
+from orchestrator.matrix.model import CONTROL_CHARACTER, DEFAULT_TIMEOUT, SANITIZERS, STEP_NAMES, variable_name
 from orchestrator.matrix.wording import listing, quoted, suggestion
 
 T = TypeVar("T")
@@ -50,6 +50,18 @@ def _step_name(name: str) -> str:
     if name not in STEP_NAMES:
         raise ValueError(f"unknown stage {quoted(name)}. {suggestion(name, STEP_NAMES)}")
     return name
+
+
+def _sanitizer(name: str) -> str:
+    if name not in SANITIZERS:
+        raise ValueError(f"compute-sanitizer has no tool {quoted(name)}. {suggestion(name, SANITIZERS)}")
+    return name
+
+
+def _truth(value: object) -> bool:
+    if (word := str(value).lower()) not in ("true", "yes", "on", "false", "no", "off"):
+        raise ValueError("this value is neither true nor false. Write one of those.")
+    return word in ("true", "yes", "on")
 
 
 def _seconds(value: object) -> float:
@@ -137,6 +149,12 @@ class FileSchema(Section):
     build: Commands = Field(description="Builds the code: a script, or a list of commands.")
     check: Commands = Field(default=[], description="Tests the build with no GPU: a script, or a list of commands.")
     smoke: Commands = Field(default=[], description="Tests the build on a GPU: a script, or a list of commands.")
+    compiles_cuda: Annotated[bool, BeforeValidator(_truth)] = Field(
+        default=True, description="false for a build that is meant to compile no CUDA: a host-only or a JIT project."
+    )
+    sanitize: Annotated[str, AfterValidator(_sanitizer)] = Field(
+        default="", description="A tool of compute-sanitizer to run the smoke step under, such as memcheck."
+    )
     timeout: Annotated[float, BeforeValidator(_seconds)] = Field(
         default=DEFAULT_TIMEOUT, description="The time allowed for each step: 90s, 30m or 1h30m. Default: 6h."
     )

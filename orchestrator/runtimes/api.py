@@ -86,8 +86,12 @@ class Workspace(ABC):
         """Lay an archive over the work folder."""
 
     @abstractmethod
+    def read(self, path: str) -> bytes:
+        """A small file of the cell, or nothing if it is not there. This still works after a timeout."""
+
+    @abstractmethod
     def run(self, script: str, variables: Mapping[str, str], timeout: float, activity: Activity) -> Exit:
-        """Run a script in the work folder. After a timeout, the workspace can only be closed."""
+        """Run a script in the work folder. After a timeout, no other can be run."""
 
     @abstractmethod
     def interact(self, script: str | None, variables: Mapping[str, str]) -> int:

@@ -11,6 +11,7 @@ if [ -z "${CUDA_HOME-}" ]; then
   fi
 fi
 if [ -x "${CUDAMATRIX_WRAPPER:-/none}/bin" ]; then export PATH="$CUDAMATRIX_WRAPPER/bin:$PATH"; fi
+if [ -n "${CUDAMATRIX_PRELOAD-}" ]; then export LD_PRELOAD="${LD_PRELOAD:+$LD_PRELOAD }$CUDAMATRIX_PRELOAD"; fi
 if [ -f .cudamatrix/cudamatrix-smoke ]; then export PATH="$PATH:$PWD/.cudamatrix"; fi
 """
 _STEP = """\

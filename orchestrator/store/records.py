@@ -36,6 +36,27 @@ class Compiles:
 
 
 @dataclass(frozen=True)
+class DeviceCode:
+    """The GPU code that a build made: its `targets` with machine code, those with `ptx`, and its distinct `kernels`."""
+
+    targets: tuple[str, ...]
+    ptx: tuple[str, ...]
+    kernels: int
+
+
+@dataclass(frozen=True)
+class Kernels:
+    """Counts of distinct kernels in a smoke step.
+
+    The driver accepted a launch of `launched`, of which `own` are in the build's device code. It `refused` the others.
+    """
+
+    launched: int
+    own: int
+    refused: int
+
+
+@dataclass(frozen=True)
 class Outcome:
     """`stage` is where a `fail` or an `error` happened, and `reason` explains a `built` or a `skip`.
 
@@ -61,6 +82,8 @@ class Outcome:
     warnings: tuple[str, ...] = ()
     repeats: Repeats | None = None
     compiles: Compiles | None = None
+    device_code: DeviceCode | None = None  # None where the build made none
+    kernels: Kernels | None = None  # None where no launch could be observed
     commit: str | None = None
     release: str | None = None
     files: str | None = None

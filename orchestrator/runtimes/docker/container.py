@@ -1,5 +1,7 @@
 """A container that waits for commands, and is removed however its block ends."""
 
+import io
+import tarfile
 import threading
 import time
 import uuid
@@ -76,6 +78,21 @@ class Container:
     def unpack(self, archive: Path, folder: str) -> None:
         with archive.open("rb") as file, faults():
             self._engine.api.put_archive(self._name, folder, file)
+
+    def read(self, path: str) -> bytes:
+        """The engine reads it, so the container need not be running."""
+        packed = Answer()
+        with faults():
+            try:
+                for chunk in self._engine.api.get_archive(self._name, path)[0]:
+                    packed.extend(chunk)
+            except NotFound:
+                self._require_running()
+                return b""
+        with tarfile.open(fileobj=io.BytesIO(packed)) as tar:
+            member = tar.getmembers()[0]
+            content = tar.extractfile(member) if member.isfile() else None
+            return content.read() if content else b""
 
     def run(
         self,

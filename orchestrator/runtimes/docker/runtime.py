@@ -182,6 +182,9 @@ class _Workspace(Workspace):
     def unpack(self, archive: Path, activity: Activity) -> None:
         self._container.unpack(archive, WORK_FOLDER)
 
+    def read(self, path: str) -> bytes:
+        return self._container.read(path)
+
     def interact(self, script: str | None, variables: Mapping[str, str]) -> int:
         return self._container.interact(shell.launch_attached(script), variables)
 

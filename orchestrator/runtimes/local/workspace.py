@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from orchestrator.runtimes.local import cgroups
 from orchestrator.runtimes.local.attached import run_attached
 from orchestrator.runtimes.settings import Settings
 from orchestrator.support.activity import Activity
+from orchestrator.support.answers import LONGEST, Answer
 from orchestrator.support.cache import cache_root
 from orchestrator.support.processes import Exit, kill_processes, run_process
 
@@ -37,6 +38,12 @@ class LocalWorkspace(Workspace):
 
     def unpack(self, archive: Path, activity: Activity) -> None:
         unpack_archive(archive, self.folder, activity)
+
+    def read(self, path: str) -> bytes:
+        content = Answer()
+        with suppress(FileNotFoundError), open(path, "rb") as file:
+            content.extend(file.read(LONGEST + 1))
+        return bytes(content)
 
     def freeze(self, activity: Activity) -> None:
         """A process can be given a GPU at any time, so there is nothing to save."""

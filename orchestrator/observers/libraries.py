@@ -1,0 +1,84 @@
+"""Builds the observers, and installs them in a workspace."""
+
+import platform
+import posixpath
+import re
+import shutil
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+from orchestrator.runtimes.api import Workspace
+from orchestrator.support.activity import Activity
+from orchestrator.support.answers import Answer
+from orchestrator.support.cache import cache_folder, scratch_folder
+from orchestrator.support.files import read_sealed, write_sealed
+from orchestrator.support.hashing import digest
+from orchestrator.support.processes import run_process
+
+# -O2 is needed: the hook for dlsym must end in a jump. The linker's options keep a library to a few kilobytes.
+FLAGS = (
+    "-O2 -std=gnu99 -w -fPIC -shared -nostdlib -fno-builtin -fno-stack-protector -s "
+    "-Wl,-z,now,-z,norelro,-Bsymbolic,--hash-style=both -x c -"
+)
+
+
+@dataclass(frozen=True)
+class Observers:
+    """The observers that one workspace has. It has none where they cannot be built or loaded."""
+
+    folder: str = ""
+    names: tuple[str, ...] = ()
+    needs: str = ""
+
+    def variables(self, *names: str) -> dict[str, str]:
+        """What makes a script run under these observers."""
+        paths = [f"{self.folder}/{name}.so" for name in self.names if name in names]
+        return {"CUDAMATRIX_PRELOAD": self.needs + " ".join(paths)} if paths else {}
+
+    def log(self, name: str) -> str:
+        return f"{self.folder}/{name}.so.log"
+
+
+def install(
+    workspace: Workspace, names: Sequence[str], architecture: str, variables: Mapping[str, str], activity: Activity
+) -> Observers:
+    """A build from this machine is tried first, as it is kept, and serves cells that have no compiler."""
+    folder = f"{posixpath.dirname(workspace.places.work)}/observers"
+    is_like_ours = sys.platform == "linux" and architecture == platform.machine()
+    given = {"folder": folder, "observers": " ".join(names), "flags": FLAGS}
+    for name in names:
+        given |= {f"source_{name}": source(name), f"built_{name}": _built_here(name) if is_like_ours else ""}
+    said = Answer()
+    workspace.run(_file("install"), {**variables, **given}, 300, replace(activity, write=said.extend))
+    installed = re.search(r"^installed \[(.*)\]$", said.decode(errors="replace"), re.MULTILINE)
+    return Observers(folder, tuple(names), installed[1]) if installed else Observers()
+
+
+def source(name: str) -> str:
+    return _file("common.h") + _file(f"{name}.c")
+
+
+@cache
+def _built_here(name: str) -> str:
+    """The library as a format for printf, or nothing where this machine has no C compiler."""
+    record = cache_folder("observers") / f"{digest(source(name), FLAGS, platform.machine())}.json"
+    if kept := read_sealed(record):
+        return str(kept)
+    if not (compiler := shutil.which("cc") or shutil.which("gcc")):
+        return ""
+    with suppress(OSError), scratch_folder() as scratch:
+        command = [compiler, *FLAGS.split(), "-o", str(scratch / "library")]
+        if run_process(command, Activity(), timeout=300, stdin=source(name).encode()).ok:
+            text = "".join(f"\\{byte:o}" for byte in (scratch / "library").read_bytes())
+            write_sealed(record, text)
+            return text
+    return ""
+
+
+@cache
+def _file(name: str) -> str:
+    return (Path(__file__).with_name("files") / name).read_text(encoding="utf-8")
