@@ -14,8 +14,12 @@ TOOLCHAIN_ARCHIVE = "cudamatrix-toolchain.tar"
 
 BASE_GLIBC = "2.28"
 
+# Later builds were configured on a newer C library, and count on its fchmodat(AT_SYMLINK_NOFOLLOW). Before glibc 2.32
+# that call always answers "not supported". `chmod -R` then takes every file for a link and skips it, and `cp -r` fails.
+_COREUTILS = "coreutils<=9.5"
+
 BASE_TOOLS = (
-    *("bash", "coreutils", "diffutils", "findutils", "gawk", "grep", "patch", "procps-ng", "sed", "which"),
+    *("bash", _COREUTILS, "diffutils", "findutils", "gawk", "grep", "patch", "procps-ng", "sed", "which"),
     *("bzip2", "gzip", "tar", "unzip", "xz", "zstd"),
     *("ca-certificates", "curl", "file", "git", "make", "pkg-config"),
 )

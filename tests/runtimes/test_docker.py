@@ -2,6 +2,7 @@
 
 import json
 import signal
+from pathlib import Path
 
 from benchmarks.images import tiny_root
 from tests.helpers.project import containers_of, is_running, wait_until
@@ -124,10 +125,10 @@ def test_the_base_has_the_tools_that_builds_expect(in_docker):
     commit = in_docker.commit({"Makefile": "all:\n\tfind . -name Makefile | awk 1 | sed 1q | xargs tar czf a.tgz\n"})
     in_docker.git("tag", "v1")
     build = ["make", f"test $(git rev-parse HEAD) = {commit}", "git describe --tags", "git diff --quiet", "ldd /bin/sh"]
-    result = in_docker.run(
-        source={"git": "repo"}, build=build, check="/usr/bin/env python -c 'import ssl; print(\"é\")'"
-    )
-    assert result.verdicts == [("pass", None)]
+    in_docker.write("ordinary.sh", Path(__file__).with_name("ordinary_linux.sh").read_text())
+    check = ["bash ordinary.sh", "/usr/bin/env python -c 'import ssl; print(\"é\")'"]
+    result = in_docker.run(source={"git": "repo"}, files=["ordinary.sh"], build=build, check=check)
+    assert result.verdicts == [("pass", None)], result.log()
 
 
 def test_the_callers_settings_are_in_no_image(in_docker, engine):

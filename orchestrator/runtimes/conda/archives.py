@@ -15,9 +15,27 @@ _ETC = {
     "passwd": "root:x:0:0:root:/root:/bin/bash\nnobody:x:65534:65534:nobody:/:/bin/false\n",
     "group": "root:x:0:\nnobody:x:65534:\n",
     "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
-    "ld.so.conf": "include ld.so.conf.d/*.conf\n",
+    "ld.so.conf": "include ld.so.conf.d/*.conf\n/usr/local/lib\n/usr/local/lib64\n",
     "os-release": 'ID=cudamatrix\nNAME="cudamatrix base from conda-forge"\n',
+    "protocols": "ip 0 IP\nicmp 1 ICMP\ntcp 6 TCP\nudp 17 UDP\nipv6 41 IPv6\n",
+    "services": "ftp 21/tcp\nssh 22/tcp\ndomain 53/tcp\ndomain 53/udp\nhttp 80/tcp www\nhttps 443/tcp\ngit 9418/tcp\n",
 }
+
+# Commands that every Linux has and these packages lack. Only a running system can make the linker's cache.
+_SCRIPTS = {
+    "usr/bin/arch": "exec uname -m",
+    "usr/bin/hostname": """case $1 in
+  -i | -I) getent ahostsv4 "$(uname -n)" | awk '{ print $1; exit }' ;;
+  -s) uname -n | cut -d. -f1 ;;
+  *) uname -n ;;
+esac""",
+    "usr/sbin/ldconfig": '[ -e /etc/ld.so.cache ] || /usr/sbin/ldconfig.real\nexec /usr/sbin/ldconfig.real "$@"',
+}
+
+_FOLDERS = (
+    *("etc/ld.so.conf.d", "etc/ssl/certs", "home", "mnt", "root", "run", "tmp", "usr/lib/locale"),
+    *("usr/local/bin", "usr/local/include", "usr/local/lib", "usr/share", "var/cache/ldconfig", "var/log", "var/tmp"),
+)
 
 # Binary wheels count on the system for these.
 _SYSTEM_LIBRARIES = ("libstdc++.so.6", "libgcc_s.so.1", "libgomp.so.1", "libz.so.1", "libcrypt.so.*")
@@ -39,7 +57,7 @@ def write_base(forge: CondaForge, lock: Lock, archive: Path, activity: Activity)
 
 def _lay_out_root(root: Path, prefix: Path) -> None:
     """The C library moves from the sysroot to the usual places, and the tools are linked into /usr/bin."""
-    for folder in ("etc/ld.so.conf.d", "etc/ssl/certs", "root", "tmp", "usr/lib/locale", "usr/local/bin", "var/tmp"):
+    for folder in _FOLDERS:
         (root / folder).mkdir(parents=True)
     for folder in ("tmp", "var/tmp"):
         (root / folder).chmod(0o1777)
@@ -57,6 +75,10 @@ def _lay_out_root(root: Path, prefix: Path) -> None:
         remove_tree(unused)
     for name, text in _ETC.items():
         (root / "etc" / name).write_text(text)
+    (root / "usr/sbin/ldconfig").rename(root / "usr/sbin/ldconfig.real")
+    for name, text in _SCRIPTS.items():
+        (root / name).write_text(f"#!/bin/sh\n{text}\n")
+        (root / name).chmod(0o755)
 
     links = {name: f"usr/{name}" for name in ("bin", "sbin", "lib", "lib64")}
     links |= {f"usr/bin/{tool.name}": f"{BASE_PREFIX}/bin/{tool.name}" for tool in (prefix / "bin").iterdir()}

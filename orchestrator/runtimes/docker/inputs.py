@@ -19,7 +19,7 @@ from orchestrator.support.activity import Activity
 from orchestrator.support.hashing import digest
 
 # Part of each archive's address. Raise it when the same packages are laid out differently.
-_LAYOUT = 1
+_LAYOUT = 2
 
 
 @dataclass(frozen=True)
