@@ -5,41 +5,69 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import NamedTuple
+from operator import itemgetter
+from typing import NamedTuple, Protocol
 
 from orchestrator.diagnosis.model import Diagnosis
 from orchestrator.errors import Category
+from orchestrator.matrix.model import MEANINGFUL_AXES
 
 MAX_AXES = 3
 _STAGES = ("source", "environment", "build", "check", "smoke")
 
+_COMPILERS = ("clang", "gcc")
+_COMPILER = "host compiler"  # stands beside the axes, none of which has a space in its name
+
 _Values = tuple[tuple[str, ...], ...]
+_When = dict[str, tuple[str, ...]]
+
+
+class CellResult(Protocol):
+    """What a finding needs to know of a cell's outcome."""
+
+    @property
+    def id(self) -> str: ...
+    @property
+    def axes(self) -> Mapping[str, str]: ...
+    @property
+    def status(self) -> str: ...
+    @property
+    def stage(self) -> str | None: ...
+    @property
+    def diagnosis(self) -> Diagnosis | None: ...
+    @property
+    def versions(self) -> Mapping[str, str]: ...
 
 
 @dataclass(frozen=True)
 class Observed:
-    """`place` is its position in the matrix."""
+    """A cell, as the search for conditions sees it."""
 
     id: str
     axes: Mapping[str, str]
     status: str
     stage: str | None
     diagnosis: Diagnosis | None
-    place: int = 0
+    place: int = 0  # its position in the matrix
+    compiler: str | None = None  # the host compiler that was found in it, such as "gcc 13.3.0"
 
 
 @dataclass(frozen=True)
 class Finding:
-    """Every combination of the values in `when` was seen to fail this way, and none was seen to get further.
-
-    `cells` are all those with this failure that meet `when`, so two findings can share a cell. `nearest`
-    are cells that got further, and differ from one of those on a single axis of `when`: the closest for each axis.
-    """
+    """Every combination of the values in `when` was seen to fail this way, and none was seen to get further."""
 
     when: Mapping[str, tuple[str, ...]]
     category: Category
+    # All with this failure that meet `when`, so two findings can share a cell.
     cells: tuple[str, ...]
+    # For each axis of `when`, the closest cell that got further and differs from a failed one on that axis alone.
     nearest: tuple["Neighbour", ...] = ()
+    # The cells that meet `when` and do not show this kind of failure: they got no verdict, or failed in another way.
+    unconfirmed: tuple[str, ...] = ()
+    # Conditions on other axes that fit the cells as well as `when` does.
+    alternatives: tuple[Mapping[str, tuple[str, ...]], ...] = ()
+    # The compilers of `cells`, where no axis names them and they would explain the failure too.
+    compilers: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -52,27 +80,89 @@ class Neighbour:
 
 
 class _Condition(NamedTuple):
-    when: dict[str, tuple[str, ...]]
+    when: _When
     covered: frozenset[int]
 
 
+def observe(results: Sequence[CellResult], planned: Mapping[str, Mapping[str, str]] | None = None) -> list[Observed]:
+    """The cells that have a result, then those of `planned` (axes by id) that were never run."""
+    cells = [
+        Observed(each.id, each.axes, each.status, each.stage, each.diagnosis, place, compiler_of(each))
+        for place, each in enumerate(results)
+    ]
+    ended = {each.id for each in results}
+    return cells + [Observed(name, axes, "", None, None) for name, axes in (planned or {}).items() if name not in ended]
+
+
+def compiler_of(cell: CellResult) -> str | None:
+    """The host compiler that was found in a cell, with its version."""
+    return next((f"{name} {cell.versions[name]}" for name in _COMPILERS if name in cell.versions), None)
+
+
+def names_its_compiler(axes: Mapping[str, str]) -> bool:
+    return any(name in axes for name in _COMPILERS)
+
+
 def find(cells: Sequence[Observed]) -> list[Finding]:
+    """The findings, by stage and then widest first. Neither they nor their order depend on the order of the axes."""
     kinds: dict[tuple[str, str], list[Observed]] = defaultdict(list)
     for cell in cells:
         if cell.status == "fail" and cell.stage in _STAGES:
             kinds[cell.stage, cell.diagnosis.signature if cell.diagnosis else ""].append(cell)
+    if not kinds:
+        return []
+    everyone = _CellSet(cells)
     survivors = {
-        stage: _Survivors([cell for cell in cells if _stages_passed(cell) > _STAGES.index(stage)])
+        stage: _CellSet([cell for cell in cells if _stages_passed(cell) > _STAGES.index(stage)])
         for stage in {stage for stage, _ in kinds}
     }
     findings = []
-    for (stage, _), failed in kinds.items():
+    for (stage, signature), failed in kinds.items():
         for condition in _explain(failed, survivors[stage]):
             covered = [failed[index] for index in sorted(condition.covered)]
-            category = covered[0].diagnosis.category if covered[0].diagnosis else Category.UNKNOWN
-            nearest = survivors[stage].nearest(covered, condition.when)
-            findings.append(Finding(condition.when, category, tuple(cell.id for cell in covered), nearest))
-    return findings
+            rank = (_STAGES.index(stage), -len(covered), list(condition.when.items()), signature)
+            findings.append((rank, _finding(condition.when, covered, survivors[stage], everyone)))
+    return [finding for _, finding in sorted(findings, key=itemgetter(0))]
+
+
+def in_fixed_order(axes: Iterable[str]) -> list[str]:
+    """The axes that cudamatrix knows, then the user's own by the alphabet."""
+    names = set(axes)
+    return [name for name in MEANINGFUL_AXES if name in names] + sorted(names.difference(MEANINGFUL_AXES))
+
+
+def _finding(when: _When, failed: Sequence[Observed], survivors: "_CellSet", everyone: "_CellSet") -> Finding:
+    category = _category(failed[0])
+    unconfirmed = [cell for cell in everyone.meeting(when) if cell.status != "fail" or _category(cell) != category]
+    rivals = [rival for rival in _separating(failed, survivors, len(when)) if rival.keys() != when.keys()]
+    return Finding(
+        when,
+        category,
+        cells=tuple(cell.id for cell in failed),
+        nearest=survivors.nearest(failed, when),
+        unconfirmed=tuple(cell.id for cell in unconfirmed),
+        alternatives=tuple(rival for rival in rivals if _COMPILER not in rival),
+        compilers=next((rival[_COMPILER] for rival in rivals if _COMPILER in rival), ()),
+    )
+
+
+def _category(cell: Observed) -> Category:
+    return cell.diagnosis.category if cell.diagnosis else Category.UNKNOWN
+
+
+def _separating(failed: Sequence[Observed], survivors: "_CellSet", most_axes: int) -> list[_When]:
+    """Every condition with no needless axis that all of `failed` meet, and no survivor."""
+    common = in_fixed_order(set(failed[0].axes).intersection(*(cell.axes for cell in failed)))
+    values = {axis: tuple(sorted({cell.axes[axis] for cell in failed})) for axis in common}
+    if all(cell.compiler for cell in failed) and not all(names_its_compiler(cell.axes) for cell in failed):
+        values[_COMPILER] = tuple(sorted({str(cell.compiler) for cell in failed}))
+    found: list[_When] = []
+    for size in range(1, most_axes + 1):
+        for axes in combinations(values, size):
+            is_needless = any(smaller.keys() <= set(axes) for smaller in found)
+            if not is_needless and not survivors.meet(axes, tuple(values[axis] for axis in axes)):
+                found.append({axis: values[axis] for axis in axes})
+    return found
 
 
 def _stages_passed(cell: Observed) -> int:
@@ -81,8 +171,8 @@ def _stages_passed(cell: Observed) -> int:
     return {"pass": len(_STAGES), "built": _STAGES.index("smoke")}.get(cell.status, 0)
 
 
-class _Survivors:
-    """The cells that got past a stage, as one bit for each."""
+class _CellSet:
+    """Some cells, such as those that got past a stage, as one bit for each."""
 
     def __init__(self, cells: Sequence[Observed]) -> None:
         self._cells = cells
@@ -92,6 +182,8 @@ class _Survivors:
         for index, cell in enumerate(cells):
             for pair in cell.axes.items():
                 self._having[pair] |= 1 << index
+            if cell.compiler:
+                self._having[_COMPILER, cell.compiler] |= 1 << index
 
     def nearest(self, failed: Sequence[Observed], axes: Iterable[str]) -> tuple[Neighbour, ...]:
         found = []
@@ -101,24 +193,40 @@ class _Survivors:
                 for cell in self._cells:
                     self._lines[axis][_others(cell, axis)] += [cell] if axis in cell.axes else []
             pairs = ((cell, other) for cell in failed for other in self._lines[axis].get(_others(cell, axis), ()))
-            if pair := min(pairs, key=lambda pair: abs(pair[0].place - pair[1].place), default=None):
+            if pair := min(pairs, key=_distance, default=None):
                 found.append(Neighbour(axis, pair[0].id, pair[1].id))
         return tuple(found)
 
     def meet(self, axes: Sequence[str], values: _Values) -> bool:
+        return bool(self._matching(axes, values))
+
+    def meeting(self, when: _When) -> Iterator[Observed]:
+        bits = self._matching(tuple(when), tuple(when.values()))
+        while bits:
+            lowest = bits & -bits
+            yield self._cells[lowest.bit_length() - 1]
+            bits ^= lowest
+
+    def _matching(self, axes: Sequence[str], values: _Values) -> int:
         matching = self._all
         for axis, allowed in zip(axes, values, strict=True):
             matching &= sum(self._having.get((axis, value), 0) for value in allowed)
-        return bool(matching)
+        return matching
+
+
+def _distance(pair: tuple[Observed, Observed]) -> tuple[int, bool, list[tuple[str, str]]]:
+    """How far a working cell is from a failed one. Of two that are as far, the earlier value is nearer."""
+    fails, works = pair
+    return abs(fails.place - works.place), works.place > fails.place, sorted(fails.axes.items())
 
 
 def _others(cell: Observed, axis: str) -> frozenset[tuple[str, str]]:
     return frozenset(pair for pair in cell.axes.items() if pair[0] != axis)
 
 
-def _explain(failed: Sequence[Observed], survivors: _Survivors) -> list[_Condition]:
+def _explain(failed: Sequence[Observed], survivors: _CellSet) -> list[_Condition]:
     """One condition, on as few axes as will do; failing that, several that each cover a part."""
-    names = list(dict.fromkeys(axis for cell in failed for axis in cell.axes))
+    names = in_fixed_order(axis for cell in failed for axis in cell.axes)
     parts: list[_Condition] = []
     for size in range(MAX_AXES + 1):
         parts += (part for axes in combinations(names, size) for part in _conditions(axes, failed, survivors))
@@ -127,7 +235,7 @@ def _explain(failed: Sequence[Observed], survivors: _Survivors) -> list[_Conditi
     return list(_cover(parts))
 
 
-def _conditions(axes: tuple[str, ...], failed: Sequence[Observed], survivors: _Survivors) -> Iterator[_Condition]:
+def _conditions(axes: tuple[str, ...], failed: Sequence[Observed], survivors: _CellSet) -> Iterator[_Condition]:
     """The conditions that no survivor meets and that need every one of `axes`."""
     points: dict[tuple[str, ...], list[int]] = defaultdict(list)
     for index, cell in enumerate(failed):
@@ -157,8 +265,9 @@ def _merge(boxes: Mapping[_Values, list[int]], position: int) -> dict[_Values, l
     return merged
 
 
-def _size(condition: _Condition) -> tuple[int, int]:
-    return len(condition.when), sum(map(len, condition.when.values()))
+def _size(condition: _Condition) -> tuple[int, int, list[tuple[str, tuple[str, ...]]]]:
+    """Fewer axes come first, then fewer values, then the alphabet decides."""
+    return len(condition.when), sum(map(len, condition.when.values())), list(condition.when.items())
 
 
 def _cover(parts: Sequence[_Condition]) -> Iterator[_Condition]:

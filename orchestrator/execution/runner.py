@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from dataclasses import replace
 
-from orchestrator.diagnosis.findings import Observed, find
+from orchestrator.diagnosis.findings import find, observe
 from orchestrator.environments.mirrors import apex_repository
 from orchestrator.execution.context import Context, Observer, Options
 from orchestrator.execution.executor import Executor
@@ -57,6 +57,6 @@ def run_matrix(context: Context, executor: Executor, jobs: list[Job]) -> Run:
         pool.submit(executor.run_all, replace(context, log_prefix=results.log_prefix(run)), jobs, finished).result()
 
     cells = tuple(outcomes[cell] for cell in planned if cell in outcomes)
-    findings = find([Observed(c.id, c.axes, c.status, c.stage, c.diagnosis, place) for place, c in enumerate(cells)])
+    findings = find(observe(cells, {job.cell.id: job.cell.axes for job in jobs}))
     run = replace(run, cells=cells, findings=tuple(findings), host_troubles=executor.troubles)
     return results.end(run, finished=len(cells) == len(jobs))
