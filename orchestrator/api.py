@@ -12,6 +12,7 @@ from orchestrator.dispatch.connect import Where
 from orchestrator.dispatch.lifetime import connected
 from orchestrator.errors import InputError
 from orchestrator.execution.context import Context, Observer, Options
+from orchestrator.execution.labels import check_labels
 from orchestrator.execution.runner import open_context, run_matrix
 from orchestrator.matrix.load import load_matrix
 from orchestrator.matrix.model import Matrix
@@ -55,6 +56,7 @@ def run(
     where = Where(runtime, Path(hosts) if hosts else None, ray, refresh)
     context = _context(matrix, results, Options(jobs, repeat, fresh or refresh, force, require_gpu), _Relay(on_cell))
     planned = context.planner.jobs()
+    check_labels(context, _log.warning)
     with connected(context, where, _log.warning) as executor:
         finished = run_matrix(context, executor, planned)
     if not finished.finished:
@@ -88,6 +90,7 @@ def bisect(
     context = _context(matrix, results, Options(jobs, repeat, fresh or refresh, force, require_gpu), _Relay())
     request = session.Request(axis, good, bad, match, every_version, _many(skip), where.flags)
     request.check(context.matrix)
+    check_labels(context, _log.warning, [(axis, bad), (axis, good)])
     with connected(context, where, _log.warning) as executor:
         record = session.bisect(context, executor, request, Watcher())
     if not (record.verdict or record.error):

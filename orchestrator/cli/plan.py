@@ -10,26 +10,30 @@ if TYPE_CHECKING:
 def plan(file: options.MatrixFile, only: options.Only = None, as_json: options.Json = False) -> None:
     """List the cells and what each resolves to. Needs no engine and no network."""
     from orchestrator.execution import plan as planning
+    from orchestrator.execution.labels import check_labels_offline
     from orchestrator.matrix.load import load_matrix
     from orchestrator.support.text import printable
 
     matrix = load_matrix(file, only or ())
     jobs = planning.plan(matrix)
+    doubts = check_labels_offline(matrix, options.DEFAULT_RESULTS)
     if as_json:
-        print_json({"matrix": matrix.name, "cells": [_document(job) for job in jobs]})
+        print_json({"matrix": matrix.name, "cells": [_document(job, doubts) for job in jobs]})
         return
     for job in jobs:
         resolved = ", ".join(f"{name} {value}" for name, value in _resolved(job).items())
         print_text(printable(f"{job.cell.label}: " + (f"skipped, {job.skip}" if job.skip else resolved)))
         for warning in job.warnings:
             print_text(printable(f"  warning: {warning}"))
+    for doubt in doubts:
+        print_text(printable(f"warning: {doubt}"))
     skipped = sum(bool(job.skip) for job in jobs)
     print_text(printable(f"{matrix.name}: {len(jobs) - skipped} to run, {skipped} impossible"))
 
 
-def _document(job: "Job") -> dict[str, object]:
-    cell = job.cell
-    return {"id": cell.id, "axes": cell.axes, "skip": job.skip, "warnings": job.warnings, "resolved": _resolved(job)}
+def _document(job: "Job", doubts: list[str]) -> dict[str, object]:
+    cell, warnings = job.cell, [*job.warnings, *doubts]
+    return {"id": cell.id, "axes": cell.axes, "skip": job.skip, "warnings": warnings, "resolved": _resolved(job)}
 
 
 def _resolved(job: "Job") -> dict[str, str]:

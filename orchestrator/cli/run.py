@@ -22,11 +22,13 @@ def run(
 ) -> None:
     """Build and test each cell of a matrix."""
     from dataclasses import replace
+    from functools import partial
 
     from orchestrator.cli.progress import watching
     from orchestrator.cli.start import started, warn
     from orchestrator.dispatch.connect import Where
     from orchestrator.execution.context import Options
+    from orchestrator.execution.labels import check_labels
     from orchestrator.execution.runner import open_context, run_matrix
     from orchestrator.matrix.load import load_matrix
     from orchestrator.publishing.summary import write_step_summary
@@ -40,6 +42,7 @@ def run(
     wishes = Options(jobs, repeat, fresh or refresh, force, require_gpu)
     context = open_context(load_matrix(file, only or ()), Results(results), wishes)
     planned = context.planner.jobs()
+    check_labels(context, partial(warn, console))
     work = counted(len(planned), "cell")
     with started(console, context, where, work) as executor, watching(console, len(planned)) as observer:
         finished = run_matrix(replace(context, observer=observer), executor, planned)

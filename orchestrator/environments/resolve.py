@@ -18,7 +18,6 @@ from orchestrator.environments.templates import DockerfileTemplate
 from orchestrator.environments.toolchain import choose_toolchain
 from orchestrator.environments.view import template_view
 from orchestrator.errors import InputError
-from orchestrator.matrix.misspelling import doubtful_axes
 from orchestrator.matrix.model import MEANINGFUL_AXES, Cell, Matrix
 
 _STACK_AXES = [axis for axis in MEANINGFUL_AXES if axis not in ("commit", "release", "gpu")]
@@ -36,7 +35,6 @@ class Resolver:
         self._wishes: dict[tuple[object, ...], Wish] = {}
         env = (f"{name} {value.text}" for name, value in matrix.environment.env.items())
         self._picks_compiler = any(map(_PICKS_COMPILER.search, [*env, *matrix.commands]))
-        self._doubts = (*matrix.warnings, *doubtful_axes(matrix, self.axes_read({axis for axis, _ in matrix.places})))
 
     def wish(self, cell: Cell) -> Wish:
         picks_compiler = self._picks_compiler or bool(_PICKS_COMPILER.search("\n".join(cell.axes.values())))
@@ -62,7 +60,6 @@ class Resolver:
     def recipe(self, cell: Cell, wish: Wish) -> Recipe:
         listed, section = self._matrix.environment, self.section
         stack: Stack = self._assess(wish)
-        stack = replace(stack, warnings=(*stack.warnings, *self._doubts))
         has_image = bool(stack.base.image or wish.jetpack) or wish.own_base
         apt, yum = section.packages(listed.apt, cell), section.packages(listed.yum, cell)
         if (apt or yum) and not has_image:

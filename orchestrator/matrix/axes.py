@@ -25,6 +25,8 @@ class Listed:
 
     places: Mapping[str, Mapping[str, str]]
     source: Source | None
+    # Where each axis's name first stands.
+    declared: Mapping[str, str]
 
     def axis_problem(self, axis: str) -> str | None:
         """Why an `exclude`, a `when` or `--only` cannot name this axis."""
@@ -79,17 +81,20 @@ def read_axes(document: Document, section: AxesSchema, source: Source | None) ->
     blocks: list[tuple[Route, Mapping[str, list[str]]]] = [(("matrix",), section.model_extra or {})]
     blocks += [(("matrix", "include", index), block) for index, block in enumerate(section.include)]
     places: dict[str, dict[str, str]] = {}
+    declared: dict[str, str] = {}
     for route, block in blocks:
         for axis, values in block.items():
             if axis not in places and (problem := _name_problem(axis, places) or _source_problem(axis, source)):
                 raise document.fault((*route, axis), problem)
+            if axis not in declared:
+                declared[axis] = document.where((*route, axis))
             known = places.setdefault(axis, {})
             for index, value in enumerate(values):
                 if value not in known:
                     if problem := _text_problem(axis, value):
                         raise document.fault((*route, axis, index), problem)
                     known[value] = document.where((*route, axis, index))
-    return Listed(places, source)
+    return Listed(places, source, declared)
 
 
 def as_condition(block: Mapping[str, list[str]]) -> Condition:

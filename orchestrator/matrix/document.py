@@ -5,7 +5,7 @@ from pathlib import Path
 
 from orchestrator.errors import InputError
 from orchestrator.matrix.decoding import read_text
-from orchestrator.matrix.nodes import Node, parse
+from orchestrator.matrix.nodes import Join, Node, parse
 from orchestrator.matrix.wording import fault
 
 # The keys and list positions that lead from the top of the file to a value.
@@ -41,8 +41,8 @@ class Document:
     def fault(self, route: Route, message: str) -> InputError:
         return fault(self.where(route), message)
 
-    def is_folded(self, route: Route) -> bool:
-        return self._find(route)[0].is_folded
+    def joins(self, route: Route) -> tuple[Join, ...]:
+        return self._find(route)[0].joins
 
     def _line(self, route: Route) -> int:
         return self._find(route)[1]

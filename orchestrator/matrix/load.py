@@ -13,7 +13,7 @@ from orchestrator.matrix.locations import read_file, read_files, read_source, re
 from orchestrator.matrix.model import Axes, Condition, EnvironmentSection, Located, Matrix
 from orchestrator.matrix.schema import EnvironmentSchema, FileSchema
 from orchestrator.matrix.selection import OPTION, parse_only, replacements, select
-from orchestrator.matrix.steps import doubtful_commands, read_steps
+from orchestrator.matrix.steps import borrowed_variables, read_steps, require_smoke_step
 from orchestrator.matrix.validation import validate
 
 
@@ -27,6 +27,7 @@ def load_matrix(path: Path, only: Sequence[str] = ()) -> Matrix:
     replaced = replacements(wanted, listed)
     axis_names = list({**listed.places, **replaced})
     steps = read_steps(document, schema, axis_names)
+    require_smoke_step(document, schema, listed.declared.get("gpu"))
     return Matrix(
         name=schema.name or path.stem,
         file=path.absolute(),
@@ -40,7 +41,8 @@ def load_matrix(path: Path, only: Sequence[str] = ()) -> Matrix:
         cells=tuple(map(make_cell, select(_combinations(document, schema, listed, replaced, axis_names), wanted))),
         places=_places(listed, replaced),
         only=tuple(only),
-        warnings=tuple(doubtful_commands(document, steps)),
+        axes=listed.declared,
+        borrowed=tuple(borrowed_variables(document, schema, steps, axis_names)),
         compiles_cuda=schema.compiles_cuda,
         sanitize=schema.sanitize or None,
         catalog=read_file(document, ("catalog",), schema.catalog) if schema.catalog else None,

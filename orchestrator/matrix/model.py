@@ -94,7 +94,12 @@ class Matrix:
     places: Mapping[tuple[str, str], str] = field(default_factory=dict)
     catalog: Path | None = None
     only: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
+    # Each axis in the file, and where it is first declared.
+    axes: Mapping[str, str] = field(default_factory=dict)
+    # The `MATRIX_` variables that steps read and no axis gives: a template or a file must set them.
+    borrowed: tuple[Located, ...] = ()
+    # By the id of the cell that they are about.
+    warnings: Mapping[str, str] = field(default_factory=dict)
     compiles_cuda: bool = True
     sanitize: str | None = None
 

@@ -7,6 +7,7 @@ limits hold while the file is read.
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import yaml
@@ -23,18 +24,29 @@ _MERGE_KEY = "<<"
 _NO_KEYS: Mapping[str, int] = {}
 
 
+@dataclass(frozen=True, slots=True)
+class Join:
+    """Two lines of a text that YAML has joined with a space. `before` starts at `line` and `column`."""
+
+    before: str
+    after: str
+    line: int
+    column: int
+    # The text has no quotes and no `>`.
+    is_plain: bool
+    # `before` was itself joined to the line above.
+    follows_another: bool
+
+
 @dataclass(slots=True)
 class Node:
-    """`value` is None where nothing was typed. Only a mapping has `key_lines`.
-
-    `is_folded` marks a text on several lines with no quotes, `|` or `>`, which YAML joins with spaces.
-    """
+    """`value` is None where nothing was typed. Only a mapping has `key_lines`."""
 
     value: "str | list[Node] | dict[str, Node] | None"
     line: int
     key_lines: Mapping[str, int]
     height: int = 0
-    is_folded: bool = False
+    joins: tuple[Join, ...] = ()
 
     def plain(self) -> object:
         if isinstance(self.value, dict):
@@ -85,8 +97,8 @@ class _Composer:
             if "\0" in text:
                 raise self._fault(line, "this text holds a NUL character, which no command can take. Remove it.")
             node = Node(text if text or event.style else None, line, _NO_KEYS)
-            if " " in text and not event.style:
-                node.is_folded = self._is_folded(event)
+            if " " in text and event.style != "|" and event.start_mark.line < event.end_mark.line:
+                node.joins = self._joins(event)
         else:
             self._spend(line, depth, 1, 0)
             read = self._sequence if isinstance(event, yaml.SequenceStartEvent) else self._mapping
@@ -95,13 +107,27 @@ class _Composer:
             self._anchors[event.anchor] = (node, self._nodes - nodes, self._characters - characters)
         return node
 
-    def _is_folded(self, event: Any) -> bool:
-        start, end = event.start_mark, event.end_mark
-        if start.line == end.line:
-            return False
-        first, *rest = self._lines[start.line : end.line + 1]
-        typed = [_ANCHOR_OR_TAG.sub("", first[start.column :]), *rest]
-        return sum(bool(each.strip()) for each in typed) > sum(map(bool, event.value.split("\n")))
+    def _joins(self, event: Any) -> tuple[Join, ...]:
+        start, end, style = event.start_mark, event.end_mark, event.style
+        typed = [*self._lines[start.line : end.line], "".join(self._lines[end.line : end.line + 1])[: end.column]]
+        first = "" if style == ">" else _ANCHOR_OR_TAG.sub("", typed[0][start.column :])
+        typed[0] = " " * (len(typed[0]) - len(first)) + first
+        texts = [line.strip() for line in typed]
+        indents = [len(line) - len(line.lstrip()) for line in typed]
+        filled = [index for index, text in enumerate(texts) if text]
+        if style == ">":  # a line that is indented further keeps its line breaks
+            texts = [text if filled and indents[at] == indents[filled[0]] else "" for at, text in enumerate(texts)]
+        elif style and filled:
+            texts[filled[0]] = texts[filled[0]].removeprefix(style)
+            texts[-1] = texts[-1].removesuffix(style)
+        joins: list[Join] = []
+        for index, (before, after) in enumerate(pairwise(texts)):
+            is_escaped = style == '"' and before.endswith("\\") and not before.endswith("\\\\")
+            if before.strip() and after.strip() and not is_escaped:
+                line = start.line + index + 1
+                follows_another = bool(joins) and joins[-1].line == line - 1
+                joins.append(Join(before, after, line, indents[index], not style, follows_another))
+        return tuple(joins)
 
     def _alias(self, name: str, line: int, depth: int) -> Node:
         if name not in self._anchors:
