@@ -2,6 +2,7 @@
 
 import configparser
 import os
+import re
 import ssl
 from contextlib import suppress
 from dataclasses import dataclass
@@ -23,6 +24,8 @@ _PIP_OPTIONS = (
     *("index-url", "extra-index-url", "find-links", "no-index", "trusted-host"),
     *("cert", "proxy", "retries", "timeout", "default-timeout"),
 )
+# A CA file may also hold a private key, which no cell may see.
+_CERTIFICATE = re.compile(rb"-----BEGIN ((?:TRUSTED |X509 )?CERTIFICATE)-----[A-Za-z0-9+/=\s]+-----END \1-----")
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,9 @@ class Settings:
 
     @property
     def secrets(self) -> list[str]:
-        return url_secrets(" ".join(self.variables.values()))
+        """The passwords in the URLs. A proxy's may be written with no scheme."""
+        words = " ".join(self.variables.values()).split()
+        return url_secrets(" ".join(word if "://" in word else f"http://{word}" for word in words))
 
     @cached_property
     def index_digest(self) -> str:
@@ -65,7 +70,7 @@ def read_settings() -> Settings:
     bundle = b""
     for path in dict.fromkeys(os.path.realpath(os.path.expanduser(path)) for path in [*named, system] if path):
         with suppress(OSError):
-            bundle += Path(path).read_bytes() + b"\n"
+            bundle += b"".join(found[0] + b"\n" for found in _CERTIFICATE.finditer(Path(path).read_bytes()))
     return Settings(variables, bundle)
 
 
