@@ -1,8 +1,9 @@
 """The cache folder, and locks in it that hold across threads and processes."""
 
 import os
+import re
+import secrets
 import tempfile
-import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
@@ -65,11 +66,18 @@ def locked_if_free(name: str) -> Iterator[bool]:
 
 def cache_identity() -> str:
     """Tells this cache from any other, an earlier one at the same path included."""
-    path = cache_folder() / "identity.json"
-    with locked("identity", Activity()):
-        if not isinstance(identity := read_cached_json(path), str) or not identity.isalnum():
-            write_json(path, identity := uuid.uuid4().hex[:16])
-    return identity
+    return lasting_token("identity", 16)
+
+
+def lasting_token(name: str, digits: int) -> str:
+    """Random hex digits that stay with this cache. A file of that name that holds anything else is left as it is."""
+    usual, spare = cache_folder() / f"{name}.json", cache_folder("locks") / f"cudamatrix-{name}.json"
+    with locked(name, Activity()):
+        for token in map(read_cached_json, (spare, usual)):
+            if isinstance(token, str) and re.fullmatch(f"[0-9a-f]{{{digits}}}", token):
+                return token
+        write_json(spare if os.path.lexists(usual) else usual, token := secrets.token_hex(digits // 2))
+    return token
 
 
 @contextmanager

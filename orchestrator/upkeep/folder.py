@@ -1,5 +1,6 @@
 """What cudamatrix keeps in the cache folder, known by its place and the form of its name.
 
+The folder may be shared with other things, so one with an everyday name is never removed whole: only our files in it.
 Locks, the salt and the choices of conda packages are not listed: they are small, and results are reused by them.
 """
 
@@ -11,46 +12,58 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from orchestrator.runtimes.local.places import Place, clear_if_abandoned, clear_scratch
+from orchestrator.runtimes.local.places import clear_if_abandoned, clear_scratch, places_on_disk
 from orchestrator.support.cache import abandoned_scratch_folders, cache_folder, cache_root, locked_if_free
-from orchestrator.support.files import DRAFT, draft_in, read_cached_json, remove_tree, write_json
+from orchestrator.support.files import draft_in, read_cached_json, remove_tree, write_json
 from orchestrator.support.usage import Entry, Kind
 
 _RECORD = r"[0-9a-f]{64}\.json"
+_DRAFT = r"\.[0-9a-f]{12}-\d+-\w*_[0-9a-f]{32}\.tmp"
+_CONDA_INDEX = r"[0-9a-f]{8}\.(json|info\.json|lock|shards-cache-v1)|shards-v1/[0-9a-f]{64}\.msgpack"
+_PIP_DOWNLOAD = r"([0-9a-f]/){5}[0-9a-f]{56}[\w.]*"
+_CCACHE_PROGRAM = r"bin/ccache|lib/lib[^/]+\.so[.\d]*"
+_CCACHE_ENTRY = r"CACHEDIR\.TAG|([0-9a-f]/)*(stats|[0-9a-f]{36,38}|[0-9a-v]{29,31}[MR])"
 
 
 @dataclass(frozen=True)
 class _Shelf:
-    """An entry has a name like `names`, and the file `holds` in it. `beside` is a file that goes with it."""
+    """An entry has a name like `names`, and the file `holds` in it. `beside` is a file that goes with it.
+
+    With `files`, the entry is only those files in it whose paths are like that.
+    """
 
     kind: Kind
     folder: str
     names: str
     holds: str = ""
     beside: str = ""
+    files: str = ""
     is_limited: bool = True
     never_changes: bool = False
 
 
 _SHELVES = (
     _Shelf(Kind.DOWNLOADS, "conda/packages", r".+-.+-.+", "info/index.json", "{name}.lock", never_changes=True),
-    _Shelf(Kind.DOWNLOADS, "conda", "index"),
-    _Shelf(Kind.DOWNLOADS, "pip-downloads", "http|http-v2"),
-    _Shelf(Kind.DOWNLOADS, "ccache", r"\w+", "bin/ccache", is_limited=False),
+    _Shelf(Kind.DOWNLOADS, "conda", "index", files=_CONDA_INDEX),
+    _Shelf(Kind.DOWNLOADS, "pip-downloads", "http|http-v2", files=_PIP_DOWNLOAD),
+    _Shelf(Kind.DOWNLOADS, "ccache", "x86_64|aarch64|ppc64le", files=_CCACHE_PROGRAM, is_limited=False),
     _Shelf(Kind.SOURCES, "sources/archives", r"[0-9a-f]{64}\.tar", beside="{stem}.json"),
-    _Shelf(Kind.SOURCES, "sources/completed", "[0-9a-f]{32}"),
-    _Shelf(Kind.SOURCES, "sources/mirrors", "[0-9a-f]{32}"),
+    _Shelf(Kind.SOURCES, "sources/completed", "[0-9a-f]{32}", "objects/info"),
+    _Shelf(Kind.SOURCES, "sources/mirrors", "[0-9a-f]{32}", "HEAD"),
     _Shelf(Kind.SOURCES, "sources/releases", "[0-9a-f]{64}"),
     _Shelf(Kind.SOURCES, "sources/releases", _RECORD, is_limited=False),
     _Shelf(Kind.SOURCES, "sources/commits", _RECORD, is_limited=False),
     _Shelf(Kind.TOOLCHAINS, "local/originals", "[0-9a-f]{48}", never_changes=True),
     _Shelf(Kind.TOOLCHAINS, "local/index", _RECORD, is_limited=False),
-    _Shelf(Kind.OBJECTS, "objects", "[0-9a-f]|tmp|lock", is_limited=False),
+    _Shelf(Kind.TOOLCHAINS, "local/reads", _RECORD, is_limited=False),
+    _Shelf(Kind.OBJECTS, "observers", _RECORD, is_limited=False),
+    _Shelf(Kind.OBJECTS, "objects", "cudamatrix", is_limited=False),
+    _Shelf(Kind.OBJECTS, "objects", "[0-9a-f]", "CACHEDIR.TAG", files=_CCACHE_ENTRY, is_limited=False),
 )
 
 
 def everything() -> list[Entry]:
-    return [_entry(shelf, path, _size(path)) for shelf in _SHELVES for path in _named(shelf)]
+    return [_entry(shelf, path) for shelf in _SHELVES for path in _named(shelf)]
 
 
 def limited() -> list[Entry]:
@@ -61,7 +74,7 @@ def limited() -> list[Entry]:
     for shelf in (shelf for shelf in _SHELVES if shelf.is_limited):
         for path in _named(shelf):
             size = known.get(path.name) if shelf.never_changes and isinstance(known, dict) else None
-            entries.append(_entry(shelf, path, size if isinstance(size, int) else _size(path)))
+            entries.append(_entry(shelf, path, size if isinstance(size, int) else None))
             if shelf.never_changes:
                 sizes[path.name] = entries[-1].size
     if sizes != known:
@@ -72,13 +85,13 @@ def limited() -> list[Entry]:
 def leftovers(*, is_alone: bool) -> list[Entry]:
     """Any draft is abandoned when no run is alive, even one from another machine."""
     found = [Entry(Kind.LEFTOVERS, _size(path), partial(clear_scratch, path)) for path in abandoned_scratch_folders()]
-    for place in (Place(root.name) for root in _matching("local/cells", "[0-9a-f]{16}")):
+    for place in places_on_disk():
         with locked_if_free(f"place {place.name}") as is_abandoned:
             if is_abandoned:
                 size = _size(place.root) + _size(place.prefix)
                 found.append(Entry(Kind.LEFTOVERS, size, partial(clear_if_abandoned, place)))
     for folder in {shelf.folder for shelf in _SHELVES} if is_alone else ():
-        found += [Entry(Kind.LEFTOVERS, _size(path), partial(_remove, path)) for path in _matching(folder, DRAFT)]
+        found += [Entry(Kind.LEFTOVERS, _size(path), partial(_remove, path)) for path in _matching(folder, _DRAFT)]
     return found
 
 
@@ -90,13 +103,31 @@ def _matching(folder: str, names: str) -> Iterator[Path]:
 
 
 def _named(shelf: _Shelf) -> Iterator[Path]:
-    return (path for path in _matching(shelf.folder, shelf.names) if (path / shelf.holds).exists())
+    """A folder that lacks its file beside it is another program's, as among conda's own packages."""
+    for path in _matching(shelf.folder, shelf.names):
+        is_whole = (path / shelf.holds).exists() and (path.is_file() or all(map(Path.exists, _beside(shelf, path))))
+        if is_whole and (not shelf.files or any(_files_in(path, shelf.files))):
+            yield path
 
 
-def _entry(shelf: _Shelf, path: Path, size: int) -> Entry:
-    paths = [path, *([path.with_name(shelf.beside.format(name=path.name, stem=path.stem))] if shelf.beside else [])]
+def _beside(shelf: _Shelf, path: Path) -> list[Path]:
+    return [path.with_name(shelf.beside.format(name=path.name, stem=path.stem))] if shelf.beside else []
+
+
+def _files_in(folder: Path, paths: str) -> Iterator[Path]:
+    for parent, _, names in os.walk(folder):
+        for path in (Path(parent, name) for name in names):
+            if re.fullmatch(paths, path.relative_to(folder).as_posix()):
+                yield path
+
+
+def _entry(shelf: _Shelf, path: Path, known_size: int | None = None) -> Entry:
+    paths = [path, *_beside(shelf, path)]
     used = max(map(_last_use, [*paths, path / "HEAD"])) if shelf.is_limited else None
-    return Entry(shelf.kind, size, partial(_remove, *paths), used)
+    if shelf.files:
+        files = sorted(_files_in(path, shelf.files))
+        return Entry(shelf.kind, sum(map(_size, files)), partial(_remove_files, files, path), used)
+    return Entry(shelf.kind, _size(path) if known_size is None else known_size, partial(_remove, *paths), used)
 
 
 def _last_use(path: Path) -> float:
@@ -116,6 +147,16 @@ def _size(path: Path) -> int:
             status = os.lstat(name)
             sizes[status.st_ino] = status.st_size
     return sum(sizes.values())
+
+
+def _remove_files(files: list[Path], top: Path) -> bool:
+    """With the folders, up to `top`, that this leaves empty."""
+    are_gone = _remove(*files)
+    folders = {folder for file in files for folder in file.parents if folder.is_relative_to(top)}
+    for folder in sorted(folders, reverse=True):
+        with suppress(OSError):
+            folder.rmdir()
+    return are_gone
 
 
 def _remove(*paths: Path) -> bool:

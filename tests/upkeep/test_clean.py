@@ -13,6 +13,7 @@ from orchestrator.runtimes.docker.container import Container, Spec
 from orchestrator.runtimes.docker.engine import Engine
 from orchestrator.runtimes.docker.layers import Layers
 from orchestrator.support.activity import Activity
+from orchestrator.support.cache import cache_identity
 from orchestrator.support.owner import this_process
 from orchestrator.support.sizes import cache_limit, object_limit
 from orchestrator.upkeep.cleaning import clean
@@ -32,8 +33,15 @@ def freed(result):
 
 
 def test_clean_frees_only_what_is_ours_and_spares_a_living_run(local, cache):
-    ours = [f"sources/archives/{'a' * 64}.tar", f"sources/mirrors/{'b' * 32}/HEAD", "objects/f/0/entry"]
+    ours = [f"sources/archives/{'a' * 64}.tar", f"sources/mirrors/{'b' * 32}/HEAD", "objects/cudamatrix/f/0/entry"]
+    ours += ["objects/a/CACHEDIR.TAG", f"objects/a/0/{'d' * 38}", f"pip-downloads/http/a/b/c/d/e/{'e' * 56}"]
+    ours += [f"observers/{'f' * 64}.json", f"local/reads/{'f' * 64}.json"]
+    ours += ["conda/index/0123abcd.json", "ccache/ppc64le/bin/ccache"]
     foreign = ["notes", "sources/archives/mine.tar", "objects/mine.o", "scratch/mine/x", "conda/packages/a-b-c/x"]
+    foreign += ["objects/a/0/mesh.obj", "objects/b/stats", "objects/tmp/x", "objects/lock", "conda/index/notes.json"]
+    foreign += ["local/cells/neuron/x", f"local/cells/{'1' * 16}/x", "pip-downloads/http/page.html", "observers/a.json"]
+    foreign += ["conda/packages/my-1-0/info/index.json", "ccache/mine/bin/ccache", "ccache/ppc64le/notes"]
+    foreign += [f"sources/mirrors/{'2' * 32}/x", f"conda/.{'3' * 32}.tmp", "identity.json"]
     for name in ours + foreign:
         put(cache / name)
     outside = put(local.folder / "outside/file")
@@ -67,15 +75,24 @@ def test_the_oldest_goes_first_and_an_unchanged_rerun_evicts_nothing(local, cach
     for age, path in enumerate((old, newer), 1):
         os.truncate(path, 10**9)
         os.utime(path, (age, age))
+    foreign = put(cache / "pip-downloads/http/page.html", used=1)
+    os.utime(foreign.parent, (1, 1))
     local.env["CUDAMATRIX_CACHE_LIMIT"] = "1.5G"
     assert "Freed 1.0 GB" in local.run(build="true").stderr
-    assert (old.exists(), newer.exists()) == (False, True)
+    assert (old.exists(), newer.exists(), foreign.exists()) == (False, True, True)
 
     local.env["CUDAMATRIX_CACHE_LIMIT"] = "0"
     assert (local.run().code, newer.exists()) == (0, True)
     toolchains = list(cache.glob("local/originals/*"))
     assert (local.run(build="echo").code, newer.exists()) == (0, False)
     assert list(cache.glob("local/originals/*")) == toolchains
+
+
+def test_a_foreign_file_is_not_replaced_by_the_caches_identity(cache, monkeypatch):
+    monkeypatch.setenv("CUDAMATRIX_CACHE", str(cache))
+    foreign = put(cache / "identity.json")
+    assert cache_identity() == cache_identity()
+    assert foreign.read_bytes() == bytes(1000)
 
 
 @pytest.mark.parametrize("name, read", [("CACHE", cache_limit), ("OBJECT", object_limit)])

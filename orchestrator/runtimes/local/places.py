@@ -1,7 +1,9 @@
 """Where a cell works. One environment's cells take turns in the same few places, as an object depends on its paths."""
 
+import os
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -53,8 +55,19 @@ def clear_abandoned() -> None:
     """The folders of dead runs on this machine, and the processes in them."""
     for folder in abandoned_scratch_folders():
         clear_scratch(folder)
-    for root in cache_folder("local", "cells").iterdir():
-        clear_if_abandoned(Place(root.name))
+    for place in places_on_disk():
+        clear_if_abandoned(place)
+
+
+def places_on_disk() -> list[Place]:
+    """Those of living cells and of dead ones. Whatever else lies among them is not ours."""
+    found = []
+    for root in sorted(cache_folder("local", "cells").iterdir()):
+        if re.fullmatch(f"[0-9a-f]{{{_NAME_LENGTH}}}", root.name) and not root.is_symlink():
+            with suppress(OSError):
+                if (root / "work").is_dir() or not os.listdir(root):
+                    found.append(Place(root.name))
+    return found
 
 
 def clear_scratch(folder: Path) -> bool:
