@@ -1,6 +1,7 @@
 """The results folder. Every file in it is written whole or not at all."""
 
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
@@ -18,15 +19,29 @@ from orchestrator.store.records import FORMAT, OUTCOME, RUN, Outcome, Run
 from orchestrator.support.disks import is_lack_of_room, no_room_in
 from orchestrator.support.files import (
     RESULTS_MARKER,
+    as_json,
     read_cached_json,
     read_sealed,
     remove_tree,
     replacing,
     write_bytes,
+    write_durably,
     write_json,
     write_sealed,
 )
 from orchestrator.support.hashing import file_digest
+
+_ID = r"\d{8}-\d{6}-\w+"
+# It names only our own files, so that git still shows any that the project puts beside them.
+_GITIGNORE = f"""\
+# Made by cudamatrix. Delete this file to commit the results.
+/.gitignore
+/{RESULTS_MARKER}
+/runs/{"[0-9]" * 8}-{"[0-9]" * 6}-*/
+/bisects/{"[0-9]" * 8}-{"[0-9]" * 6}-*/
+/reuse/*.json
+.*.tmp
+"""
 
 
 class Results:
@@ -62,7 +77,10 @@ class Results:
     def make_room(self, folder: Path) -> None:
         self.require_known_format()
         try:
-            write_json(self.folder / RESULTS_MARKER, {"format": FORMAT})
+            if not self.folder.exists():
+                write_bytes(self.folder / ".gitignore", _GITIGNORE.encode())
+            if read_cached_json(marker := self.folder / RESULTS_MARKER) != {"format": FORMAT}:
+                write_durably(marker, as_json({"format": FORMAT}), self.folder)
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(
@@ -77,8 +95,9 @@ class Results:
                 check_format(path)
 
     def write(self, path: Path, content: bytes) -> None:
+        """The document of a run or a bisect, which is synced to the disk."""
         with self._naming_a_full_disk():
-            write_bytes(path, content)
+            write_durably(path, content, self.folder.parent)
 
     def disk_full(self) -> InfrastructureError:
         hint = "Free some space, and the same command goes on from the cells that finished."
@@ -88,7 +107,9 @@ class Results:
         return f"runs/{run.id}/logs/"
 
     def record(self, run: Run, outcome: Outcome) -> None:
-        self.write(self._run_folder(run.id) / "cells" / f"{outcome.id}.json", OUTCOME.dump_json(outcome))
+        """It is not synced: a cell that a power cut loses is only run again."""
+        with self._naming_a_full_disk():
+            write_bytes(self._run_folder(run.id) / "cells" / f"{outcome.id}.json", OUTCOME.dump_json(outcome))
 
     def end(self, run: Run, *, finished: bool) -> Run:
         """Gather the run into its one document."""
@@ -100,7 +121,7 @@ class Results:
     def run_ids(self) -> list[str]:
         """Oldest first."""
         self.require_known_format()
-        return sorted(path.parent.name for path in self.folder.glob("runs/*/run.json"))
+        return sorted(path.parent.name for path in self.folder.glob("runs/*/run.json") if _is_a_run(path))
 
     def load(self, run_id: str) -> Run:
         """A stored run, with every outcome that arrived even if its process was killed."""
@@ -191,6 +212,14 @@ class Results:
 
     def _offer(self, key: str) -> Path:
         return self.folder / "reuse" / f"{key}.json"
+
+
+def _is_a_run(path: Path) -> bool:
+    """A project may keep runs of its own in the same folder. One of ours may be damaged, or have been renamed."""
+    if re.fullmatch(_ID, path.parent.name):
+        return True
+    document = read_cached_json(path)
+    return isinstance(document, dict) and {"format", "matrix"} <= document.keys()
 
 
 def check_format(path: Path) -> None:

@@ -1,5 +1,6 @@
 """Files that are whole or absent, whenever the process dies."""
 
+import errno
 import json
 import os
 import re
@@ -52,6 +53,28 @@ def as_json(value: object) -> bytes:
 def write_bytes(path: Path, content: bytes) -> None:
     with replacing(path) as draft:
         draft.write_bytes(content)
+
+
+def write_durably(path: Path, content: bytes, top: Path) -> None:
+    """It outlasts a power cut, as do the folders that lead to it from `top`."""
+    with replacing(path) as draft:
+        draft.write_bytes(content)
+        _sync(draft)
+    for folder in path.parents:
+        if folder.is_relative_to(top):
+            with suppress(PermissionError):  # a folder may be open to writing alone
+                _sync(folder)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # some file systems cannot
+            raise
+    finally:
+        os.close(descriptor)
 
 
 def read_cached_json(path: Path) -> Any:
