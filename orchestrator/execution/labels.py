@@ -4,6 +4,7 @@ An axis of the user's own only sets a variable. If nothing reads it, its cells a
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -53,9 +54,9 @@ def check_labels_offline(matrix: Matrix, results: Path) -> list[str]:
     if not (doubts := _Doubts(matrix)):
         return []
     visible = matrix if _is_at_hand(matrix) else replace(matrix, source=None)
-    was_seen = True
-    if visible.source or visible.files:
-        with cache_held():
+    was_seen = not (visible.source or visible.files)
+    if not was_seen:
+        with suppress(OSError), cache_held():  # a plan needs no cache that it can write to
             sources = Sources(visible, results, read_settings())
             was_seen = doubts.look_in(sources, _versions(visible, ()), Activity())
     if was_seen and visible is matrix:

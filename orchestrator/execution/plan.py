@@ -1,5 +1,7 @@
 """Resolves each cell to a job, so that every fault in the input is found before anything runs."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from orchestrator.catalog.stack import Wish
@@ -8,6 +10,8 @@ from orchestrator.environments.resolve import Resolver
 from orchestrator.errors import InputError
 from orchestrator.matrix.model import MEANINGFUL_AXES, Cell, Matrix, variable_name
 from orchestrator.support.redaction import url_secrets
+
+_NAMES_GCC = re.compile(r"(?:gcc|gxx)(?:_linux-\w+)?\s*[=<>~\d]")
 
 
 @dataclass(frozen=True)
@@ -19,6 +23,8 @@ class Job:
     recipe: Recipe
     variables: dict[str, str]
     found_cuda: str | None = None
+    # What is doubtful in how the matrix file lists the cell.
+    doubt: str | None = None
 
     @property
     def skip(self) -> str | None:
@@ -27,7 +33,7 @@ class Job:
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        return self.recipe.stack.warnings
+        return (*self.recipe.stack.warnings, *filter(None, [self.doubt]))
 
     @property
     def toolkits(self) -> list[str]:
@@ -57,10 +63,32 @@ class Planner:
         if key not in self._resolved:
             self._resolved[key] = (self._resolver.section.variables(cell), self._resolver.recipe(cell, wish))
         variables, recipe = self._resolved[key]
-        return Job(cell, wish, recipe, variables | {variable_name(axis): value for axis, value in cell.axes.items()})
+        variables = variables | {variable_name(axis): value for axis, value in cell.axes.items()}
+        return Job(cell, wish, recipe, variables, doubt=self._matrix.warnings.get(cell.id))
 
     def jobs(self) -> list[Job]:
         return list(map(self.job, self._matrix.cells))
+
+    def chosen_compilers(self, jobs: Sequence[Job]) -> dict[str, str]:
+        """By cell id, the GCC that we choose for a cell with no `gcc` axis. Empty if all cells get the same one.
+
+        Only a bound is known before the toolchain is solved.
+        """
+        chosen: dict[str, str] = {}
+        compilers: set[object] = set()
+        for job in jobs:
+            tools = job.recipe.toolchain
+            if job.skip or not (tools and tools.has_compiler):
+                continue
+            if tools.gcc or not tools.cuda or any(map(_NAMES_GCC.match, tools.extra)):
+                compilers.add(tools.gcc)
+                continue
+            row = self.catalog.cuda.get(tools.cuda)
+            newest = row and row.gcc_max
+            compilers.add(str(newest) if newest else ("for CUDA", tools.cuda))
+            bound = f"up to {newest}" if newest else "of unknown version"
+            chosen[job.cell.id] = f"{bound} (chosen to suit nvcc {tools.cuda})"
+        return chosen if len(compilers) > 1 else {}
 
     def with_toolkit(self, job: Job, cuda: str) -> Job:
         """The job, now that its image or host is known to have this toolkit, which decides its wheel of torch."""

@@ -10,7 +10,7 @@ from orchestrator.matrix.document import Document, Route
 from orchestrator.matrix.limits import MAX_AXES
 from orchestrator.matrix.model import CONTROL_CHARACTER, MEANINGFUL_AXES, Condition, Source, variable_name
 from orchestrator.matrix.schema import AxesSchema
-from orchestrator.matrix.spelling import is_l4t, usual
+from orchestrator.matrix.spelling import is_l4t, meaning
 from orchestrator.matrix.wording import listing, nearest, quoted, suggestion
 
 AXIS_NAME = r"[A-Za-z_][A-Za-z0-9_-]*"
@@ -39,9 +39,9 @@ class Listed:
         return f"unknown axis {quoted(axis)}. {remedy}"
 
     def meant(self, axis: str, values: Iterable[str]) -> tuple[str, ...]:
-        """An unlisted value stands for the listed ones that are other spellings of it, if there are any."""
-        listed, spellings = self.places.get(axis, {}), self._spellings.get(axis, {})
-        found = ([value] if value in listed else spellings.get(usual(axis, value), [value]) for value in values)
+        """A value stands for every listed spelling of it, if there are any."""
+        spellings = self._spellings.get(axis, {})
+        found = (spellings.get(meaning(axis, value), [value]) for value in values)
         return tuple(dict.fromkeys(chain.from_iterable(found)))
 
     def numbering_problem(self, axis: str, values: Sequence[str]) -> str | None:
@@ -69,7 +69,7 @@ class Listed:
         spellings: dict[str, dict[str, list[str]]] = {axis: {} for axis in MEANINGFUL_AXES}
         for axis, groups in spellings.items():
             for value in self.places.get(axis, ()):
-                groups.setdefault(usual(axis, value), []).append(value)
+                groups.setdefault(meaning(axis, value), []).append(value)
         return spellings
 
     @cached_property

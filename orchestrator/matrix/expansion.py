@@ -1,12 +1,13 @@
 """From lists of values to their combinations."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, filterfalse, product
 from math import prod
 
-from orchestrator.matrix.model import Axes, Condition
+from orchestrator.matrix.model import MEANINGFUL_AXES, Axes, Condition
+from orchestrator.matrix.spelling import meaning
 
 
 @dataclass(frozen=True)
@@ -30,16 +31,21 @@ class Grid:
             includes=tuple({**block, axis: values} for block in self.includes),
         )
 
+    def kept(self) -> Iterable[Axes]:
+        """The product of `axes`, less `excludes`."""
+        return () if self.axes is None else filterfalse(_matcher(self.excludes), combinations(self.axes))
+
     def expand(self, order: Sequence[str]) -> list[Axes]:
-        """Each distinct combination, with its axes in the given order."""
-        kept = () if self.axes is None else filterfalse(_matcher(self.excludes), _combinations(self.axes))
+        """Each distinct combination as it is first spelt, with its axes in the given order."""
+        spelt = [name for name in order if name in MEANINGFUL_AXES]
         distinct: dict[tuple[str | None, ...], Axes] = {}
-        for axes in chain(kept, *map(_combinations, self.includes)):
-            distinct.setdefault(tuple(map(axes.get, order)), {name: axes[name] for name in order if name in axes})
+        for axes in chain(self.kept(), *map(combinations, self.includes)):
+            meanings = {**axes, **{name: meaning(name, axes[name]) for name in spelt if name in axes}}
+            distinct.setdefault(tuple(map(meanings.get, order)), {name: axes[name] for name in order if name in axes})
         return list(distinct.values())
 
 
-def _combinations(block: Condition) -> Iterator[Axes]:
+def combinations(block: Condition) -> Iterator[Axes]:
     return (dict(zip(block, values, strict=True)) for values in product(*block.values()))
 
 

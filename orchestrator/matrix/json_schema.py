@@ -5,8 +5,8 @@ import json
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from orchestrator.matrix.model import MEANINGFUL_AXES
-from orchestrator.matrix.schema import FileSchema
+from orchestrator.matrix.model import MEANINGFUL_AXES, SANITIZERS
+from orchestrator.matrix.schema import TRUTHS, FileSchema
 
 _AXES = {
     "image": "Container images to build in.",
@@ -29,7 +29,11 @@ def json_schema() -> str:
     axes = schema["$defs"]["AxesSchema"]
     values = axes["additionalProperties"]
     axes["properties"] |= {axis: {"description": _AXES[axis], **values} for axis in MEANINGFUL_AXES}
-    values["description"] = "An axis of your own. Steps see it as $MATRIX_<AXIS>."
+    values["description"] = "An axis of your own. Steps see it as $MATRIX_<AXIS>, and something must read it."
+    keys = schema["properties"]
+    keys["sanitize"] = {"description": keys["sanitize"]["description"], "enum": list(SANITIZERS)}
+    keys["compiles_cuda"] = {"description": keys["compiles_cuda"]["description"], "enum": [True, False, *TRUTHS]}
+    schema["dependentRequired"] = {"sanitize": ["smoke"]}
     schema["patternProperties"] = {"^x-": {"description": "Ignored: a home for YAML anchors."}}
     heading = {"$schema": _AsEditorsRead.schema_dialect, "title": "cudamatrix matrix file"}
     return json.dumps(heading | schema | heading, indent=2)

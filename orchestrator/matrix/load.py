@@ -8,6 +8,7 @@ from orchestrator.matrix.conditions import read_excludes, read_known_failures
 from orchestrator.matrix.document import Document
 from orchestrator.matrix.expansion import Grid
 from orchestrator.matrix.identity import make_cell
+from orchestrator.matrix.includes import doubtful_includes
 from orchestrator.matrix.limits import MAX_CELL_CHARACTERS, MAX_CELLS
 from orchestrator.matrix.locations import read_file, read_files, read_source, read_template
 from orchestrator.matrix.model import Axes, Condition, EnvironmentSection, Located, Matrix
@@ -28,6 +29,7 @@ def load_matrix(path: Path, only: Sequence[str] = ()) -> Matrix:
     axis_names = list({**listed.places, **replaced})
     steps = read_steps(document, schema, axis_names)
     require_smoke_step(document, schema, listed.declared.get("gpu"))
+    grid = _grid(document, schema, listed, replaced)
     return Matrix(
         name=schema.name or path.stem,
         file=path.absolute(),
@@ -38,20 +40,19 @@ def load_matrix(path: Path, only: Sequence[str] = ()) -> Matrix:
         files=read_files(document, schema.files),
         timeout=schema.timeout,
         known_failures=read_known_failures(document, schema, listed),
-        cells=tuple(map(make_cell, select(_combinations(document, schema, listed, replaced, axis_names), wanted))),
+        cells=tuple(map(make_cell, select(_combinations(document, grid, axis_names), wanted))),
         places=_places(listed, replaced),
         only=tuple(only),
         axes=listed.declared,
         borrowed=tuple(borrowed_variables(document, schema, steps, axis_names)),
+        warnings=dict(doubtful_includes(document, grid)),
         compiles_cuda=schema.compiles_cuda,
         sanitize=schema.sanitize or None,
         catalog=read_file(document, ("catalog",), schema.catalog) if schema.catalog else None,
     )
 
 
-def _combinations(
-    document: Document, schema: FileSchema, listed: Listed, replaced: Condition, axis_names: Sequence[str]
-) -> list[Axes]:
+def _grid(document: Document, schema: FileSchema, listed: Listed, replaced: Condition) -> Grid:
     axes = as_condition(schema.matrix.model_extra or {})
     includes = tuple(map(as_condition, schema.matrix.include))
     grid = Grid(axes if axes or not includes else None, read_excludes(document, schema, listed), includes)
@@ -62,6 +63,10 @@ def _combinations(
             ("matrix",),
             f"the matrix has {size:,} cells, over the limit of {MAX_CELLS:,}. List fewer values, or split it.",
         )
+    return grid
+
+
+def _combinations(document: Document, grid: Grid, axis_names: Sequence[str]) -> list[Axes]:
     combinations = grid.expand(axis_names)
     if not combinations:
         raise document.fault(("matrix", "exclude"), "'exclude' leaves no cells. Remove an entry, or make one narrower.")

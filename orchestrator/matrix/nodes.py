@@ -97,7 +97,7 @@ class _Composer:
             if "\0" in text:
                 raise self._fault(line, "this text holds a NUL character, which no command can take. Remove it.")
             node = Node(text if text or event.style else None, line, _NO_KEYS)
-            if " " in text and event.style != "|" and event.start_mark.line < event.end_mark.line:
+            if " " in text and event.style != "|":
                 node.joins = self._joins(event)
         else:
             self._spend(line, depth, 1, 0)
@@ -109,6 +109,8 @@ class _Composer:
 
     def _joins(self, event: Any) -> tuple[Join, ...]:
         start, end, style = event.start_mark, event.end_mark, event.style
+        if start.line == end.line:
+            return ()
         typed = [*self._lines[start.line : end.line], "".join(self._lines[end.line : end.line + 1])[: end.column]]
         first = "" if style == ">" else _ANCHOR_OR_TAG.sub("", typed[0][start.column :])
         typed[0] = " " * (len(typed[0]) - len(first)) + first

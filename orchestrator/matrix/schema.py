@@ -14,6 +14,8 @@ from orchestrator.matrix.wording import listing, quoted, suggestion
 
 T = TypeVar("T")
 
+TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
 
 def _as_list(value: object) -> object:
     return value if value is None or isinstance(value, list) else [value]
@@ -59,9 +61,9 @@ def _sanitizer(name: str) -> str:
 
 
 def _truth(value: object) -> bool:
-    if (word := str(value).lower()) not in ("true", "yes", "on", "false", "no", "off"):
+    if (word := str(value).lower()) not in TRUTHS:
         raise ValueError("this value is neither true nor false. Write one of those.")
-    return word in ("true", "yes", "on")
+    return TRUTHS[word]
 
 
 def _seconds(value: object) -> float:

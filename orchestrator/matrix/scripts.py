@@ -15,7 +15,7 @@ _PART = re.compile(
     """,
     re.VERBOSE | re.DOTALL | re.MULTILINE,
 )
-_VARIABLE = re.compile(r"(?:(?<=-D)|(?<!\w))MATRIX_\w+", re.ASCII)
+_VARIABLE = re.compile(r"\bMATRIX_\w+", re.ASCII)
 _EXPANDED = re.compile(r"(?<!\\)\$(?:\{[#!]?)?\Z")
 _ASKED_FOR = re.compile(r"""(?:["']|printenv\s+|\$(?:ENV)?[({]*)\Z""")
 _HAS_DEFAULT = re.compile(r":?[-+=]")
@@ -57,7 +57,7 @@ def mentions(script: str) -> Iterator[Mention]:
             found[0],
             is_needed=has_dollar and not has_default and expanded[found.start()] != " ",
             may_set=is_assigned or is_bare or (has_default and code.startswith(("=", ":="), found.end())),
-            is_read=not (is_assigned or before.endswith("-D")),
+            is_read=not is_assigned,
         )
 
 

@@ -1,6 +1,9 @@
 """The ways in which people write one version. A cell keeps its values as they were typed."""
 
 import re
+from functools import lru_cache
+
+from packaging.utils import canonicalize_version
 
 NUMBERS = r"[0-9]{1,9}(?:\.[0-9]{1,9}){0,3}"
 SM = r"(?:sm_?|compute_)?([1-9][0-9]?)\.?([0-9])([af]?)"
@@ -22,10 +25,21 @@ _SPELLINGS = {
 
 def usual(axis: str, value: str) -> str:
     """`12.1` for `cu121`, and `R35.4.1` for any spelling of that release of L4T. Other texts stay as they are."""
-    for pattern, meaning in _SPELLINGS.get(axis, ()):
+    for pattern, form in _SPELLINGS.get(axis, ()):
         if match := re.fullmatch(pattern, value.strip().lower(), re.ASCII):
-            return match.expand(meaning)
+            return match.expand(form)
     return value
+
+
+@lru_cache(maxsize=4096)
+def meaning(axis: str, value: str) -> str:
+    """A text that two values of an axis share only if they ask for the same thing."""
+    if axis == "image":
+        name = re.sub(r"^(?:(?:index\.)?docker\.io/)?(?:library/)?", "", value)
+        return name.removesuffix(":latest")
+    if axis == "gpu":
+        return " ".join(re.findall(r"[a-z0-9]+", value.lower()))
+    return canonicalize_version(value) if axis == "release" else usual(axis, value)
 
 
 def is_l4t(jetpack: str) -> bool:

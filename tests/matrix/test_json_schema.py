@@ -31,6 +31,8 @@ def test_shipped_matrices_fit(path):
     "text",
     [
         "build: true\ntimeout: 90\nname: 1\nsecrets: TOKEN",
+        "build: a\nsmoke: b\nsanitize: racecheck\ncompiles_cuda: false",
+        "build: a\ncompiles_cuda: 'no'",
         "x-any: &a {b: [c]}\nbuild: [true, make]\ntimeout: 1h30m",
         "build: a\nmatrix: {cuda: 12.4, o: [no, ~, 1], exclude: {o: 1}, include: {o: [2]}}",
         "build: a\nenvironment: {pip: numpy, env: {A: 1, B: true}}\nknown_failures: {when: {}, log_contains: 404}",
@@ -42,7 +44,11 @@ def test_it_accepts_what_the_loader_does(local, text):
 
 
 @pytest.mark.parametrize(
-    "text", ["smoek: a", "source: {gti: a}", "environment: {pips: a}", "matrix: {exlude: [{a: b}]}", "check: []"]
+    "text",
+    [
+        *("smoek: a", "source: {gti: a}", "environment: {pips: a}", "matrix: {exlude: [{a: b}]}", "check: []"),
+        *("smoke: a\nsanitize: leaks", "sanitize: memcheck", "compiles_cuda: maybe"),
+    ],
 )
 def test_it_rejects_mistakes(text):
     assert not VALIDATOR.is_valid(yaml.safe_load(f"build: a\n{text}"))

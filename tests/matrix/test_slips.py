@@ -1,55 +1,153 @@
-"""Files that are valid, and most likely do not say what was meant."""
+"""Files that are valid YAML, and would not run what they seem to say."""
 
 import pytest
+import yaml
 
 from orchestrator.execution.plan import plan
 
 
-@pytest.fixture
-def warnings(load):
-    return lambda text: plan(load(text))[0].warnings
-
-
 @pytest.mark.parametrize(
-    ("key", "remedy"), [("check", "to the top level."), ("smoke", "to the top level."), ("pip", "under 'environment'.")]
-)
-def test_a_key_that_is_indented_as_an_axis_gets_a_warning(warnings, key, remedy):
-    (warning,) = warnings(f"build: make\nmatrix:\n  name: a\n  {key}: b")
-    assert warning.startswith(f"m.yaml:4: the axis '{key}'") and warning.endswith(remedy)
-    assert not warnings(f"build: make $MATRIX_{key.upper()}\nmatrix:\n  {key}: b")
-
-
-@pytest.mark.parametrize(
-    ("text", "line"), [("build:\n  echo a\n  false", 2), ("build: &b echo a\n  false", 1), ("build:\n- a\n- b\n  c", 3)]
-)
-def test_lines_that_yaml_joins_get_a_warning(warnings, text, line):
-    (warning,) = warnings(text)
-    assert warning.startswith(f"m.yaml:{line}: YAML joins these lines of 'build'")
-
-
-@pytest.mark.parametrize(
-    "step",
+    ("text", "line"),
     [
-        "|\n  a\n  b",
-        ">\n  a\n  b",
-        '"a\n  b"',
-        "\n  a b\n\n",
-        "\n- a b\n- c d",
-        "a b # c\n",
-        "&b # c\n  a b",
-        "!!str\n  a b",
-        "\n  a b\n\n  c d",
+        ("build:\n  echo a\n  false", 2),
+        ("build: &b prepare\n  compile", 1),
+        ("build:\n- a\n- b\n  c", 3),
+        ("build:\n- echo a\n  - false", 2),
+        ("build:\n  cmake -B b &&\n  cmake --build b\n  ./b/test", 3),
+        ("build:\n  nvcc a.cu \\\n  -o a", 2),
+        ("build: >\n  cd src\n  make", 2),
+        ("build: >-\n  nvcc a.cu\n  -o a\n  ./a", 3),
+        ("build: >\n  pip install -e .\n  python -m pytest", 2),
+        ("build: >\n  make # all of it\n  -j4", 2),
+        ('build: "echo a\n  false"', 1),
+        ("build: 'make -j4\n  make test'", 1),
+        ("build: a\r\ncheck:\r\n  echo a\r\n  false\r\n", 3),
     ],
 )
-def test_other_steps_get_none(warnings, step):
-    assert not warnings(f"build: {step}\ncheck: a b")
+def test_a_script_that_lacks_its_bar_is_refused(refusal, text, line):
+    message = refusal(text)
+    assert message.startswith(f"m.yaml:{line}: YAML joins this line of") and "'|'" in message
 
 
-def test_a_run_shows_them_when_it_reuses_a_result(local):
+@pytest.mark.parametrize(
+    ("step", "command"),
+    [
+        ("|\n  a\n  b", "a\nb"),
+        (">\n  a\n  b", "a b"),
+        (">\n  cd a\n\n  make", "cd a\nmake"),
+        (">\n  if a; then\n    make\n  fi", "if a; then\n  make\nfi"),
+        (">\n  pip install\n  cmake ninja\n  pytest", "pip install cmake ninja pytest"),
+        (">\n  cmake --build b --target\n  test", "cmake --build b --target test"),
+        (">\n  CC=gcc\n  timeout 60\n  make", "CC=gcc timeout 60 make"),
+        (">\n  nvcc -ccbin\n  g++ -O2\n  ./a.cu", "nvcc -ccbin g++ -O2 ./a.cu"),
+        ('"a\n  b"', "a b"),
+        ('"echo a\\\n  \\ false"', "echo a false"),
+        ("nvcc a.cu\n  -o a &&\n  ./a\n  | grep ok", "nvcc a.cu -o a && ./a | grep ok"),
+        ("\n  a b\n\n", "a b"),
+        ("a b # c\n", "a b"),
+        ("&b # c\n  a b", "a b"),
+        ("!!str\n  a b", "a b"),
+        ("\n  a b\n\n  c d", "a b\nc d"),
+    ],
+)
+def test_one_command_may_be_wrapped(load, step, command):
+    assert load(f"build: {step}\ncheck: a b").commands[0].strip() == command
+
+
+def test_a_command_that_pyyaml_wrapped_is_whole(load):
+    command = "nvcc " + " ".join(f"kernels/part{number}.cu" for number in range(30))
+    for step in (command, [command]):
+        assert load(yaml.safe_dump({"build": step})).commands == [command]
+
+
+@pytest.mark.parametrize("step", ["|\n  # later\n\n  # or never", "['# a', ' # b']", '"#!/bin/sh"'])
+def test_a_step_of_comments_is_refused(refusal, step):
+    assert refusal(f"build: make\ncheck: {step}").startswith("m.yaml:2: 'check' holds only comments")
+
+
+def test_a_step_may_have_comments(load):
+    assert len(load("build: |\n  # first\n  make\ncheck: ['# a', ':']").steps) == 2
+
+
+def test_a_step_among_the_variables_is_refused(load, refusal):
+    assert refusal("build: a\nenvironment:\n  env:\n    check: make test").startswith("m.yaml:4: 'check' is a variable")
+    assert "check" in load("build: a\nenvironment: {env: {check: 1}}").environment.env
+
+
+@pytest.mark.parametrize(
+    ("command", "remedy"),
+    [
+        ("make $MATRIX_OPTS", "Did you mean ${MATRIX_OPT}?"),
+        ("make ${MATRIX_opt}", "Did you mean ${MATRIX_OPT}?"),
+        ("make ${MATRIX_OPTS:-2}", "Did you mean ${MATRIX_OPT}?"),
+        ("echo $MATRIX_CUDA_VERSION", "Did you mean ${MATRIX_CUDA}?"),
+        ("""python -c 'import os; os.getenv("MATRIX_OPTS")'""", "Did you mean ${MATRIX_OPT}?"),
+        ('echo "it\'s $MATRIX_GCC"', "Add the axis 'gcc'"),
+        ("echo ${MATRIX_SIZE:?}", "Add the axis 'size'"),
+        ("cc -DMATRIX_SIZE=$MATRIX_SIZE a.c", "Add the axis 'size'"),
+        ("sh -c 'echo $MATRIX_SIZE'", "Add the axis 'size'"),
+        ("echo $MATRIX_COMMIT", "Add the axis 'commit'"),
+    ],
+)
+def test_a_variable_that_no_axis_gives_is_refused(refusal, command, remedy):
+    message = refusal(f"matrix: {{opt: 1, cuda: 12.4}}\nbuild: |\n  echo $MATRIX_OPT\n  {command}")
+    assert message.startswith("m.yaml:4: no axis gives $MATRIX_") and remedy in message
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "echo ${MATRIX_SIZE:-8} ${MATRIX_WIDE+yes}",
+        "MATRIX_SIZE=8; echo $MATRIX_SIZE",
+        ": ${MATRIX_SIZE:=8}; echo $MATRIX_SIZE",
+        "for MATRIX_SIZE in 1 2; do echo $MATRIX_SIZE; done",
+        "echo '$MATRIX_SIZE' \\$MATRIX_SIZE # $MATRIX_SIZE",
+        "cat <<'END'\n  $MATRIX_SIZE\n  END",
+        "cc -DMATRIX_SIZE=8 a.c; echo $CUDAMATRIX_CACHE",
+        "echo $MATRIX_RARE $MATRIX_COMMIT $MATRIX_TOKEN",
+    ],
+)
+def test_other_uses_of_the_prefix_are_left_alone(load, command):
+    head = "source: {git: 'host:repo'}\nsecrets: MATRIX_TOKEN\nmatrix: {cuda: 12.4, include: {rare: 1}}"
+    assert not load(f"{head}\nbuild: |\n  {command}").borrowed
+
+
+@pytest.mark.parametrize("key", ["matrix: {gpu: A100}", "matrix: {include: {gpu: T4}}", "sanitize: memcheck"])
+def test_what_needs_a_smoke_step_is_refused_without_one(load, refusal, key):
+    message = refusal(f"build: make\n{key}")
+    assert message.startswith("m.yaml:2: ") and "'smoke' step" in message
+    assert load(f"build: make\n{key}\nsmoke: ./a").cells
+
+
+@pytest.mark.parametrize(
+    ("entry", "is_doubtful"),
+    [
+        ("{cuda: 12.1, gcc: 11}", True),
+        ("{cuda: cu121, sm: 90, gcc: 11}", True),
+        ("{gcc: 11}", True),
+        ("{cuda: 12.1}", True),
+        ("{cuda: 12.6, gcc: 11}", False),
+        ("{cuda: 12.4, sm: 90, gcc: 11}", False),
+        ("{cuda: 12.4, sm: 90}", False),
+    ],
+)
+def test_an_include_that_github_would_merge_adds_a_cell_and_says_so(load, entry, is_doubtful):
+    axes = "  cuda: [12.1, 12.4]\n  sm: [80, 90]\n  exclude: {cuda: 12.4, sm: 90}"
+    *crossed, added = plan(load(f"build: make\nmatrix:\n{axes}\n  include:\n  - {entry}"))
+    assert [job.warnings for job in crossed] == [()] * 3
+    assert [text.startswith("m.yaml:7: this 'include' entry adds") for text in added.warnings] == [True] * is_doubtful
+
+
+def test_includes_alone_pair_values_with_no_warning(load):
+    jobs = plan(load("build: make\nmatrix: {include: [{cuda: 12.1, gcc: 11}, {cuda: 12.4, gcc: 12}]}"))
+    assert [job.warnings for job in jobs] == [(), ()]
+
+
+def test_a_run_shows_the_warning_when_it_reuses_a_result(local):
     for cached in (False, True):
-        result = local.run(build="true", matrix={"check": "false"})
-        assert result.cell["cached"] == cached
-        assert "move it to the top level" in result.cell["warnings"][0]
+        result = local.run(build="echo $MATRIX_A $MATRIX_B", matrix={"a": 1, "include": {"a": 1, "b": 2}})
+        assert [(cell["cached"], len(cell["warnings"])) for cell in result.cells] == [(cached, 0), (cached, 1)]
+        assert "To pair values" in result.stderr
 
 
 def test_a_key_behind_no_break_spaces_is_refused_for_them(refusal):

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from orchestrator.errors import InputError
@@ -25,8 +27,32 @@ OTHER = {
 
 @pytest.mark.parametrize("axis", SPELLINGS)
 def test_every_spelling_asks_for_the_same(load, axis):
-    values = ", ".join(SPELLINGS[axis])
-    assert len({job.wish for job in plan(load(f"build: make\nmatrix: {{{axis}: [{values}]}}"))}) == 1
+    jobs = [job for value in SPELLINGS[axis] for job in plan(load(f"build: make\nmatrix: {{{axis}: {value}}}"))]
+    assert len({job.wish for job in jobs}) == 1
+
+
+@pytest.mark.parametrize(
+    ("axis", "values"),
+    [
+        *SPELLINGS.items(),
+        ("image", ["ubuntu", "ubuntu:latest", "docker.io/library/ubuntu"]),
+        ("gpu", ["RTX 4090", "rtx-4090"]),
+        ("release", ["1.0", "v1.0", "1.0.0"]),
+    ],
+)
+def test_spellings_of_one_value_are_one_cell(load, axis, values):
+    head = "build: make\nsmoke: a\nsource: {pypi: a}\nmatrix: "
+    listed = load(head + json.dumps({axis: values, "include": {axis: values[-1]}}), f"{axis}={values[-1]}")
+    assert listed.cells == load(head + json.dumps({axis: values[0]})).cells
+
+
+def test_a_cell_that_differs_otherwise_keeps_its_spelling_and_is_matched_by_any(load, labels):
+    section = (
+        "cuda: [12.1, cu121, 12.4], gcc: [11, 12], exclude: {cuda: cu121, gcc: 12}, include: {cuda: cu121, gcc: 10}"
+    )
+    assert labels(section, "cuda=12.1") == ["cuda=12.1 gcc=11", "cuda=cu121 gcc=10"]
+    matrix = load(f"build: make\nmatrix: {{{section}}}\nknown_failures: {{when: {{cuda: 12.1}}}}")
+    assert [bool(matrix.known_failure_for(cell)) for cell in matrix.cells] == [True, False, False, True]
 
 
 @pytest.mark.parametrize("axis", SPELLINGS)
@@ -39,8 +65,8 @@ def test_only_exclude_and_when_take_another_spelling(load, labels, axis):
         assert [bool(matrix.known_failure_for(cell)) for cell in matrix.cells] == [True, False]
 
 
-def test_a_listed_value_and_a_value_of_an_own_axis_are_only_themselves(labels, refusal):
-    assert labels("cuda: [12.1, cu121]", "cuda=cu121") == ["cuda=cu121"]
+def test_values_that_ask_for_different_things_stay_apart(labels, refusal):
+    assert len(labels("a: [1.0, v1.0], python: [3.1, 3.10], sm: [90, 90a], image: [a/b, b]")) == 16
     assert "not a value" in refusal("build: make\nmatrix: {a: 1.0}", "a=v1.0")
 
 
@@ -84,14 +110,3 @@ def test_the_version_test_follows_the_numbering_of_its_axis(load, axis, value, w
 def test_a_version_that_could_be_misread_is_refused(load, text, said):
     with pytest.raises(InputError, match=said):
         plan(load(f"build: make\n{text}"))
-
-
-@pytest.mark.parametrize(("axis", "meant"), [("cdua", "cuda"), ("pytorch", "torch"), ("gcc_version", "gcc")])
-def test_an_unused_axis_that_looks_like_a_slip_gets_a_warning(load, axis, meant):
-    def warnings(build):
-        return plan(load(f"build: {build}\nmatrix:\n  size: 1\n  {axis}: 12"))[0].warnings
-
-    (warning,) = warnings("make")
-    assert f":4: the axis '{axis}'" in warning
-    assert warning.endswith(f"Did you mean '{meant}'?")
-    assert not warnings(f"make $MATRIX_{axis.upper()}")
