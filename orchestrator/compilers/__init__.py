@@ -1,1 +1,1 @@
-"""One wrapper around a cell's compilers. It serves the compiler cache, and records each call that fails."""
+"""One wrapper around a cell's compilers. It serves the compiler cache, and records each call."""

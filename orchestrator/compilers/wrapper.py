@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
 
+from orchestrator.catalog.sm import Sm
 from orchestrator.runtimes.api import Environment, Workspace
 from orchestrator.runtimes.faults import must_succeed
 from orchestrator.support.activity import Activity
@@ -17,7 +18,8 @@ from orchestrator.support.sizes import object_limit
 _INSTALL = """
 mkdir -p "$CUDAMATRIX_WRAPPER" && (
   cd "$CUDAMATRIX_WRAPPER" && printf %s "$compile" >compile && printf %s "$install" >install &&
-  printf %s "$key" >key.awk && printf %s "$settings" >settings && chmod 755 compile
+  printf %s "$inspect" >inspect && printf %s "$key" >key.awk && printf %s "$settings" >settings &&
+  chmod 755 compile
 ) && exec /bin/sh "$CUDAMATRIX_WRAPPER/install"
 """
 
@@ -30,7 +32,7 @@ class Wrapper:
     note: str = ""
 
 
-def is_enabled() -> bool:
+def has_cache() -> bool:
     return _limit() != "0"
 
 
@@ -43,29 +45,33 @@ def install(
     fresh: bool,
     uncached: Sequence[str],
     records: bool,
+    sm: Sm | None,
 ) -> Wrapper:
     """With `fresh`, no object is reused. Sources with the names in `uncached` go straight to the compiler.
 
     With `records`, a call that fails is kept with its variables, secrets among them, until `forget`.
+    A call of nvcc that names no target gets `sm`.
     """
     places = workspace.places
     settings = {
+        "here": places.wrapper,
+        "sm": sm.digits if sm else "",
         "ccache": environment.ccache or "",
         "objects": places.objects,
         "mask": places.mask,
         "limit": _limit(),
         "namespace": digest(environment.identity, _file("compile"), _file("key.awk"))[:32],
         "work": places.work,
-        "private": places.private,
         "recache": "yes" * fresh,
         "records": "yes" * records,
         "uncached": "\n".join(uncached),
-        "nvcc_lists_headers": "",
+        "nvcc_that_lists_headers": "",
     }
     given = {
         "CUDAMATRIX_WRAPPER": places.wrapper,
         "compile": _file("compile"),
         "install": _file("install"),
+        "inspect": _file("inspect"),
         "key": _file("key.awk"),
         "settings": "".join(f"{name}={shlex.quote(value)}\n" for name, value in settings.items()),
     }

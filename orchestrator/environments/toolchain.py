@@ -25,7 +25,14 @@ BASE_TOOLS = (
 )
 
 # Not the `cuda-nvcc` metapackage: it brings a compiler of its own choosing, and activation scripts full of flags.
-_CUDA_PACKAGES = ("cuda-nvcc-impl", "cuda-nvcc-tools", "cuda-cudart-dev", "cuda-cccl", "cuda-driver-dev")
+_CUDA_PACKAGES = (
+    "cuda-nvcc-impl",
+    "cuda-nvcc-tools",
+    "cuda-cudart-dev",
+    "cuda-cccl",
+    "cuda-driver-dev",
+    "cuda-cuobjdump",
+)
 # Some mirrors lack these for some releases, and nvcc works without them.
 OPTIONAL = ("cuda-cccl", "cuda-driver-dev")
 # What their headers include.

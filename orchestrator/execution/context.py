@@ -25,7 +25,7 @@ class Options:
     """Within one `scope`, a result is reused even with `fresh` or `repeat`: that is how a bisect resumes.
 
     `reuse` is about results alone. Sources with the names in `uncached` are compiled without the cache.
-    `match` is a pattern that will be looked for in the logs.
+    `match` is a pattern that will be looked for in the logs. `run` is the id of the run, or of the one that it resumes.
     """
 
     jobs: int | None = None
@@ -38,6 +38,12 @@ class Options:
     uncached: tuple[str, ...] = ()
     match: str | None = None
     log_limit: int = field(default_factory=sizes.log_limit)
+    run: str = ""
+
+    @property
+    def command(self) -> str:
+        """Tells this run or bisect from any other, but not from one that resumes it."""
+        return self.scope or self.run
 
 
 class Observer:

@@ -5,19 +5,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from orchestrator.compilers import wrapper
-from orchestrator.errors import Category
 from orchestrator.execution.plan import Job
 from orchestrator.matrix.model import Matrix
 from orchestrator.runtimes.gpus import Gpu
 from orchestrator.sources.snapshot import Snapshot
-from orchestrator.store.records import Outcome
 from orchestrator.support.activity import Activity
 from orchestrator.support.cache import cache_folder, locked
 from orchestrator.support.files import read_cached_json, write_json
 from orchestrator.support.hashing import digest
 
 # Raise it when a release runs or judges the same steps differently.
-_RULES = 3
+_RULES = 4
 _COMMIT = "MATRIX_COMMIT"
 
 
@@ -47,9 +45,11 @@ def result_keys(
         commands,
         variables,
         matrix.timeout,
-        wrapper.is_enabled(),
+        wrapper.has_cache(),
+        matrix.compiles_cuda,
+        bool(smoke),
     )
-    return Keys(build, digest(build, smoke, gpu.model, gpu.driver) if smoke and gpu else None)
+    return Keys(build, digest(build, smoke, matrix.sanitize, gpu.model, gpu.driver) if smoke and gpu else None)
 
 
 def inputs_key(matrix: Matrix, job: Job, snapshots: Sequence[Snapshot]) -> str:
@@ -66,12 +66,6 @@ def secrets_digest(values: Mapping[str, str]) -> str:
         if not (salt := read_cached_json(path)):
             write_json(path, salt := secrets.token_hex(32))
     return digest(salt, values)
-
-
-def is_reusable(outcome: Outcome) -> bool:
-    if outcome.status == "fail":  # an index changes, and so does a host's load
-        return bool(outcome.diagnosis and outcome.diagnosis.category not in (Category.DEPENDENCY, Category.TIMEOUT))
-    return outcome.status in ("pass", "built")
 
 
 def _reads_commit(matrix: Matrix, snapshots: Sequence[Snapshot], variables: Mapping[str, str]) -> bool:

@@ -1,21 +1,26 @@
 """One cell, from its job to its outcome: source, environment, then a stored result or the steps."""
 
+import time
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
 from orchestrator.errors import Category, Interrupted
+from orchestrator.execution import reuse
 from orchestrator.execution.context import OnHost
 from orchestrator.execution.gpus import GpuChoice
 from orchestrator.execution.judgement import stated
-from orchestrator.execution.keys import Keys, inputs_key, is_reusable, result_keys
+from orchestrator.execution.keys import Keys, inputs_key, result_keys
 from orchestrator.execution.outcomes import blank, errored, timed
 from orchestrator.execution.plan import Job
 from orchestrator.execution.preparation import Prepared, fetch_sources, prepare
-from orchestrator.execution.steps import Steps
+from orchestrator.execution.steps import run_steps
 from orchestrator.execution.tracker import Tracker
 from orchestrator.store.records import Outcome
 from orchestrator.support.cache import locked
 from orchestrator.support.hashing import digest
+
+_MOST_NAMED = 5
 
 
 def run_cell(context: OnHost, job: Job) -> Outcome:
@@ -34,7 +39,6 @@ class _Pipeline:
         self._context, self._job, self._may_run = context, job, may_run
         self._tracker = Tracker(context, job.cell)
         self._activity = self._tracker.activity
-        self._has_smoke = context.matrix.steps[-1].name == "smoke"
         self._known = blank(job, context.runtime.name, context.runtime.host)
 
     def outcome(self) -> Outcome:
@@ -77,7 +81,10 @@ class _Pipeline:
                 if not outcome.cached and outcome.status != "error":
                     inputs = inputs_key(context.matrix, job, snapshots)
                     context.results.supersede(inputs, outcome, filter(None, (keys.build, keys.smoke)))
-        return self._insist_on_gpu(replace(outcome, versions=outcome.versions | prepared.fetched), choice)
+        warnings = (*outcome.warnings, *_observed_warnings(outcome))
+        return self._insist_on_gpu(
+            replace(outcome, versions=outcome.versions | prepared.fetched, warnings=warnings), choice
+        )
 
     def _recall(self, keys: Keys, choice: GpuChoice) -> Outcome | None:
         options, results = self._context.options, self._context.results
@@ -87,11 +94,11 @@ class _Pipeline:
             if not options.scope:
                 return None
             keys = keys.within((options.scope, options.repeat))
-        stored = results.recall(keys.build)
+        stored = self._stored(keys.build)
         if keys.smoke and not (stored and stored.status == "fail"):
-            stored = results.recall(keys.smoke)
-        elif stored and stored.status != "fail":
-            stored = replace(stored, status="built" if self._has_smoke else "pass")
+            stored = self._stored(keys.smoke)
+        elif stored and stored.status == "built":
+            stored = replace(stored, reason=choice.reason)
         if not stored:
             return None
         self._tracker.log.close()
@@ -107,14 +114,17 @@ class _Pipeline:
             image=known.image,
             machine=known.machine,
             warnings=known.warnings,
-            reason=choice.reason if stored.status == "built" else None,
             log=self._tracker.log_name,
             cached=True,
         )
 
+    def _stored(self, key: str) -> Outcome | None:
+        stored = self._context.results.recall(key)
+        return stored if stored and reuse.still_holds(stored, self._context.options.command) else None
+
     def _execute(self, prepared: Prepared, keys: Keys) -> Outcome:
-        steps = Steps(self._context, prepared, self._tracker)
-        verdict = steps.run()
+        started = time.time_ns()
+        verdict, seen = run_steps(self._context, prepared, self._tracker)
         self._tracker.log.close()
         outcome = replace(
             timed(self._known, self._tracker),
@@ -122,22 +132,27 @@ class _Pipeline:
             stage=verdict.stage,
             diagnosis=verdict.diagnosis,
             reason=verdict.reason,
-            gpu=steps.gpu.model if steps.gpu else None,
-            versions=steps.found.versions | ({"driver": steps.gpu.driver} if steps.gpu else {}),
-            packages={**prepared.environment.packages, **steps.found.packages},
-            repeats=steps.repeats,
-            compiles=steps.compiles,
+            gpu=seen.gpu.model if seen.gpu else None,
+            versions=seen.found.versions | ({"driver": seen.gpu.driver} if seen.gpu else {}),
+            packages={**prepared.environment.packages, **seen.found.packages},
+            repeats=seen.repeats,
+            compiles=seen.compiles,
+            device_code=seen.compiled.device_code,
+            kernels=seen.kernels,
         )
         if outcome.status != "error":
+            outcome = replace(
+                outcome, reuse=reuse.conditions(verdict, seen.inputs, self._context.options.command, started)
+            )
             # A later `log_contains` or --match may ask for a line that was cut.
             lacks_evidence = outcome.status == "fail" and self._tracker.log.is_cut
             # One run may pass where a second does not, as a step need not be made to run twice.
             may_pass_once = outcome.repeats and 0 < outcome.repeats.failures < outcome.repeats.runs
-            offer = outcome if is_reusable(outcome) and not (lacks_evidence or may_pass_once) else None
+            offer = None if lacks_evidence or may_pass_once else outcome
             # What was seen now replaces whatever it contradicts.
-            self._remember(keys, offer, on_gpu=bool(steps.gpu))
+            self._remember(keys, offer, on_gpu=bool(seen.gpu))
             if (options := self._context.options).scope and (options.fresh or options.repeat > 1):
-                self._remember(keys.within((options.scope, options.repeat)), outcome, on_gpu=bool(steps.gpu))
+                self._remember(keys.within((options.scope, options.repeat)), outcome, on_gpu=bool(seen.gpu))
         return outcome
 
     def _remember(self, keys: Keys, outcome: Outcome | None, *, on_gpu: bool) -> None:
@@ -149,6 +164,18 @@ class _Pipeline:
     def _insist_on_gpu(self, outcome: Outcome, choice: GpuChoice) -> Outcome:
         if outcome.status != "built" or not (choice.broken or self._context.options.require_gpu):
             return outcome
-        hint = "Run `cudamatrix doctor` to see what the host lacks."
-        cause = stated(Category.DRIVER, f"The smoke step could not run: {outcome.reason}", hint)
+        if outcome.gpu:
+            hint = "Make the smoke step launch the build's kernels, and fail where it cannot."
+            cause = stated(Category.UNKNOWN, f"--require-gpu asks for a kernel, but {outcome.reason}.", hint)
+        else:
+            hint = "Run `cudamatrix doctor` to see what the host lacks."
+            cause = stated(Category.DRIVER, f"The smoke step could not run: {outcome.reason}", hint)
         return replace(outcome, status="error", stage="smoke", diagnosis=cause, reason=None)
+
+
+def _observed_warnings(outcome: Outcome) -> Iterator[str]:
+    if outcome.compiles and (ignored := outcome.compiles.ignored):
+        more = f" and {len(ignored) - _MOST_NAMED} more" if len(ignored) > _MOST_NAMED else ""
+        yield f"{', '.join(ignored[:_MOST_NAMED])}{more} did not compile, and the steps went on."
+    if outcome.status == "pass" and outcome.kernels and outcome.kernels.refused:
+        yield f"the driver refused every launch of {outcome.kernels.refused} of the smoke step's kernels."

@@ -3,9 +3,11 @@
 import os
 from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime, timedelta, timezone
 
 from orchestrator.diagnosis.findings import find, observe
 from orchestrator.environments.mirrors import apex_repository
+from orchestrator.errors import InputError
 from orchestrator.execution.context import Context, Observer, Options
 from orchestrator.execution.executor import Executor
 from orchestrator.execution.keys import secrets_digest
@@ -18,6 +20,9 @@ from orchestrator.store.results import Results
 from orchestrator.support.activity import Cancellation, workers
 from orchestrator.support.files import portable
 from orchestrator.support.redaction import url_secrets
+
+_RUNS_SEARCHED = 10
+_RESUMES_WITHIN = timedelta(days=1)
 
 
 def open_context(matrix: Matrix, results: Results, options: Options) -> Context:
@@ -44,7 +49,11 @@ def run_matrix(context: Context, executor: Executor, jobs: list[Job]) -> Run:
     matrix, results = context.matrix, context.results
     outcomes: dict[str, Outcome] = {}
     steps, planned = tuple(step.name for step in matrix.steps), tuple(job.cell.id for job in jobs)
+    resumes = _interrupted_run(results, matrix.name)
     run = results.begin(matrix.name, steps, planned, portable(matrix.file), describe_source(matrix), matrix.only)
+    if resumes:
+        run = results.end(replace(run, resumes=resumes), finished=False)
+    context = replace(context, options=replace(context.options, run=resumes or run.id))
 
     def finished(outcome: Outcome) -> None:
         outcomes[outcome.id] = outcome
@@ -60,3 +69,14 @@ def run_matrix(context: Context, executor: Executor, jobs: list[Job]) -> Run:
     findings = find(observe(cells, {job.cell.id: job.cell.axes for job in jobs}))
     run = replace(run, cells=cells, findings=tuple(findings), host_troubles=executor.troubles)
     return results.end(run, finished=len(cells) == len(jobs))
+
+
+def _interrupted_run(results: Results, matrix: str) -> str | None:
+    """Where the matrix's newest run was cut short within a day, the id of the run that began that work."""
+    with suppress(InputError):  # a damaged record only costs the resumption
+        for run in map(results.load, reversed(results.run_ids()[-_RUNS_SEARCHED:])):
+            if run.matrix == matrix:
+                first = run.resumes or run.id
+                oldest = f"{datetime.now(timezone.utc) - _RESUMES_WITHIN:%Y%m%d-%H%M%S}"  # as an id starts
+                return first if not run.finished and first >= oldest else None
+    return None

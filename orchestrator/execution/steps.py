@@ -1,121 +1,139 @@
 """Runs a cell's steps in a workspace of its own."""
 
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
+from orchestrator import smoke
 from orchestrator.compilers import wrapper
 from orchestrator.errors import Category, InfrastructureError
+from orchestrator.execution import kernels, sanitizer
 from orchestrator.execution.blame import FailedStep, blame
 from orchestrator.execution.commands import run_commands
-from orchestrator.execution.compiling import FailedBuild, has_sources, with_cache
+from orchestrator.execution.compiled import Compiled, hidden_failure, lacks_target, left_cuda_out
+from orchestrator.execution.compiling import FailedBuild
 from orchestrator.execution.context import OnHost
 from orchestrator.execution.honesty import held_to_axes
+from orchestrator.execution.instruments import Inputs, Instruments
 from orchestrator.execution.judgement import Verdict
 from orchestrator.execution.preparation import Prepared
 from orchestrator.execution.tracker import Tracker
 from orchestrator.execution.versions import Found, read_versions
 from orchestrator.matrix.model import Step
-from orchestrator.observers import libraries
-from orchestrator.observers.network import NetworkUse, network_use
 from orchestrator.runtimes import gpus
 from orchestrator.runtimes.api import Workspace
-from orchestrator.store.records import Compiles, Repeats
+from orchestrator.store.records import Compiles, Kernels, Repeats
 from orchestrator.support.answers import Answer
 from orchestrator.support.retries import with_retries
 
 
+@dataclass
+class Seen:
+    """What was learnt about a cell on the way to its verdict."""
+
+    found: Found = field(default_factory=Found)
+    compiled: Compiled = field(default_factory=Compiled)
+    compiles: Compiles | None = None
+    gpu: gpus.Gpu | None = None
+    kernels: Kernels | None = None
+    repeats: Repeats | None = None
+    inputs: Inputs = field(default_factory=lambda: Inputs("its steps did not end"))
+
+
 class _TryAgain(InfrastructureError):
-    def __init__(self, verdict: Verdict) -> None:
+    def __init__(self, verdict: Verdict, seen: Seen) -> None:
         super().__init__("", transient=True)
-        self.verdict = verdict
+        self.verdict, self.seen = verdict, seen
 
 
-class Steps:
-    """After `run`, the attributes hold what was learnt on the way to the verdict."""
+def run_steps(context: OnHost, prepared: Prepared, tracker: Tracker) -> tuple[Verdict, Seen]:
+    """Each attempt starts from clean files, as a step that broke off may have left anything."""
+    compilers = context.compilers()
 
-    def __init__(self, context: OnHost, prepared: Prepared, tracker: Tracker) -> None:
-        self.found = Found()
-        self.gpu: gpus.Gpu | None = None
-        self.repeats: Repeats | None = None
-        self._context, self._prepared, self._tracker = context, prepared, tracker
-        self._activity = tracker.activity
-        self._compilers = context.compilers()
-        self._wrapper: wrapper.Wrapper | None = None
-        self._observers, self._network_read = libraries.Observers(), 0
-
-    @property
-    def compiles(self) -> Compiles | None:
-        found, uncached = self.found, self._context.options.uncached
-        return Compiles(found.calls, found.hits, self._wrapper.note, found.failed, uncached) if self._wrapper else None
-
-    def run(self) -> Verdict:
-        try:
-            return with_retries(self._attempt, self._activity)
-        except _TryAgain as last:
-            return last.verdict
-
-    def _attempt(self) -> Verdict:
-        """Each attempt starts from clean files, as a step that broke off may have left anything."""
-        matrix, prepared = self._context.matrix, self._prepared
-        lifetime = matrix.timeout * (len(matrix.steps) - 1 + self._context.options.repeat)
-        self._tracker.enter("environment")
-        runtime, activity, options = self._context.runtime, self._activity, self._context.options
-        wraps = has_sources(prepared.archives)
-        environment, note = with_cache(runtime, prepared.environment, activity) if wraps else (prepared.environment, "")
-        with ExitStack() as stack:
-            workspace = stack.enter_context(runtime.open(environment, prepared.archives, lifetime, activity))
-            names, self._network_read = ("children", "network"), 0
-            self._observers = libraries.install(
-                workspace, names, runtime.host.architecture, prepared.variables, activity
-            )
-            if wraps:
-                installed = wrapper.install(
-                    workspace,
-                    environment,
-                    prepared.variables,
-                    activity,
-                    fresh=options.fresh,
-                    uncached=options.uncached,
-                    records=bool(self._context.keep),
-                )
-                self._wrapper = replace(installed, note=note or installed.note)
-                if self._wrapper.note:
-                    activity.note(f"building without the compiler cache: {self._wrapper.note}")
-            verdict = self._all_steps(workspace)
-            if wraps and self._context.keep and (verdict.status, verdict.stage) == ("fail", "build"):
-                self._context.keep(FailedBuild(workspace, prepared.archives, stack.pop_all()))
+    def attempt() -> tuple[Verdict, Seen]:
+        nonlocal compilers
+        tracker.enter("environment")
+        steps = _Attempt(context, prepared, tracker, compilers)
+        verdict = steps.run()
         if verdict.status == "error" and (cause := verdict.diagnosis):
             if cause.transient:
-                raise _TryAgain(verdict)
-            fewer_can_help = self._compilers > 1 and "MAX_JOBS" not in prepared.variables and verdict.stage == "build"
+                raise _TryAgain(verdict, steps.seen)
+            fewer_can_help = compilers > 1 and "MAX_JOBS" not in prepared.variables and verdict.stage == "build"
             if cause.category is Category.OUT_OF_MEMORY and fewer_can_help:
-                self._compilers = max(1, self._compilers // 4)
-                raise _TryAgain(verdict)
+                compilers = max(1, compilers // 4)
+                raise _TryAgain(verdict, steps.seen)
+        return verdict, steps.seen
+
+    try:
+        return with_retries(attempt, tracker.activity)
+    except _TryAgain as last:
+        return last.verdict, last.seen
+
+
+class _Attempt:
+    """One run of the steps, in one workspace."""
+
+    def __init__(self, context: OnHost, prepared: Prepared, tracker: Tracker, compilers: int) -> None:
+        self.seen = Seen()
+        self._context, self._prepared, self._tracker = context, prepared, tracker
+        self._activity = tracker.activity
+        self._variables = prepared.step_variables(compilers, context.secrets)
+        self._instruments = Instruments(context, prepared, self._activity)
+
+    def run(self) -> Verdict:
+        context, archives, instruments = self._context, self._prepared.archives, self._instruments
+        lifetime = context.matrix.timeout * (len(context.matrix.steps) - 1 + context.options.repeat)
+        with ExitStack() as stack:
+            opened = context.runtime.open(instruments.environment, archives, lifetime, self._activity)
+            workspace = stack.enter_context(opened)
+            instruments.install(workspace)
+            verdict = self._all_steps(workspace)
+            if instruments.wrapper and context.keep and (verdict.status, verdict.stage) == ("fail", "build"):
+                context.keep(FailedBuild(workspace, archives, stack.pop_all()))
+        if instruments.sees_nvcc and verdict.status != "error" and verdict.stage != "build" and not _timed_out(verdict):
+            return left_cuda_out(self.seen.compiled, context.matrix, self._prepared) or verdict
         return verdict
 
     def _all_steps(self, workspace: Workspace) -> Verdict:
+        verdict = Verdict("pass")
         for step in self._context.matrix.steps:
             if step.name == "smoke" and not self._prepared.choice.gpus:
-                return Verdict("built", reason=self._prepared.choice.reason)
+                verdict = Verdict("built", reason=self._prepared.choice.reason)
+                break
             self._tracker.enter(step.name)
             if step.name == "smoke":
                 return self._smoke(workspace, step)
             verdict = self._checked(workspace, step, self._repeated(workspace, step))
             if verdict.status != "pass":
-                return verdict
-        return Verdict("pass")
+                break
+        self._note_inputs(workspace, verdict)
+        return verdict
+
+    def _note_inputs(self, workspace: Workspace, verdict: Verdict) -> None:
+        if verdict.status != "error" and not _timed_out(verdict):
+            self.seen.inputs = self._instruments.inputs(workspace)
 
     def _checked(self, workspace: Workspace, step: Step, failure: Verdict | None) -> Verdict:
-        """Any step may have installed other versions than the axes name."""
-        verdict, prepared, matrix = failure or Verdict("pass"), self._prepared, self._context.matrix
+        """Any step may have installed other versions than the axes name, or compiled for another target."""
+        verdict, prepared, context, seen = failure or Verdict("pass"), self._prepared, self._context, self.seen
         if _timed_out(failure):
             return verdict
-        self.found = read_versions(workspace, prepared.variables, self._activity)
-        catalog = self._context.planner.catalog
-        return held_to_axes(verdict, step.name, catalog, prepared.job, self.found, matrix.commands, prepared.choice.sm)
+        found = seen.found = read_versions(workspace, prepared.variables, self._activity)
+        if installed := self._instruments.wrapper:
+            ignored = tuple(seen.compiled.never_compiled) if verdict.stage != "build" else ()
+            seen.compiles = Compiles(
+                found.calls, found.hits, installed.note, found.failed, context.options.uncached, ignored
+            )
+        commands, target = context.matrix.commands, prepared.choice.sm
+        verdict = held_to_axes(verdict, step.name, context.planner.catalog, prepared.job, found, commands, target)
+        if verdict.status == "error" or verdict.stage == "build":
+            return verdict
+        return lacks_target(seen.compiled, prepared.job.wish.sm, step.name) or verdict
 
     def _smoke(self, workspace: Workspace, step: Step) -> Verdict:
-        if self._wrapper and self._context.keep:
+        seen, tool = self.seen, self._context.matrix.sanitize
+        if tool:
+            self._variables |= sanitizer.variables(tool, workspace, self._prepared.variables, self._activity)
+        if self._instruments.wrapper and self._context.keep:
             wrapper.forget(workspace, self._activity)
         workspace.freeze(self._activity)
         with (
@@ -127,8 +145,15 @@ class Steps:
             if failure and failure.status == "fail" and not _timed_out(failure):
                 self._require_healthy_gpu(attached)
             verdict = self._checked(attached, step, failure)
-        self.gpu = None if verdict.status == "built" else gpu
-        return verdict
+            self._note_inputs(attached, verdict)
+            if verdict.status == "built":  # the driver is too old, so nothing was learnt on this GPU
+                return verdict
+            launches = self._instruments.launches(attached)
+        seen.gpu = gpu
+        seen.kernels = kernels.counted(launches, seen.compiled) if launches else None
+        if verdict.status != "pass":
+            return verdict
+        return self._said(kernels.judge(launches, seen.compiled, is_ready_made=smoke.is_only(step.commands)))
 
     def _require_healthy_gpu(self, workspace: Workspace) -> None:
         said = Answer()
@@ -151,32 +176,32 @@ class Steps:
                     raise
                 break
             failures += [failure] if failure and failure.status == "fail" else []
-            self.repeats = Repeats(number, len(failures)) if count > 1 else None
+            self.seen.repeats = Repeats(number, len(failures)) if count > 1 else None
             if failure and (failure.status != "fail" or _timed_out(failure)):
                 return failures[0] if failures else failure
         return failures[0] if failures else None
 
     def _once(self, workspace: Workspace, step: Step, title: str) -> Verdict | None:
-        variables = self._prepared.step_variables(self._compilers, self._context.secrets)
-        if self._wrapper and step.name == "build":
-            variables |= self._wrapper.variables
-        variables |= self._observers.variables("children", "network")
+        variables = self._variables | self._instruments.variables(step.name)
         start = self._tracker.log.section(title)
         ending, command = run_commands(
             workspace, step.commands, variables, self._context.matrix.timeout, self._activity
         )
-        network = self._network_use(workspace)
-        if ending.ok:
-            return None
-        failed = FailedStep(step.name, command, ending, start, workspace, network)
-        return blame(failed, self._context, self._prepared, self._tracker)
+        network = self._instruments.network(workspace)
+        if not ending.timed_out:
+            self.seen.compiled = self._instruments.compiled(workspace)
+        if not ending.ok:
+            failed = FailedStep(step.name, command, ending, start, workspace, network)
+            return blame(failed, self._context, self._prepared, self._tracker)
+        if step.name == "build" and (hidden := hidden_failure(self.seen.compiled)):
+            return self._said(hidden)
+        return None
 
-    def _network_use(self, workspace: Workspace) -> NetworkUse | None:
-        if not self._observers.names:
-            return None
-        log = workspace.read(self._observers.log("network"))
-        start, self._network_read = self._network_read, len(log)
-        return network_use(log, start)
+    def _said(self, verdict: Verdict) -> Verdict:
+        """A cause that we saw ourselves joins the step's output, so that `log_contains` and --match can name it."""
+        if verdict.diagnosis:
+            self._activity.write(f"cudamatrix: {verdict.diagnosis.line}\n".encode(errors="replace"))
+        return verdict
 
 
 def _timed_out(verdict: Verdict | None) -> bool:

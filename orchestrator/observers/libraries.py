@@ -1,7 +1,6 @@
 """Builds the observers, and installs them in a workspace."""
 
 import platform
-import posixpath
 import re
 import shutil
 import sys
@@ -19,10 +18,10 @@ from orchestrator.support.files import read_sealed, write_sealed
 from orchestrator.support.hashing import digest
 from orchestrator.support.processes import run_process
 
-# -O2 is needed: the hook for dlsym must end in a jump. The linker's options keep a library to a few kilobytes.
+# -O2 is needed: the hook for dlsym must end in a jump.
 FLAGS = (
     "-O2 -std=gnu99 -w -fPIC -shared -nostdlib -fno-builtin -fno-stack-protector -s "
-    "-Wl,-z,now,-z,norelro,-Bsymbolic,--hash-style=both -x c -"
+    "-Wl,-z,now,-Bsymbolic,--hash-style=both -x c -"
 )
 
 
@@ -47,11 +46,15 @@ def install(
     workspace: Workspace, names: Sequence[str], architecture: str, variables: Mapping[str, str], activity: Activity
 ) -> Observers:
     """A build from this machine is tried first, as it is kept, and serves cells that have no compiler."""
-    folder = f"{posixpath.dirname(workspace.places.work)}/observers"
+    folder = workspace.places.observers
     is_like_ours = sys.platform == "linux" and architecture == platform.machine()
-    given = {"folder": folder, "observers": " ".join(names), "flags": FLAGS}
+    files = {}
     for name in names:
-        given |= {f"source_{name}": source(name), f"built_{name}": _built_here(name) if is_like_ours else ""}
+        files[f"{name}.c"] = source(name).encode()
+        files[f"{name}.so"] = _built_here(name) if is_like_ours else b""
+        files[f"{name}.so.log"] = b""
+    workspace.write(folder, files)
+    given = {"folder": folder, "observers": " ".join(names), "flags": FLAGS}
     said = Answer()
     workspace.run(_file("install"), {**variables, **given}, 300, replace(activity, write=said.extend))
     installed = re.search(r"^installed \[(.*)\]$", said.decode(errors="replace"), re.MULTILINE)
@@ -63,20 +66,20 @@ def source(name: str) -> str:
 
 
 @cache
-def _built_here(name: str) -> str:
-    """The library as a format for printf, or nothing where this machine has no C compiler."""
+def _built_here(name: str) -> bytes:
+    """The library, or nothing where this machine has no C compiler."""
     record = cache_folder("observers") / f"{digest(source(name), FLAGS, platform.machine())}.json"
     if kept := read_sealed(record):
-        return str(kept)
+        return bytes.fromhex(kept)
     if not (compiler := shutil.which("cc") or shutil.which("gcc")):
-        return ""
+        return b""
     with suppress(OSError), scratch_folder() as scratch:
         command = [compiler, *FLAGS.split(), "-o", str(scratch / "library")]
         if run_process(command, Activity(), timeout=300, stdin=source(name).encode()).ok:
-            text = "".join(f"\\{byte:o}" for byte in (scratch / "library").read_bytes())
-            write_sealed(record, text)
-            return text
-    return ""
+            library = (scratch / "library").read_bytes()
+            write_sealed(record, library.hex())
+            return library
+    return b""
 
 
 @cache

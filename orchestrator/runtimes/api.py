@@ -59,12 +59,12 @@ class Environment:
 
 @dataclass(frozen=True)
 class Places:
-    """Folders as a cell sees them. What lies below `private` is its own to change. `mask` is the umask of `objects`."""
+    """Folders as a cell sees them. `observers` leads to a folder beside `wrapper`. `mask` is the umask of `objects`."""
 
     work: str
     wrapper: str
+    observers: str
     objects: str
-    private: str
     mask: str
 
 
@@ -80,10 +80,15 @@ class Workspace(ABC):
     """One cell's own copy of an environment and of its source."""
 
     places: Places
+    sees_host_files = False
 
     @abstractmethod
     def unpack(self, archive: Path, activity: Activity) -> None:
         """Lay an archive over the work folder."""
+
+    @abstractmethod
+    def write(self, folder: str, files: Mapping[str, bytes]) -> None:
+        """Put files in a new folder beside the work folder, for any user of the cell to change."""
 
     @abstractmethod
     def read(self, path: str) -> bytes:

@@ -15,8 +15,8 @@ if [ -n "${CUDAMATRIX_PRELOAD-}" ]; then export LD_PRELOAD="${LD_PRELOAD:+$LD_PR
 if [ -f .cudamatrix/cudamatrix-smoke ]; then export PATH="$PATH:$PWD/.cudamatrix"; fi
 """
 _STEP = """\
-if command -v bash >/dev/null 2>&1; then exec bash -eo pipefail -c "$1"; fi
-exec /bin/sh -e -c "$1"
+if command -v bash >/dev/null 2>&1; then set -- bash -eo pipefail -c "$1"; else set -- /bin/sh -e -c "$1"; fi
+exec ${CUDAMATRIX_LAUNCHER:+"$CUDAMATRIX_LAUNCHER" $CUDAMATRIX_LAUNCHER_OPTIONS} "$@"
 """
 # Steps read no start-up file, so neither does this.
 _PROMPT = """\

@@ -26,6 +26,7 @@ class Compiles:
     """The compiler calls of a build. `note` says why there was no cache, if there was none.
 
     `failed` are the names of the sources that did not compile, and `uncached` of those that were kept from the cache.
+    `ignored` are the paths of the project's files that never compiled, in steps that went on all the same.
     """
 
     total: int
@@ -33,6 +34,7 @@ class Compiles:
     note: str = ""
     failed: tuple[str, ...] = ()
     uncached: tuple[str, ...] = ()
+    ignored: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,18 @@ class Kernels:
     launched: int
     own: int
     refused: int
+
+
+@dataclass(frozen=True)
+class Reuse:
+    """What the reuse of a result depends on, beside its key.
+
+    With a `doubt`, only the `command` that made it reuses it. `host_files` is a hash of the host's files that it read.
+    """
+
+    doubt: str = ""
+    command: str = ""
+    host_files: str = ""
 
 
 @dataclass(frozen=True)
@@ -91,6 +105,7 @@ class Outcome:
     environment: str | None = None
     timings: dict[str, float] = field(default_factory=dict)
     packages: dict[str, str] = field(default_factory=dict)
+    reuse: Reuse = field(default_factory=Reuse)
 
     @property
     def label(self) -> str:
@@ -130,6 +145,7 @@ class Run:
     cells: tuple[Outcome, ...] = ()
     findings: tuple[Finding, ...] = ()
     host_troubles: tuple[HostTrouble, ...] = ()
+    resumes: str | None = None  # the id of the interrupted run that this one carries on
 
     @property
     def exit_code(self) -> ExitCode:

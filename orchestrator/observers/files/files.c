@@ -9,10 +9,18 @@ static int is_within(const char *path, const char *folder) {
   return folder && starts_with(path, folder) && (path[strlen(folder)] == '/' || !path[strlen(folder)]);
 }
 
+static char cell[PATH_MAX], cache[PATH_MAX];
+
+static void copy_parent(char *parent, const char *path, int levels) {
+  size_t length = strlen(path);
+  while (length && levels) levels -= path[--length] == '/';
+  snprintf(parent, PATH_MAX, "%.*s", (int)length, path);
+}
+
 /* What lies in the cache folder is covered by the cell's key. */
 static int is_the_hosts(const char *path) {
   return path[0] == '/' && !is_within(path, "/proc") && !is_within(path, "/sys") && !is_within(path, "/dev") &&
-         !is_within(path, getenv("CUDAMATRIX_CACHE_FOLDER"));
+         !is_within(path, cache);
 }
 
 static long path_of(long descriptor, char path[PATH_MAX]) {
@@ -24,13 +32,27 @@ static long path_of(long descriptor, char path[PATH_MAX]) {
   return length;
 }
 
+/* This library is CELL/observers/files.so, and CELL is CACHE/local/cells/NAME. A step may have cleared its variables. */
+static int find_the_cell(void) {
+  char path[PATH_MAX];
+  Dl_info self;
+  long file;
+  if (cell[0]) return 1;
+  if (!dladdr(cell, &self) || (file = syscall(SYS_openat, AT_FDCWD, self.file, O_PATH | O_CLOEXEC)) < 0) return 0;
+  path_of(file, path);
+  syscall(SYS_close, file);
+  copy_parent(cache, path, 5);
+  copy_parent(cell, path, 2);
+  return 1;
+}
+
 /* A name in the cell's own folders may lead out of them, through a symbolic link. */
 static void note(const char *kind, int folder, const char *name) {
   char path[PATH_MAX] = "";
   int before = errno;
   long file, length;
-  if (!name || !getenv("CUDAMATRIX_CACHE_FOLDER")) return;
-  if (name[0] == '/' && !is_within(name, getenv("CUDAMATRIX_WORKSPACE"))) {
+  if (!name || getenv("CUDAMATRIX_ONLY_LISTING") || !find_the_cell()) return;
+  if (name[0] == '/' && !is_within(name, cell)) {
     if (is_the_hosts(name)) record(kind, name);
     return;
   }

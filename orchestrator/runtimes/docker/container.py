@@ -1,6 +1,7 @@
 """A container that waits for commands, and is removed however its block ends."""
 
 import io
+import posixpath
 import tarfile
 import threading
 import time
@@ -78,6 +79,20 @@ class Container:
     def unpack(self, archive: Path, folder: str) -> None:
         with archive.open("rb") as file, faults():
             self._engine.api.put_archive(self._name, folder, file)
+
+    def write(self, folder: str, files: Mapping[str, bytes]) -> None:
+        parent, name = posixpath.split(folder)
+        packed = io.BytesIO()
+        with tarfile.open(fileobj=packed, mode="w") as tar:
+            entry = tarfile.TarInfo(name)
+            entry.type, entry.mode = tarfile.DIRTYPE, 0o777
+            tar.addfile(entry)
+            for file, content in files.items():
+                entry = tarfile.TarInfo(f"{name}/{file}")
+                entry.size, entry.mode = len(content), 0o666
+                tar.addfile(entry, io.BytesIO(content))
+        with faults():
+            self._engine.api.put_archive(self._name, parent, packed.getvalue())
 
     def read(self, path: str) -> bytes:
         """The engine reads it, so the container need not be running."""

@@ -169,7 +169,9 @@ class DockerRuntime(Runtime):
 
 class _Workspace(Workspace):
     # Cells of any user share the objects.
-    places = Places(WORK_FOLDER, f"{_OWN_FOLDER}/compilers", f"{objects.FOLDER}/objects", "", "000")
+    places = Places(
+        WORK_FOLDER, f"{_OWN_FOLDER}/compilers", f"{_OWN_FOLDER}/observers", f"{objects.FOLDER}/objects", "000"
+    )
 
     def __init__(self, engine: Engine, container: Container) -> None:
         self._engine = engine
@@ -181,6 +183,9 @@ class _Workspace(Workspace):
 
     def unpack(self, archive: Path, activity: Activity) -> None:
         self._container.unpack(archive, WORK_FOLDER)
+
+    def write(self, folder: str, files: Mapping[str, bytes]) -> None:
+        self._container.write(folder, files)
 
     def read(self, path: str) -> bytes:
         return self._container.read(path)

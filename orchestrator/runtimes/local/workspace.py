@@ -1,10 +1,12 @@
 """A cell's own folder: its copy of the environment, its source, its home and its temporary files."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from orchestrator.runtimes import shell
 from orchestrator.runtimes.api import Places, Workspace
@@ -27,6 +29,7 @@ class LocalWorkspace(Workspace):
     variables: Mapping[str, str]
     places: Places
     gpu: str = ""
+    sees_host_files = True
 
     def run(self, script: str, variables: Mapping[str, str], timeout: float, activity: Activity) -> Exit:
         env, kills = self._env(variables), _oom_kills()
@@ -38,6 +41,10 @@ class LocalWorkspace(Workspace):
 
     def unpack(self, archive: Path, activity: Activity) -> None:
         unpack_archive(archive, self.folder, activity)
+
+    def write(self, folder: str, files: Mapping[str, bytes]) -> None:
+        for name, content in files.items():
+            Path(folder, name).write_bytes(content)
 
     def read(self, path: str) -> bytes:
         content = Answer()
@@ -64,17 +71,29 @@ def private_workspace(
     root: Path, prefix: Path, variables: Mapping[str, str], settings: Settings
 ) -> Iterator[LocalWorkspace]:
     """`root` is an empty folder, and `prefix` holds the tools that are the cell's own."""
-    for name in ("work", "home", "tmp"):
+    for name in ("work", "home", "tmp", "observers"):
         (root / name).mkdir()
     (root / "ca.pem").write_bytes(settings.ca_bundle)
     own = {"HOME": str(root / "home"), "TMPDIR": str(root / "tmp"), "LANG": "C.UTF-8", _MARK: str(root)}
-    places = Places(str(root / "work"), str(root / "compilers"), str(cache_root() / "objects"), str(prefix), "022")
-    try:
-        yield LocalWorkspace(
-            root / "work", {**settings.with_bundle_at(str(root / "ca.pem")), **variables, **own}, places
-        )
-    finally:
-        end_processes(root)
+    with _fit_for_preloading(root / "observers") as observers:
+        places = Places(str(root / "work"), str(root / "compilers"), observers, str(cache_root() / "objects"), "022")
+        try:
+            yield LocalWorkspace(
+                root / "work", {**settings.with_bundle_at(str(root / "ca.pem")), **variables, **own}, places
+            )
+        finally:
+            end_processes(root)
+
+
+@contextmanager
+def _fit_for_preloading(folder: Path) -> Iterator[str]:
+    """A path to the folder. LD_PRELOAD cannot hold a space or a colon, so such a path is replaced by a link."""
+    if not re.search(r"[\s:]", str(folder)):
+        yield str(folder)
+        return
+    with TemporaryDirectory(prefix="cudamatrix-", dir="/tmp") as plain:
+        Path(plain, folder.name).symlink_to(folder)
+        yield str(Path(plain, folder.name))
 
 
 def unpack_archive(archive: Path, folder: Path, activity: Activity) -> None:

@@ -1,7 +1,7 @@
 // Runs y = 3x + y on the GPU.
 #include "cudamatrix_checks.h"
 
-__global__ void saxpy(int count, float a, const float* x, float* y) {
+__global__ void cudamatrix_saxpy(int count, float a, const float* x, float* y) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i < count) y[i] = a * x[i] + y[i];
 }
@@ -16,7 +16,7 @@ int main() {
   }
   float* device_x = to_device(x);
   float* device_y = to_device(y);
-  saxpy<<<(count + threads - 1) / threads, threads>>>(count, 3, device_x, device_y);
+  cudamatrix_saxpy<<<(count + threads - 1) / threads, threads>>>(count, 3, device_x, device_y);
   compare("cuda", device_y, expected);
   return 0;
 }

@@ -1,0 +1,146 @@
+"""What a cell's steps compiled, and whether that bears out the cell's label."""
+
+import posixpath
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from orchestrator.catalog.sm import Sm
+from orchestrator.compilers.ledger import CompilerCall
+from orchestrator.errors import Category
+from orchestrator.execution.judgement import Verdict, stated
+from orchestrator.execution.preparation import Prepared
+from orchestrator.execution.project import cuda_switches
+from orchestrator.matrix.model import Matrix
+from orchestrator.store.records import DeviceCode
+
+# Where CMake, Meson and Autoconf try things out, and an output that is thrown away.
+_TRIAL = re.compile(r"/CMakeFiles/(CMakeTmp|CMakeScratch|[\d.]+[\w-]*)/|/cmTC_|/meson-private/|/conftest\.|^/dev/null$")
+# A project's own probe is known by its name. These words also name real kernels, but not such short ones.
+_PROBE_NAME = re.compile(r"(^|[/_.-])(probe|check|detect|feature|has|have|try|config|configure|cmake)s?[/_.-]", re.I)
+_LONGEST_PROBE = 1000
+_KILLED = (9, 137, 143)  # nvcc exits with the number of the signal that ended one of its programs
+
+
+class Compiled:
+    """The compiler calls of a cell, less those that only probe the toolchain."""
+
+    def __init__(
+        self, calls: Sequence[CompilerCall] = (), sizes: Mapping[str, int] | None = None, work: str = ""
+    ) -> None:
+        self._sizes, self._work = sizes or {}, work
+        self._calls = [call for call in calls if not (_TRIAL.search(call.source) or _TRIAL.search(call.output))]
+
+    @property
+    def tried_cuda(self) -> bool:
+        return bool(self._own_cuda)
+
+    @property
+    def cuda_sources(self) -> list[str]:
+        return sorted(name for name in self._sizes if name.endswith(".cu") and not self._is_probe(name))
+
+    @property
+    def is_unread(self) -> bool:
+        return any(call.is_unread for call in self._own_cuda)
+
+    @cached_property
+    def kernels(self) -> frozenset[str]:
+        """Sources that were generated in a temporary folder count too, once any of the project's was compiled."""
+        return frozenset(name for call in self._calls for name in call.kernels) if self._own_cuda else frozenset()
+
+    @property
+    def targets(self) -> list[Sm]:
+        return sorted({sm for call in self._own_cuda for sm in call.targets})
+
+    @property
+    def ptx(self) -> list[Sm]:
+        return sorted({sm for call in self._own_cuda for sm in call.ptx})
+
+    @property
+    def device_code(self) -> DeviceCode | None:
+        if not (self.targets or self.ptx):
+            return None
+        return DeviceCode(tuple(map(str, self.targets)), tuple(map(str, self.ptx)), len(self.kernels))
+
+    @property
+    def never_compiled(self) -> dict[str, CompilerCall]:
+        """The project's files at which every call failed."""
+        succeeded = {posixpath.normpath(call.source) for call in self._calls if not call.status}
+        failed = (call for call in self._calls if posixpath.normpath(call.source) not in succeeded)
+        return {name: call for call in failed if (name := self._name(call)) and not self._is_probe(name)}
+
+    @cached_property
+    def _own_cuda(self) -> list[CompilerCall]:
+        """A build may compile a copy of a file, or one that it generated. It deletes the source of a probe."""
+        names = {posixpath.basename(name) for name in self._sizes}
+        calls = (call for call in self._calls if call.is_cuda)
+        calls = (
+            call for call in calls if call.kernels or not self._is_probe(posixpath.relpath(call.source, self._work))
+        )
+        return [call for call in calls if call.source_exists or posixpath.basename(call.source) in names]
+
+    def _name(self, failed: CompilerCall) -> str | None:
+        """Which of the project's files it was, or was a copy of."""
+        if (name := posixpath.relpath(failed.source, self._work)) in self._sizes:
+            return name
+        mark = (posixpath.basename(name), failed.source_size)
+        return next((each for each, size in self._sizes.items() if (posixpath.basename(each), size) == mark), None)
+
+    def _is_probe(self, name: str) -> bool:
+        return self._sizes.get(name, 0) <= _LONGEST_PROBE and bool(_PROBE_NAME.search(name))
+
+
+def hidden_failure(compiled: Compiled) -> Verdict | None:
+    """A `fail` where a build went on past a .cu file that it could not compile."""
+    for name, call in compiled.never_compiled.items():
+        if not name.endswith(".cu"):
+            continue
+        if call.status in _KILLED:
+            line = f"The compiler was killed at {name} (exit code {call.status}), and the build went on."
+            return Verdict("error", "build", stated(Category.OUT_OF_MEMORY, line, "Lower --jobs, or MAX_JOBS."))
+        line = f"{name} did not compile, and the build went on as if it had."
+        hint = "The log has the compiler's errors. A plain `wait`, or `|| true`, hides a command's exit code."
+        return Verdict("fail", "build", replace(stated(Category.COMPILE_ERROR, line, hint), file=name))
+    return None
+
+
+def lacks_target(compiled: Compiled, wanted: Sm | None, stage: str) -> Verdict | None:
+    """An `error` where there is device code, and none of it is for the `sm` that the cell lists."""
+    made = sorted({*compiled.targets, *compiled.ptx})
+    if not wanted:
+        return None
+    if compiled.is_unread:
+        line = f"The cell has no cuobjdump, so it cannot be told whether the build made code for sm {wanted}."
+        return Verdict("error", stage, stated(Category.DEPENDENCY, line, "Install cuda-cuobjdump in the image."))
+    if not made or any(wanted in (sm, Sm(sm.major, sm.minor)) for sm in made):
+        return None
+    line = f"The cell asks for sm {wanted}, but the build made code only for {', '.join(map(str, made))}."
+    hint = "The build chooses its own targets. Pass it $CUDAARCHS or $TORCH_CUDA_ARCH_LIST, or drop the `sm` axis."
+    return Verdict("error", stage, stated(Category.UNSUPPORTED_ARCH, line, hint))
+
+
+def left_cuda_out(compiled: Compiled, matrix: Matrix, prepared: Prepared) -> Verdict | None:
+    """An `error` where the cell asks for CUDA, its source has some, and its steps compiled none."""
+    sources = compiled.cuda_sources
+    if compiled.tried_cuda or not (sources and matrix.compiles_cuda and asks_for_cuda(matrix, prepared)):
+        return None
+    which = sources[0] if len(sources) == 1 else f"{len(sources)} .cu files, such as {sources[0]}"
+    line = f"The source has {which}, but the steps compiled no CUDA."
+    switches = ", ".join(cuda_switches(prepared.archives)[:3])
+    hint = (
+        "Many builds leave their kernels out when they see no GPU, or download them. "
+        + (f"The likely switch: {switches}. " if switches else "Look for a switch such as FORCE_CUDA=1. ")
+        + "If this build is meant to compile no CUDA, say `compiles_cuda: false`."
+    )
+    return Verdict("error", "build", stated(Category.UNKNOWN, line, hint))
+
+
+def asks_for_cuda(matrix: Matrix, prepared: Prepared) -> bool:
+    job, stack = prepared.job, prepared.job.recipe.stack
+    if job.wish.sm or matrix.steps[-1].name == "smoke":
+        return True
+    if stack.torch:
+        return stack.torch.cuda != "cpu"
+    # A toolkit that the host happens to have is not one that the cell asks for.
+    return bool(stack.base.cuda or job.wish.cuda or (job.found_cuda and (job.recipe.image or job.recipe.context)))

@@ -1,0 +1,114 @@
+"""The observers and the compiler wrapper in one workspace, and what they have recorded."""
+
+import posixpath
+from dataclasses import dataclass, replace
+
+from orchestrator.compilers import wrapper
+from orchestrator.compilers.ledger import read_ledger
+from orchestrator.errors import InfrastructureError
+from orchestrator.execution.compiled import Compiled
+from orchestrator.execution.context import OnHost
+from orchestrator.execution.preparation import Prepared
+from orchestrator.execution.project import source_sizes
+from orchestrator.observers import libraries, reads
+from orchestrator.observers.launches import Launches, read_launches
+from orchestrator.observers.network import NetworkUse, network_use
+from orchestrator.runtimes.api import Environment, Runtime, Workspace
+from orchestrator.support.activity import Activity
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What the steps used beside the cell's own files and environment.
+
+    `doubt` says why that may have changed by the next run. `host_reads` are as `reads.keep` takes them.
+    """
+
+    doubt: str = ""
+    host_reads: tuple[str, ...] = ()
+
+
+class Instruments:
+    """Make it before the workspace is opened, as the compiler cache is part of `environment`. Then `install` it."""
+
+    def __init__(self, context: OnHost, prepared: Prepared, activity: Activity) -> None:
+        self.sources = source_sizes(prepared.archives)
+        self.environment, self._note = prepared.environment, ""
+        if self.sources and wrapper.has_cache():
+            self.environment, self._note = _with_cache(context.runtime, prepared.environment, activity)
+        self.wrapper: wrapper.Wrapper | None = None
+        self._context, self._prepared, self._activity = context, prepared, activity
+        self._observers = libraries.Observers()
+        self._network_log = b""
+
+    @property
+    def sees_nvcc(self) -> bool:
+        return "nvcc" in self._observers.names
+
+    def install(self, workspace: Workspace) -> None:
+        context, prepared, options = self._context, self._prepared, self._context.options
+        if self.sources or prepared.job.toolkits:
+            installed = wrapper.install(
+                workspace,
+                self.environment,
+                prepared.variables,
+                self._activity,
+                fresh=options.fresh,
+                uncached=options.uncached,
+                records=bool(context.keep),
+                sm=prepared.job.wish.sm,
+            )
+            self.wrapper = replace(installed, note=self._note or installed.note)
+            if self.wrapper.note:
+                self._activity.note(f"building without the compiler cache: {self.wrapper.note}")
+        wanted = {
+            "children": True,
+            "network": True,
+            "files": workspace.sees_host_files,
+            "nvcc": self.wrapper and self.wrapper.variables,
+            "launches": prepared.choice.gpus,
+        }
+        names = [name for name, is_wanted in wanted.items() if is_wanted]
+        architecture = context.runtime.host.architecture
+        self._observers = libraries.install(workspace, names, architecture, prepared.variables, self._activity)
+
+    def variables(self, step: str) -> dict[str, str]:
+        names = [name for name in self._observers.names if name != "launches" or step == "smoke"]
+        stand_ins = self.wrapper.variables if self.wrapper and step == "build" else {}
+        return stand_ins | self._observers.variables(*names)
+
+    def network(self, workspace: Workspace) -> NetworkUse | None:
+        """Since it was last asked."""
+        if not self._observers.names:
+            return None
+        start, self._network_log = len(self._network_log), workspace.read(self._observers.log("network"))
+        return network_use(self._network_log, start)
+
+    def compiled(self, workspace: Workspace) -> Compiled:
+        calls = read_ledger(workspace, self._activity) if self.wrapper else []
+        return Compiled(calls, self.sources, workspace.places.work)
+
+    def launches(self, workspace: Workspace) -> Launches | None:
+        return read_launches(workspace.read(self._observers.log("launches"))) if self._observers.names else None
+
+    def inputs(self, workspace: Workspace) -> Inputs:
+        observers = self._observers
+        if not observers.names:
+            return Inputs("what its steps read could not be observed")
+        paths = (
+            reads.logged_reads(workspace, observers.log("files"), self._activity) if "files" in observers.names else []
+        )
+        host_reads = tuple(line for line in paths if posixpath.dirname(observers.folder) not in line)
+        if network_use(self._network_log):
+            return Inputs("its steps used the network", host_reads)
+        if unwatched := workspace.read(observers.log("children")).decode(errors="replace").split():
+            return Inputs(f"what {unwatched[1]} read could not be observed, as it is a static program", host_reads)
+        return Inputs("", host_reads)
+
+
+def _with_cache(runtime: Runtime, environment: Environment, activity: Activity) -> tuple[Environment, str]:
+    """The environment, and why it has no ccache if it has none. That costs time, and never a verdict."""
+    try:
+        return replace(environment, ccache=runtime.ccache(environment, replace(activity, write=lambda _: None))), ""
+    except InfrastructureError as fault:
+        return environment, f"ccache could not be installed ({str(fault)[:200]})"

@@ -1,0 +1,78 @@
+"""Judges a smoke step that exited with 0, by the kernels that it launched."""
+
+import re
+
+from orchestrator.errors import Category
+from orchestrator.execution.compiled import Compiled
+from orchestrator.execution.judgement import Verdict, stated
+from orchestrator.observers.launches import Launches
+from orchestrator.store.records import Kernels
+
+_OUT_OF_MEMORY, _NO_CODE, _NEWER_PTX = 2, 209, 222
+_STATUSES = {
+    1: "invalid value, such as too many threads or too much shared memory",
+    _OUT_OF_MEMORY: "out of memory",
+    _NO_CODE: "no kernel image is available for this GPU",
+    _NEWER_PTX: "its PTX is newer than the driver",
+    701: "too many resources requested",
+    720: "too many blocks in a cooperative launch",
+}
+
+
+def counted(launches: Launches, compiled: Compiled) -> Kernels:
+    return Kernels(len(launches.accepted), len(launches.accepted & compiled.kernels), len(launches.refused))
+
+
+def judge(launches: Launches | None, compiled: Compiled, *, is_ready_made: bool) -> Verdict:
+    """The ready-made tests say nothing of the build's own kernels, so any kernel will do for them."""
+    if launches is None:
+        reason = (
+            "the smoke step's launches could not be observed. That needs glibc, and a C compiler in the cell or here"
+        )
+        return Verdict("built", reason=reason)
+    own = frozenset() if is_ready_made else compiled.kernels
+    if launches.accepted & own:
+        return Verdict("pass")
+    refused = {name: status for name, status in launches.refused.items() if name in own}
+    if refused or (launches.refused and not launches.accepted):
+        return _all_refused(refused or launches.refused, is_own=bool(refused))
+    if not launches.accepted:
+        return Verdict("built", reason="the smoke step launched no kernel" + _lacking(compiled))
+    if own:
+        others = f"only {len(launches.accepted)} of other code, such as {readable(min(launches.accepted))}"
+        return Verdict("built", reason=f"the smoke step launched none of the build's {len(own)} kernels, {others}")
+    if compiled.is_unread and not is_ready_made:
+        reason = "the cell has no cuobjdump, so it cannot be told whether the kernels that ran are the build's"
+        return Verdict("built", reason=reason)
+    return Verdict("pass")
+
+
+def readable(mangled: str) -> str:
+    """A kernel's name with its namespaces, and without its template arguments and parameters."""
+    if not (start := re.search(r"_ZN?L?(?=\d)", mangled)):
+        return mangled[:80]
+    words, rest = [], mangled[start.end() :]
+    while length := re.match(r"L?(\d+)", rest):
+        end = length.end() + int(length[1])
+        words.append(rest[length.end() : end])
+        rest = rest[end:] if "N" in start[0] else ""
+    return "::".join(word for word in words if not word.startswith("_GLOBAL__N"))[:80]
+
+
+def _all_refused(refused: dict[str, int], *, is_own: bool) -> Verdict:
+    name, status = min(refused.items())
+    which = "of the build's kernels" if is_own else "of the smoke step"
+    why = f"error {status}" + (f" ({_STATUSES[status]})" if status in _STATUSES else "")
+    line = f"The driver refused every launch {which}: {readable(name)} got {why}."
+    if status == _NEWER_PTX:
+        return Verdict("built", reason=f"the host's driver is too old for this toolkit: {line}")
+    if status == _OUT_OF_MEMORY:
+        return Verdict("error", "smoke", stated(Category.OUT_OF_MEMORY, line, "Stop the GPU's other users."))
+    category = Category.UNSUPPORTED_ARCH if status == _NO_CODE else Category.KERNEL_ERROR
+    return Verdict("fail", "smoke", stated(category, line, "The test did not notice: check cudaGetLastError()."))
+
+
+def _lacking(compiled: Compiled) -> str:
+    if not compiled.targets or compiled.ptx:
+        return ""
+    return f", and the build has code only for sm {', '.join(map(str, compiled.targets))}"

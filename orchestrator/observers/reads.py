@@ -1,0 +1,63 @@
+"""The host's files that a local cell read, so that its result is reused only while they are unchanged."""
+
+import os
+import stat
+from collections.abc import Sequence
+from dataclasses import replace
+
+from orchestrator.runtimes.api import Workspace
+from orchestrator.support.activity import Activity
+from orchestrator.support.cache import cache_folder
+from orchestrator.support.files import read_sealed, write_sealed
+from orchestrator.support.hashing import digest
+
+# Each is "read PATH" or "list PATH", as in the observer's log.
+Reads = Sequence[str]
+
+
+def logged_reads(workspace: Workspace, log: str, activity: Activity) -> list[str]:
+    """A build reads each header many times, so the log is thinned out where it lies."""
+    said = bytearray()
+    workspace.run('LC_ALL=C sort -u "$log"', {"log": log}, 300, replace(activity, write=said.extend))
+    lines = map(os.fsdecode, bytes(said).split(b"\n"))
+    # Python writes its bytecode as it goes, from sources that it has also asked after.
+    return [line for line in lines if line.startswith(("read /", "list /")) and "/__pycache__" not in line]
+
+
+def changed_since(reads: Reads, moment_ns: int) -> bool:
+    return any(_changed_since(line[5:], moment_ns) for line in reads)
+
+
+def keep(reads: Reads) -> str:
+    """Store the list, and give a hash of the files' present state."""
+    state = _state(reads)
+    write_sealed(cache_folder("local", "reads") / f"{state}.json", [os.fsencode(line).hex() for line in reads])
+    return state
+
+
+def is_unchanged(state: str) -> bool:
+    reads = read_sealed(cache_folder("local", "reads") / f"{state}.json")
+    return reads is not None and _state([os.fsdecode(bytes.fromhex(line)) for line in reads]) == state
+
+
+def _state(reads: Reads) -> str:
+    return digest([ascii((line, _stamp(line[5:], is_listed=line.startswith("list")))) for line in reads])
+
+
+def _stamp(path: str, *, is_listed: bool) -> object:
+    """A file's change time moves with every edit, and no program can set it back."""
+    try:
+        status = os.stat(path)
+        if stat.S_ISREG(status.st_mode):
+            return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        return sorted(set(os.listdir(path)) - {"__pycache__"}) if is_listed else stat.S_IFMT(status.st_mode)
+    except OSError as error:
+        return error.errno
+
+
+def _changed_since(path: str, moment_ns: int) -> bool:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return False
+    return stat.S_ISREG(status.st_mode) and status.st_ctime_ns >= moment_ns
