@@ -1,13 +1,15 @@
 """Runs a smoke step under compute-sanitizer."""
 
+import re
 from dataclasses import replace
+from pathlib import Path
 
 from orchestrator.errors import Category, InfrastructureError
+from orchestrator.execution.judgement import Verdict, stated
 from orchestrator.runtimes.api import Workspace
+from orchestrator.store.logs import Place
 from orchestrator.support.activity import Activity
 from orchestrator.support.answers import Answer
-
-FOUND_ERRORS = 86
 
 _FIND = """
 for tool in "${CUDA_HOME-}/bin/compute-sanitizer" "$(command -v compute-sanitizer)"; do
@@ -15,7 +17,15 @@ for tool in "${CUDA_HOME-}/bin/compute-sanitizer" "$(command -v compute-sanitize
 done
 """
 # Libraries make calls that they expect to fail, and refused launches are observed anyway.
-_OPTIONS = f"--target-processes all --error-exitcode {FOUND_ERRORS} --report-api-errors no --require-cuda-init no"
+_OPTIONS = "--target-processes all --error-exitcode 86 --report-api-errors no --require-cuda-init no"
+
+_CANNOT_WORK = re.compile(
+    rb"========= (.*(?:not supported|Internal Sanitizer Error|Failed to initialize|Unable to find).*)"
+)
+_FINDING = re.compile(
+    rb"========= (?:(?:Error|Warning): )?"
+    rb"((?:Invalid|Uninitialized|Race reported|Potential \w+ hazard|Barrier error|Leaked|Malloc/Free error|Stack overflow).*)"
+)
 
 
 def variables(tool: str, workspace: Workspace, given: dict[str, str], activity: Activity) -> dict[str, str]:
@@ -29,3 +39,18 @@ def variables(tool: str, workspace: Workspace, given: dict[str, str], activity: 
             hint="It comes with CUDA 11.0 and later. Use a `devel` image, or the `cuda` axis.",
         )
     return {"CUDAMATRIX_LAUNCHER": said.decode().strip(), "CUDAMATRIX_LAUNCHER_OPTIONS": f"--tool {tool} {_OPTIONS}"}
+
+
+def verdict_in(log: Path, start: Place) -> Verdict | None:
+    """The first thing that the sanitizer reported in a step that failed. What the test said after that follows from it."""
+    with log.open("rb") as file:
+        file.seek(start.offset)
+        for number, line in enumerate(file, start.line):
+            if found := _FINDING.match(line):
+                hint = "The log names the kernel and the thread. Build with -lineinfo to get the line."
+                cause = stated(Category.KERNEL_ERROR, found[1].decode(errors="replace").strip(), hint)
+                return Verdict("fail", "smoke", replace(cause, line_number=number))
+            if found := _CANNOT_WORK.match(line):
+                said = f"compute-sanitizer does not work on this host: {found[1].decode(errors='replace').strip()}"
+                return Verdict("error", "smoke", stated(Category.DRIVER, said, "Use another host, or drop `sanitize`."))
+    return None

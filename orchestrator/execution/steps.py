@@ -192,7 +192,10 @@ class _Attempt:
             self.seen.compiled = self._instruments.compiled(workspace)
         if not ending.ok:
             failed = FailedStep(step.name, command, ending, start, workspace, network)
-            return blame(failed, self._context, self._prepared, self._tracker)
+            verdict = blame(failed, self._context, self._prepared, self._tracker)
+            if step.name == "smoke" and self._context.matrix.sanitize and not ending.timed_out:
+                return sanitizer.verdict_in(self._tracker.log.path, start) or verdict
+            return verdict
         if step.name == "build" and (hidden := hidden_failure(self.seen.compiled)):
             return self._said(hidden)
         return None
