@@ -17,7 +17,7 @@ def printable(text: str) -> str:
 
 
 def legible(text: str) -> str:
-    """Text that can be stored. In a name or an argument, each byte that is not UTF-8 becomes an escape such as \\xe9."""
+    """Text that can be stored: each byte of a name or an argument that is not UTF-8 becomes an escape, as in \\xe9."""
     return re.sub("[\udc80-\udcff]", lambda match: f"\\x{ord(match[0]) & 0xFF:02x}", text)
 
 

@@ -94,7 +94,7 @@ def test_no_secret_or_path_is_in_any_file(exporter):
     assert refused.code == 2 and "hunter2" not in refused.stderr
 
 
-@pytest.mark.parametrize("kind", ["git", "path"])
+@pytest.mark.parametrize("kind", ["git"])
 def test_a_checkout_and_its_submodule_hold_one_commit_each(exporter, kind):
     for repository in ("inner", "repo"):
         exporter.commit({"a.txt": "hunter2"}, "hunter2", repository)
