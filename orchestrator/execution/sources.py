@@ -1,6 +1,7 @@
 """The files that a cell's work folder starts with."""
 
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from orchestrator import smoke
@@ -8,10 +9,11 @@ from orchestrator.environments.mirrors import apex_repository
 from orchestrator.errors import InfrastructureError
 from orchestrator.matrix.model import Cell, Matrix
 from orchestrator.sources.archive import find_or_pack
-from orchestrator.sources.folder import snapshot_files, snapshot_folder
+from orchestrator.sources.folder import Use, snapshot_files, snapshot_folder
 from orchestrator.sources.git import reading_environment, run_git
 from orchestrator.sources.git_source import GitSource
 from orchestrator.sources.locations import is_on_this_machine
+from orchestrator.sources.mentions import texts_in_archive
 from orchestrator.sources.release_source import IndexSettings, ReleaseSource
 from orchestrator.sources.snapshot import Snapshot
 from orchestrator.support.activity import Activity
@@ -24,7 +26,7 @@ class Sources:
 
     def __init__(self, matrix: Matrix, results: Path, settings: IndexSettings, *, refresh: bool = False) -> None:
         self._matrix, self.index = matrix, settings
-        self._leave_out = [results.resolve()]
+        self._results = [results.resolve()]
         source = matrix.source
         self.git = GitSource(source.git, source.paths) if source and source.git else None
         self.pypi = (
@@ -32,26 +34,49 @@ class Sources:
         )
         self._apex = GitSource(apex_repository())
         self._read: Once[Snapshot] = Once()
+        self._folder: Once[list[Snapshot]] = Once()
 
     def snapshots(self, cell: Cell, activity: Activity) -> list[Snapshot]:
-        """The source, then the matrix's `files` and the ready-made smoke tests on top of it."""
-        matrix, found = self._matrix, []
-        if self.git:
-            found.append(self.git.snapshot(cell.axes.get("commit", "HEAD"), activity))
-        elif self.pypi:
-            found.append(self.pypi.snapshot(cell.axes.get("release"), activity))
-        elif matrix.source and (folder := matrix.source.path):
-            paths = matrix.source.paths
-            found.append(self._read.get("path", lambda: snapshot_folder(folder, paths, self._leave_out, activity)))
+        """The source, the matrix's `files` and the ready-made smoke tests on top of it, and last a folder's `.git`."""
+        matrix, source = self._matrix, self._source(cell, activity)
+        found = [replace(each, commands="\n".join(matrix.commands)) for each in source[:1]]
         if matrix.files:
-            base = matrix.file.parent
-            found.append(self._read.get("files", lambda: snapshot_files(base, matrix.files, self._leave_out, activity)))
+            found.append(self._files(activity))
         if smoke.is_used(matrix.commands):
             found.append(self._read.get("smoke", lambda: find_or_pack(smoke.members(), activity)))
-        return found
+        return found + source[1:]
 
     def apex(self, ref: str, activity: Activity) -> Snapshot:
         return self._apex.snapshot(ref, activity)
+
+    def _source(self, cell: Cell, activity: Activity) -> list[Snapshot]:
+        if self.git:
+            return [self.git.snapshot(cell.axes.get("commit", "HEAD"), activity)]
+        if self.pypi:
+            return [self.pypi.snapshot(cell.axes.get("release"), activity)]
+        if not ((source := self._matrix.source) and (folder := source.path)):
+            return []
+        return self._folder.get(
+            folder, lambda: snapshot_folder(folder, source.paths, self._results, activity, self._use(activity))
+        )
+
+    def _files(self, activity: Activity) -> Snapshot:
+        matrix = self._matrix
+        return self._read.get(
+            "files", lambda: snapshot_files(matrix.file.parent, matrix.files, self._results, activity)
+        )
+
+    def _use(self, activity: Activity) -> Use:
+        """A step may take its command from an axis or a variable, or run a script from `files` or the template."""
+        matrix = self._matrix
+        values = {value for cell in matrix.cells for value in cell.axes.values()}
+        values |= {entry.text for entry in (*matrix.environment.env.values(), *matrix.environment.pip)}
+        scripts = [text.encode(errors="replace") for text in values]
+        if matrix.environment.template:
+            scripts.append(Path(matrix.environment.template.text).read_bytes())
+        if matrix.files:
+            scripts += [text for _, text in texts_in_archive(self._files(activity).archive)]
+        return Use(matrix.file, "\n".join(matrix.commands), scripts)
 
 
 def describe_source(matrix: Matrix) -> str:

@@ -6,10 +6,14 @@ import shutil
 import stat
 import sys
 import tarfile
-from collections.abc import Callable, Generator, Iterator, Mapping
-from contextlib import closing
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
+from types import MappingProxyType
+from typing import IO, Any
 
 from orchestrator.sources.selection import parents
 from orchestrator.sources.snapshot import Snapshot
@@ -22,6 +26,10 @@ from orchestrator.support.hashing import file_digest
 # The start of 2000. A wheel is a zip file, which cannot hold a date before 1980.
 MTIME = 946_684_800
 
+Dates = Mapping[str, int]
+Essences = Mapping[str, Callable[[bytes], bytes]]
+
+_NONE: Mapping[str, Any] = MappingProxyType({})
 _COMMIT_VARIABLE = b"MATRIX_COMMIT"
 _CHUNK = 1 << 20
 _IN_MEMORY = 64 << 20
@@ -45,18 +53,23 @@ def is_intact(archive: Path) -> bool:
     return True
 
 
-def find_or_pack(members: Mapping[str, Path], activity: Activity) -> Snapshot:
+def find_or_pack(
+    members: Mapping[str, Path], activity: Activity, dates: Dates = _NONE, essences: Essences = _NONE
+) -> Snapshot:
     """Like `pack`, for files that have probably not changed: they are only read if the cache has their archive."""
-    snapshot = _stream(members, lambda _: None, activity)
-    return snapshot if is_intact(snapshot.archive) else pack(members, activity)
+    snapshot = _stream(members, lambda _: None, activity, dates, essences)
+    return snapshot if is_intact(snapshot.archive) else pack(members, activity, dates, essences)
 
 
-def pack(members: Mapping[str, Path], activity: Activity) -> Snapshot:
-    """Archive each path under its name. A folder stands for itself alone, and the folders above a name are implied."""
+def pack(members: Mapping[str, Path], activity: Activity, dates: Dates = _NONE, essences: Essences = _NONE) -> Snapshot:
+    """Archive each path under its name. A folder stands for itself alone, and the folders above a name are implied.
+
+    The digest does not cover `dates`. Of a file that has an entry in `essences`, it covers what that returns.
+    """
     draft = draft_in(cache_folder("sources", "archives"))
     try:
         with draft.open("wb") as file:
-            snapshot = _stream(members, file.write, activity)
+            snapshot = _stream(members, file.write, activity, dates, essences)
             file.flush()
             os.fsync(file.fileno())
         os.replace(draft, snapshot.archive)
@@ -71,32 +84,42 @@ def _stamp(archive: Path) -> list[int]:
     return [status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
 
 
-def _stream(members: Mapping[str, Path], write: Callable[[bytes], object], activity: Activity) -> Snapshot:
+def _stream(
+    members: Mapping[str, Path], write: Callable[[bytes], object], activity: Activity, dates: Dates, essences: Essences
+) -> Snapshot:
     """Hash the very bytes that are written, so that no edit can come between the archive and its digest."""
     require_within_limit((name, _size(path)) for name, path in members.items())
-    hasher = hashlib.sha256()
+    checksum = hashlib.sha256()
+    meaning = hashlib.sha256() if dates or essences else None
     reads_commit = False
 
-    def emit(data: bytes) -> None:
+    def emit(data: bytes, counted: bytes) -> None:
         activity.cancellation.check()
-        hasher.update(data)
+        checksum.update(data)
+        if meaning:
+            meaning.update(counted)
         write(data)
 
     folders = {parent for name in members for parent in parents(name)}
     for name in sorted(folders.union(members), key=os.fsencode):
-        if name in folders:
-            emit(_header(name, tarfile.DIRTYPE))
-            continue
-        with closing(_member(name, members[name])) as pieces:
-            emit(next(pieces, b""))
+        with _opened(name, None if name in folders else members[name]) as (info, content):
+            if not info:
+                continue
+            header = _encoded(info)
+            counts = name not in essences or not info.isfile()
+            if not counts:
+                essence = essences[name](content.read())
+                content.seek(0)
+                emit(b"", repr((name, info.mode, essence)).encode(errors="backslashreplace"))
+            info.mtime = dates.get(name, MTIME)
+            emit(_encoded(info) if name in dates else header, header if counts else b"")
             tail = b""
-            for piece in pieces:
-                emit(piece)
-                reads_commit = reads_commit or _COMMIT_VARIABLE in tail + piece
+            for piece in chain(iter(partial(content.read, _CHUNK), b""), [bytes(-info.size % tarfile.BLOCKSIZE)]):
+                emit(piece, piece if counts else b"")
+                reads_commit = reads_commit or (counts and _COMMIT_VARIABLE in tail + piece)
                 tail = piece[-len(_COMMIT_VARIABLE) :]
-    emit(bytes(2 * tarfile.BLOCKSIZE))
-    checksum = hasher.hexdigest()
-    return Snapshot(archive_path(checksum), checksum, reads_commit=reads_commit)
+    emit(end := bytes(2 * tarfile.BLOCKSIZE), end)
+    return Snapshot(archive_path(checksum.hexdigest()), (meaning or checksum).hexdigest(), reads_commit=reads_commit)
 
 
 def _size(path: Path) -> int:
@@ -107,33 +130,35 @@ def _size(path: Path) -> int:
     return status.st_size if stat.S_ISREG(status.st_mode) else 0
 
 
-def _member(name: str, path: Path) -> Generator[bytes, None, None]:
-    """A header and then the content. A special file gives nothing, as does one that has just been deleted."""
-    try:
-        mode = path.lstat().st_mode
-        if stat.S_ISDIR(mode):
-            yield _header(name, tarfile.DIRTYPE)
-        elif stat.S_ISLNK(mode):
-            yield _header(name, tarfile.SYMTYPE, target=os.readlink(path))
-        elif stat.S_ISREG(mode):
-            yield from _file(name, path, executable=bool(mode & stat.S_IXUSR))
-    except FileNotFoundError:
-        return
-
-
-def _file(name: str, path: Path, *, executable: bool) -> Iterator[bytes]:
+@contextmanager
+def _opened(name: str, path: Path | None) -> Iterator[tuple[tarfile.TarInfo | None, IO[bytes]]]:
+    """A header and the content. A special file has no header, nor has one that has just been deleted."""
     # The header states the size first, so work from a copy that cannot grow or shrink.
-    with path.open("rb") as file, SpooledTemporaryFile(_IN_MEMORY) as copy:
-        shutil.copyfileobj(file, copy)
-        size = copy.tell()
+    with SpooledTemporaryFile(_IN_MEMORY) as copy:
+        try:
+            info = _read(name, path, copy)
+        except FileNotFoundError:
+            info = None
         copy.seek(0)
-        yield _header(name, tarfile.REGTYPE, mode=0o755 if executable else 0o644, size=size)
-        while chunk := copy.read(_CHUNK):
-            yield chunk
-        yield bytes(-size % tarfile.BLOCKSIZE)
+        yield info, copy
 
 
-def _header(name: str, kind: bytes, *, mode: int = 0o755, size: int = 0, target: str = "") -> bytes:
+def _read(name: str, path: Path | None, copy: IO[bytes]) -> tarfile.TarInfo | None:
+    """With no `path`, it is a folder."""
     info = tarfile.TarInfo(name)
-    info.type, info.mode, info.size, info.linkname, info.mtime = kind, mode, size, target, MTIME
+    info.mode, info.mtime = 0o755, MTIME
+    if not path or stat.S_ISDIR(mode := path.lstat().st_mode):
+        info.type = tarfile.DIRTYPE
+    elif stat.S_ISLNK(mode):
+        info.type, info.linkname = tarfile.SYMTYPE, os.readlink(path)
+    elif stat.S_ISREG(mode):
+        with path.open("rb") as file:
+            shutil.copyfileobj(file, copy)
+        info.mode, info.size = 0o755 if mode & stat.S_IXUSR else 0o644, copy.tell()
+    else:
+        return None
+    return info
+
+
+def _encoded(info: tarfile.TarInfo) -> bytes:
     return info.tobuf(tarfile.GNU_FORMAT, sys.getfilesystemencoding(), "surrogateescape")

@@ -5,10 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from orchestrator.sources import git_folder
+from orchestrator.sources import git_folder, lfs
+from orchestrator.sources.archive import MTIME
 from orchestrator.sources.git import GitFailure, neutral_environment, records, run_git
 from orchestrator.sources.repository import History, Repository
 from orchestrator.sources.selection import Selection
+from orchestrator.sources.snapshot import Omission, Reason
 from orchestrator.sources.submodules import locate, parse_submodules
 from orchestrator.sources.weighing import require_within_limit
 from orchestrator.support.activity import Activity
@@ -27,6 +29,9 @@ class Checkout:
     activity: Activity
     histories: list[History] = field(default_factory=list)
     sizes: dict[str, int] = field(default_factory=dict)
+    omissions: list[Omission] = field(default_factory=list)
+    lfs_found: list[str] = field(default_factory=list)  # the files whose real content took a pointer's place
+    lfs_lacking: list[str] = field(default_factory=list)  # where the content of the other pointers would be stored
 
     def write(
         self, repository: Repository, commit: str, folder: Path, selection: Selection, history: History | None
@@ -44,14 +49,31 @@ class Checkout:
         if history:
             self._copy_history(history, folder)
         self._write_files(folder, names)
+        self._supply_lfs(repository, [folder / name for name in names])
         links = {name: target for name, (mode, target) in entries.items() if mode == _GITLINK}
         links = {name: target for name, target in links.items() if selection.inside(name).names}
         if links and ".gitmodules" in entries:
             self._write_submodules(repository, links, folder, selection, with_history=history is not None)
+        for path in (folder / name for name in links):
+            if not (path.is_dir() and any(path.iterdir())):
+                self.omissions.append(Omission(self._name_of(path), Reason.SUBMODULE))
         if history:
-            git_folder.make_index_portable(folder, commit)
+            stamps = {name: git_folder.Stamp(MTIME, (folder / name).lstat().st_size) for name in entries}
+            git_folder.stamp_index(folder / ".git", len(commit) // 2, stamps)
         else:
             remove_tree(folder / ".git")
+
+    def _supply_lfs(self, repository: Repository, paths: list[Path]) -> None:
+        for path in paths:
+            if checksum := lfs.pointed_at(path):
+                if lfs.supply(path, [stored := lfs.stored_at(repository.shared_dir, checksum)], path):
+                    self.lfs_found.append(self._name_of(path))
+                else:
+                    self.lfs_lacking.append(str(stored))
+                    self.omissions.append(Omission(self._name_of(path), Reason.LFS))
+
+    def _name_of(self, path: Path) -> str:
+        return path.relative_to(self.root).as_posix()
 
     def _weigh(self, folder: Path, objects: dict[str, str]) -> None:
         asked = "".join(f"{each}\n" for each in objects.values())

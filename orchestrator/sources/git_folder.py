@@ -5,14 +5,20 @@ import os
 import struct
 from collections.abc import Mapping
 from pathlib import Path
-
-from orchestrator.sources.archive import MTIME
+from typing import NamedTuple
 
 _SHA256_DIGITS = 64
 _INDEX_HEADER = struct.Struct(">4sII")
 # ctime and its nanoseconds, mtime and its nanoseconds, device, inode, mode, uid, gid, size
 _INDEX_STAT = struct.Struct(">10I")
 _GITLINK = 0o160000
+
+
+class Stamp(NamedTuple):
+    """What tells git that a file has not changed."""
+
+    date: int
+    size: int
 
 
 def create(folder: Path, *, commit: str = "", bare: bool = False) -> None:
@@ -34,13 +40,12 @@ def configure(folder: Path, section: str, values: Mapping[str, str], *, name: st
         file.write(os.fsencode("\n".join(lines) + "\n"))
 
 
-def make_index_portable(work_tree: Path, commit: str) -> None:
+def stamp_index(folder: Path, hash_size: int, stamps: Mapping[str, Stamp]) -> None:
     """Give the index the times that the archive will have, and have git compare only those and the sizes.
 
     Otherwise `git apply --index` and `git diff-index` would take every unpacked file for a modified one.
+    git reads a file that has no stamp to see whether it has changed.
     """
-    folder = work_tree / ".git"
-    hash_size = len(commit) // 2
     index = bytearray((folder / "index").read_bytes()[:-hash_size])
     _, _, count = _INDEX_HEADER.unpack_from(index)
     start = _INDEX_HEADER.size
@@ -48,11 +53,10 @@ def make_index_portable(work_tree: Path, commit: str) -> None:
         name_start = start + _INDEX_STAT.size + hash_size + 2
         name_end = index.index(0, name_start)
         mode = _INDEX_STAT.unpack_from(index, start)[6]
-        path = work_tree / os.fsdecode(bytes(index[name_start:name_end]))
-        size = 0 if mode == _GITLINK else path.lstat().st_size
-        _INDEX_STAT.pack_into(index, start, MTIME, 0, MTIME, 0, 0, 0, mode, 0, 0, size % 2**32)
+        date, size = stamps.get(os.fsdecode(bytes(index[name_start:name_end])), Stamp(0, 0))
+        _INDEX_STAT.pack_into(index, start, date, 0, date, 0, 0, 0, mode, 0, 0, 0 if mode == _GITLINK else size % 2**32)
         start += ((name_end - start) // 8 + 1) * 8
-    checksum = hashlib.new("sha256" if len(commit) == _SHA256_DIGITS else "sha1", index, usedforsecurity=False)
+    checksum = hashlib.new("sha256" if 2 * hash_size == _SHA256_DIGITS else "sha1", index, usedforsecurity=False)
     (folder / "index").write_bytes(index + checksum.digest())
     configure(folder, "core", {"checkStat": "minimal", "trustctime": "false"})
 

@@ -1,4 +1,4 @@
-"""Asks git which files of a folder it does not ignore."""
+"""Asks git which files of a folder it does not ignore. The user's global excludes have no say."""
 
 import os
 from collections.abc import Sequence
@@ -11,6 +11,8 @@ from orchestrator.sources.selection import ROOT, parents
 from orchestrator.support.activity import Activity
 from orchestrator.support.cache import scratch_folder
 
+_NO_GLOBAL_EXCLUDES = ("-c", f"core.excludesFile={os.devnull}")
+
 
 @dataclass(frozen=True)
 class Listing:
@@ -19,6 +21,10 @@ class Listing:
     root: Path
     kept: frozenset[str]
     ignored_folders: frozenset[str]
+    tracked: frozenset[str]  # files, and the folders above them
+
+    def name_of(self, path: Path) -> str:
+        return str(path)[len(str(self.root)) :].lstrip("/")
 
 
 def list_folder(folder: Path, activity: Activity) -> Listing:
@@ -40,16 +46,20 @@ def _follows_a_repository(folder: Path, activity: Activity) -> bool:
     if not reply.checked().strip():
         return True
     name = os.fsencode(f"./{folder.name}\0")
-    reply = run_git(["check-ignore", "--no-index", "-z", "--stdin"], folder.parent, environment, activity, stdin=name)
-    return not reply.exit.ok
+    command = [*_NO_GLOBAL_EXCLUDES, "check-ignore", "--no-index", "-z", "--stdin"]
+    return not run_git(command, folder.parent, environment, activity, stdin=name).exit.ok
 
 
 def _list(folder: Path, options: Sequence[str], activity: Activity) -> Listing:
     def names(*flags: str) -> list[str]:
-        command = [*options, "ls-files", "-z", "--others", "--exclude-standard", *flags]
+        command = [*_NO_GLOBAL_EXCLUDES, *options, "ls-files", "-z", "--exclude-standard", *flags]
         return records(run_git(command, folder, reading_environment(), activity).checked())
 
     # Inside a submodule that is not initialised, git lists nothing but the folder itself.
-    kept = frozenset(name.rstrip("/") for name in names("--cached")) - {ROOT}
-    ignored = frozenset(name.rstrip("/") for name in names("--ignored", "--directory") if name.endswith("/"))
-    return Listing(folder, kept, ignored - kept - {parent for name in kept for parent in parents(name)})
+    tracked = frozenset(name.rstrip("/") for name in names("--cached")) - {ROOT}
+    kept = tracked.union(name.rstrip("/") for name in names("--others")) - {ROOT}
+    # git also lists a folder that no rule names, if it holds only ignored files. It then lists those too.
+    listed = names("--others", "--ignored", "--directory")
+    ignored = {name.rstrip("/") for name in listed if name.endswith("/")}
+    ignored -= {parent for name in (*kept, *listed) for parent in parents(name.rstrip("/"))}
+    return Listing(folder, kept, frozenset(ignored - kept), tracked.union(*map(parents, tracked)))

@@ -1,7 +1,32 @@
 """Files frozen for a cell's work folder."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from enum import Enum
 from pathlib import Path
+
+
+class Reason(Enum):
+    """Why a cell lacks something that a build by hand could read."""
+
+    IGNORED = "ignored"
+    PRODUCT = "product"
+    UNLISTED = "unlisted"
+    OWN_FOLDER = "own folder"
+    LINK = "link"
+    OUTSIDE = "outside"
+    LFS = "lfs"
+    SUBMODULE = "submodule"
+    GIT = "git"
+    GIT_PART = "git part"
+
+
+@dataclass(frozen=True)
+class Omission:
+    """A file or a folder that is not in a snapshot, by its path from the work folder."""
+
+    name: str
+    reason: Reason
+    inside: tuple[str, ...] = ()  # paths below a folder, perhaps not all of them
 
 
 @dataclass(frozen=True)
@@ -18,3 +43,5 @@ class Snapshot:
     commit: str | None = None
     reads_commit: bool = True
     release: str | None = None
+    omissions: tuple[Omission, ...] = field(default=(), compare=False, repr=False)
+    commands: str = field(default="", compare=False, repr=False)  # of the steps, which may name an omission

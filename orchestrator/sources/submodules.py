@@ -1,6 +1,8 @@
 """Reads `.gitmodules`, and finds a repository that has each submodule's commit."""
 
-from collections.abc import Callable, Iterator
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,6 +36,14 @@ def parse_submodules(listing: bytes) -> dict[str, Submodule]:
         if "path" in fields and fields.get("update") != "none"
     )
     return {submodule.path: submodule for submodule in submodules}
+
+
+def declared_paths(members: Mapping[str, Path]) -> Iterator[str]:
+    """The submodules that a folder names, even if it came as a zip file and is no repository."""
+    for name, path in members.items():
+        if path.name == ".gitmodules" and path.is_file():
+            for listed in re.findall(rb'^\s*path\s*=\s*"?(.+?)/?"?\s*$', path.read_bytes(), re.MULTILINE):
+                yield name.removesuffix(path.name) + os.fsdecode(listed)
 
 
 def locate(

@@ -11,9 +11,11 @@ from orchestrator.support.activity import Activity
 from orchestrator.support.hashing import file_digest
 from tests.sources.repositories import QUIET, Repo, contents, members, unpack, write
 
+RUN = "runs/20250102-030405-678abc"
 
-def snapshot(folder, paths=(), leave_out=()):
-    return snapshot_folder(folder, paths, leave_out, QUIET)
+
+def snapshot(folder, paths=(), results=()):
+    return snapshot_folder(folder, paths, results, QUIET)[0]
 
 
 def test_a_work_tree_is_copied_as_it_is_now(repo):
@@ -64,9 +66,9 @@ def test_a_folder_that_is_itself_ignored_is_copied(repo, rules):
 def test_results_and_the_cache_do_not_change_the_digest(tmp_path, monkeypatch):
     folder = write(tmp_path / "project", {"a": "a"})
     monkeypatch.setenv("CUDAMATRIX_CACHE", str(folder / "var/cache"))
-    before = snapshot(folder, leave_out=[folder / "out"])
-    write(folder, {"out/log": "", "old/runs/.cudamatrix-results": "", "old/runs/log": ""})
-    assert snapshot(folder, leave_out=[folder / "out"]) == before
+    before = snapshot(folder, results=[folder / "out"])
+    write(folder, {f"out/{RUN}/log": "", "old/.cudamatrix-results": "", f"old/{RUN}/log": ""})
+    assert snapshot(folder, results=[folder / "out"]) == before
     assert set(members(before)) == {"a"}
 
 
@@ -74,7 +76,7 @@ def test_without_git_nothing_is_ignored(tmp_path, monkeypatch):
     folder = write(tmp_path / "plain", {".gitignore": "*.o", "a.o": "", ".git/HEAD": ""})
     monkeypatch.setenv("PATH", str(tmp_path / "nowhere"))
     log = []
-    assert set(members(snapshot_folder(folder, [], [], Activity(write=log.append)))) == {".gitignore", "a.o"}
+    assert set(members(snapshot_folder(folder, [], [], Activity(write=log.append))[0])) == {".gitignore", "a.o"}
     assert b"nothing was ignored" in log[0]
 
 
@@ -83,7 +85,7 @@ def test_paths_select(tmp_path):
     assert set(contents(snapshot(folder, ["./setup.py", "src/", "x/y"]))) == {"setup.py", "src/a", "x/y/z"}
 
 
-@pytest.mark.parametrize("path", ["missing", "a.o", "../elsewhere", "/absolute"])
+@pytest.mark.parametrize("path", ["missing", "../elsewhere", "/absolute"])
 def test_a_path_with_nothing_to_copy_is_an_error(tmp_path, path):
     folder = write(tmp_path / "p", {"a": "", "a.o": "", ".gitignore": "*.o"})
     with pytest.raises(InfrastructureError, match=path):
@@ -101,19 +103,19 @@ def test_archives_are_normalised(tmp_path):
     taken = snapshot(folder)
     found = members(taken)
     assert list(found) == sorted(found, key=os.fsencode)
-    assert {(each.uid, each.gid, each.uname, each.mtime) for each in found.values()} == {(0, 0, "", 946_684_800)}
+    assert {(each.uid, each.gid, each.uname, each.mtime // 86400) for each in found.values()} == {(0, 0, "", 10957)}
     assert (found["run"].mode, found["data"].mode, found["link"].linkname) == (0o755, 0o644, "../outside")
     assert found["twin"].isfile() and "pipe" not in found
     unpacked = unpack(taken, tmp_path)
     assert [(unpacked / name).read_text() for name in odd] == ["odd"] * 3
-    assert snapshot(unpacked) == taken
+    assert snapshot(unpacked).digest == taken.digest
 
 
 def test_the_digest_follows_content_and_mode_but_not_time(tmp_path):
-    folder = write(tmp_path / "p", {"a": "1"})
+    folder = write(tmp_path / "p", {"a": "1", "b": ""})
     first = snapshot(folder)
     os.utime(folder / "a", (1, 1))
-    assert snapshot(folder) == first
+    assert snapshot(folder).digest == first.digest
     write(folder, {"a": "2"})
     os.utime(folder / "a", (1, 1))
     second = snapshot(folder)
@@ -136,7 +138,7 @@ def test_the_digest_matches_the_archive_during_edits(tmp_path):
         finally:
             done.set()
     for taken in snapshots:
-        assert (file_digest(taken.archive), contents(taken)["z"]) == (taken.digest, "last")
+        assert (file_digest(taken.archive), contents(taken)["z"]) == (taken.archive.stem, "last")
 
 
 def test_a_damaged_archive_is_made_again(tmp_path):
@@ -171,7 +173,9 @@ def test_a_full_disk_is_named(tmp_path, monkeypatch):
 
 def test_files_are_copied_even_if_ignored_and_named_links_are_followed(repo, tmp_path):
     outside = write(tmp_path / "outside", {"real.py": "real", "set/one": "1"})
-    write(repo.path, {".gitignore": "*", "deep/smoke.py": "s", "deep/other": "", "data/out/log": "", "data/d": "d"})
+    write(
+        repo.path, {".gitignore": "*", "deep/smoke.py": "s", "deep/other": "", f"data/out/{RUN}/log": "", "data/d": "d"}
+    )
     (repo.path / "named.py").symlink_to(outside / "real.py")
     (repo.path / "set").symlink_to(outside / "set")
     (repo.path / "data/inner").symlink_to("d")

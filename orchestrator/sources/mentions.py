@@ -1,0 +1,45 @@
+"""Looks for a word in the files that can steer a build. Manuals and the settings of git and of CI cannot."""
+
+import os
+import re
+import stat
+import tarfile
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+_LARGEST = 1 << 20
+_INERT = re.compile(
+    r"(?:^|/)(?:\.git[^/]*(?:/|$)|\.pre-commit|\.circleci/|(?:LICENSE|README)[^/]*$)|\.(?:md|rst|html|ipynb)$"
+)
+
+
+def texts_on_disk(members: Mapping[str, Path]) -> Iterator[tuple[str, bytes]]:
+    """Each with its name, and those nearest to the top first."""
+    for name in sorted(members, key=lambda name: name.count("/")):
+        with suppress(FileNotFoundError):
+            status = members[name].lstat()
+            if stat.S_ISREG(status.st_mode) and _may_steer(name, status.st_size):
+                yield from _if_text(name, members[name].read_bytes())
+
+
+def texts_in_archive(archive: Path) -> Iterator[tuple[str, bytes]]:
+    with tarfile.open(archive) as tar:
+        for member in tar:
+            if member.isfile() and _may_steer(member.name, member.size) and (file := tar.extractfile(member)):
+                yield from _if_text(member.name, file.read())
+
+
+def as_word(name: str) -> re.Pattern[bytes]:
+    """Matches a file's name, but not as a part of a longer one."""
+    text = re.escape(os.fsencode(name))
+    return re.compile(rb"%b(?![\w-]|\.\w)(?:(?<![\w.-]%b)|(?<=-[IL]%b))" % (text, text, text))
+
+
+def _may_steer(name: str, size: int) -> bool:
+    return size <= _LARGEST and not _INERT.search(name)
+
+
+def _if_text(name: str, content: bytes) -> Iterator[tuple[str, bytes]]:
+    if b"\0" not in content[:1024]:
+        yield name, content
