@@ -53,4 +53,4 @@ def help_text(bench: Bench) -> None:
 
 def _trivial_matrix(bench: Bench, count: int, *, toolchains: bool = False) -> Path:
     axes = {"cuda": CUDAS, "gcc": "12", "row": list(range(5))} if toolchains else {"row": list(range(10))}
-    return bench.matrix_file(matrix={**axes, "column": list(range(count // 10))}, build="true")
+    return bench.matrix_file(matrix={**axes, "column": list(range(count // 10))}, build=": $MATRIX_ROW $MATRIX_COLUMN")

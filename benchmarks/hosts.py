@@ -39,7 +39,7 @@ def memory(bench: Bench) -> None:
 
 
 def _matrix(bench: Bench, count: int, step: str) -> Path:
-    return bench.matrix_file(matrix={"image": _IMAGE, "n": list(range(count))}, build=step)
+    return bench.matrix_file(matrix={"image": _IMAGE, "n": list(range(count))}, build=f"{step}; : $MATRIX_N")
 
 
 @contextmanager

@@ -12,7 +12,8 @@ def test_the_documented_example_runs(local, monkeypatch, capsys):
     commits = [local.commit({"n": str(at)}) for at in range(4)]
     local.git("tag", "v1.0", commits[0])
     local.write(
-        "matrix.yaml", "source: {git: repo}\nmatrix: {size: [1, 2], commit: main}\nbuild: test $(cat n) -lt 2\n"
+        "matrix.yaml",
+        "source: {git: repo}\nmatrix: {size: [1, 2], commit: main}\nbuild: echo $MATRIX_SIZE; test $(cat n) -lt 2\n",
     )
     monkeypatch.chdir(local.folder)
     monkeypatch.setenv("DOCKER_HOST", f"unix://{local.folder}/absent")
@@ -26,7 +27,9 @@ def test_the_documented_example_runs(local, monkeypatch, capsys):
 
 def test_outcomes_arrive_one_by_one_and_bad_input_raises(local):
     local.matrix(
-        matrix={"n": ["1", "2"]}, build="echo above; echo a.c:1:1: error: no; false", known_failures={"when": {}}
+        matrix={"n": ["1", "2"]},
+        build="echo above $MATRIX_N; echo a.c:1:1: error: no; false",
+        known_failures={"when": {}},
     )
     seen, file, results = [], local.folder / "m.yaml", local.folder / "results"
     run = api.run(file, runtime="local", results=results, on_cell=seen.append)

@@ -16,7 +16,7 @@ from orchestrator.execution.sources import Sources
 from orchestrator.matrix.axes import SOURCE_AXES
 from orchestrator.matrix.identity import make_cell
 from orchestrator.matrix.model import MEANINGFUL_AXES, Cell, Matrix, variable_name
-from orchestrator.matrix.scripts import mentions
+from orchestrator.matrix.scripts import evaluates_text, mentions
 from orchestrator.matrix.steps import unknown_variable
 from orchestrator.matrix.unread import remedy_for
 from orchestrator.matrix.wording import quoted
@@ -127,8 +127,10 @@ class _Doubts:
 
 def _unread_in_the_file(matrix: Matrix) -> list[str]:
     own = [axis for axis in matrix.axes if axis not in MEANINGFUL_AXES]
-    # A value may be a command that a step evaluates.
-    scripts = [*matrix.commands, *(value for axis, value in matrix.places if axis in own)]
+    scripts = matrix.commands
+    if any(map(evaluates_text, scripts)):
+        scripts += [value for axis, value in matrix.places if axis in own]
+        scripts += [value.text for value in matrix.environment.env.values()]
     read = {mention.name for script in scripts for mention in mentions(script) if mention.is_read}
     unread = [axis for axis in own if variable_name(axis) not in read]
     named = axes_named(matrix, unread) if unread else set()

@@ -36,6 +36,8 @@ class Join:
     is_plain: bool
     # `before` was itself joined to the line above.
     follows_another: bool
+    # The text starts below its key or its `-`.
+    starts_below: bool
 
 
 @dataclass(slots=True)
@@ -121,14 +123,16 @@ class _Composer:
             texts = [text if filled and indents[at] == indents[filled[0]] else "" for at, text in enumerate(texts)]
         elif style and filled:
             texts[filled[0]] = texts[filled[0]].removeprefix(style)
+            indents[filled[0]] += len(style)
             texts[-1] = texts[-1].removesuffix(style)
+        starts_below = not (first and self._lines[start.line][: start.column].strip())
         joins: list[Join] = []
         for index, (before, after) in enumerate(pairwise(texts)):
             is_escaped = style == '"' and before.endswith("\\") and not before.endswith("\\\\")
             if before.strip() and after.strip() and not is_escaped:
                 line = start.line + index + 1
                 follows_another = bool(joins) and joins[-1].line == line - 1
-                joins.append(Join(before, after, line, indents[index], not style, follows_another))
+                joins.append(Join(before, after, line, indents[index], not style, follows_another, starts_below))
         return tuple(joins)
 
     def _alias(self, name: str, line: int, depth: int) -> Node:

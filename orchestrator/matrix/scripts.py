@@ -20,7 +20,8 @@ _EXPANDED = re.compile(r"(?<!\\)\$(?:\{[#!]?)?\Z")
 _ASKED_FOR = re.compile(r"""(?:["']|printenv\s+|\$(?:ENV)?[({]*)\Z""")
 _HAS_DEFAULT = re.compile(r":?[-+=]")
 _IS_SET = re.compile(r"=(?!=)")
-_INNER_SHELL = re.compile(r"(?:sh\s+(?:-\w+\s+)*-\w*c|eval)\s+\Z")
+_RUNS_TEXT = r"(?:sh\s+(?:-\w+\s+)*-\w*c|eval)\s+"
+_INNER_SHELL = re.compile(rf"{_RUNS_TEXT}\Z")
 _TAKES_IN_VARIABLES = re.compile(r"(?:^|[\s;&|(])(?:source|eval|export\s+\"?\$)|(?:^|[;&|({]|then|do)\s*\.\s", re.M)
 _LOOK_BACK = 40
 
@@ -64,6 +65,11 @@ def mentions(script: str) -> Iterator[Mention]:
 def takes_in_variables(script: str) -> bool:
     """Whether it can get variables from a file, as with `source`."""
     return bool(_TAKES_IN_VARIABLES.search(without_comments(script)))
+
+
+def evaluates_text(script: str) -> bool:
+    """Whether it can run a variable's value as a command, as with `eval`."""
+    return bool(re.search(_RUNS_TEXT, without_comments(script)))
 
 
 def _blank_if_literal(part: re.Match[str]) -> str:

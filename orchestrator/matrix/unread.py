@@ -9,7 +9,7 @@ from orchestrator.matrix.wording import quoted
 
 # The names that other CI systems' matrices have, without a `-version` at their end.
 _USUAL_NAMES = {
-    "os|platform|runs_on|runner|distro|ubuntu|container|docker|docker_image|base|base_image": (
+    "os|platform|runs_on|runner|distro|ubuntu|(container|docker|base)(_image)?": (
         "Cells run on Linux, and the axis 'image' chooses which, as in ubuntu:22.04."
     ),
     "clang|llvm|msvc": "The host compiler that an axis can choose is GCC, with 'gcc'.",

@@ -34,7 +34,7 @@ def test_bad_input_exits_2_with_its_place(no_engine, command):
 
 
 def test_with_no_engine_auto_runs_locally_and_says_so(no_engine):
-    result = no_engine.run(matrix={"include": [{"n": "1"}, {"image": "debian:12"}]}, build="true")
+    result = no_engine.run(matrix={"include": [{"n": "1"}, {"image": "debian:12"}]}, build="echo $MATRIX_N")
     assert "No Docker engine answers" in result.stderr
     assert [(cell["status"], cell["runtime"]) for cell in result.cells] == [("pass", "local"), ("skip", "local")]
     assert result.code == 0
@@ -66,7 +66,7 @@ def test_without_a_terminal_the_output_is_plain_and_ends_with_each_failure(local
 
 
 def test_a_terminal_gets_a_live_table(local):
-    local.matrix(matrix={"n": ["1"]}, build="sleep 1.5")
+    local.matrix(matrix={"n": ["1"]}, build="sleep $MATRIX_N.5")
     ours, theirs = pty.openpty()
     env = {name: value for name, value in os.environ.items() if name != "CI"} | {
         "TERM": "xterm",

@@ -121,7 +121,7 @@ def test_a_signal_restores_the_terminal_and_removes_the_cell(screen, project, re
 def test_a_suitable_gpu_is_attached(local):
     local.write("bin/nvidia-smi", "#!/bin/sh\necho '0, GPU-shell, 999.0, NVIDIA H100 PCIe, 9.0'\n").chmod(0o755)
     local.env |= {"PATH": f"{local.folder}/bin:{os.environ['PATH']}", "CUDA_VISIBLE_DEVICES": "0"}
-    local.matrix(matrix={"gpu": ["H100", "A10"]}, build="true")
+    local.matrix(matrix={"gpu": ["H100", "A10"]}, build="true", smoke="true")
     seen = [piped(local, f"--only=gpu={gpu}", "-c", "echo $CUDA_VISIBLE_DEVICES")[1] for gpu in ("H100", "A10")]
     assert seen == ["GPU-shell\n", "\n"]
 

@@ -15,6 +15,10 @@ from orchestrator.execution.plan import plan
         ("build:\n- echo a\n  - false", 2),
         ("build:\n  cmake -B b &&\n  cmake --build b\n  ./b/test", 3),
         ("build:\n  nvcc a.cu \\\n  -o a", 2),
+        (f"build:\n  prepare {'x' * 80}\n  compile", 2),
+        ("build: >\n  ./configure\n  cd src", 2),
+        ("build: >\n  rm -rf b\n  CC=gcc cmake -B b", 2),
+        ("build: >\n  echo 'a | b'\n  false", 2),
         ("build: >\n  cd src\n  make", 2),
         ("build: >-\n  nvcc a.cu\n  -o a\n  ./a", 3),
         ("build: >\n  pip install -e .\n  python -m pytest", 2),
@@ -38,6 +42,7 @@ def test_a_script_that_lacks_its_bar_is_refused(refusal, text, line):
         (">\n  if a; then\n    make\n  fi", "if a; then\n  make\nfi"),
         (">\n  pip install\n  cmake ninja\n  pytest", "pip install cmake ninja pytest"),
         (">\n  cmake --build b --target\n  test", "cmake --build b --target test"),
+        (">\n  apt-get install -y make\n  git curl\n  wget tar", "apt-get install -y make git curl wget tar"),
         (">\n  CC=gcc\n  timeout 60\n  make", "CC=gcc timeout 60 make"),
         (">\n  nvcc -ccbin\n  g++ -O2\n  ./a.cu", "nvcc -ccbin g++ -O2 ./a.cu"),
         ('"a\n  b"', "a b"),
@@ -56,8 +61,9 @@ def test_one_command_may_be_wrapped(load, step, command):
 
 def test_a_command_that_pyyaml_wrapped_is_whole(load):
     command = "nvcc " + " ".join(f"kernels/part{number}.cu" for number in range(30))
-    for step in (command, [command]):
-        assert load(yaml.safe_dump({"build": step})).commands == [command]
+    for text in (command, f"# {command}\n{command}\n"):
+        for step in (text, [text]):
+            assert load(yaml.safe_dump({"build": step})).commands == [text]
 
 
 @pytest.mark.parametrize("step", ["|\n  # later\n\n  # or never", "['# a', ' # b']", '"#!/bin/sh"'])

@@ -79,6 +79,7 @@ def test_every_unread_axis_is_named_at_once(problem):
         ("build: make\nenvironment: {env: {O: \"{{ axes.get('sm', 'opt_level') }}\"}}", False),
         ("build: make\nenvironment: {env: {opt_level: 'opt_level {# opt_level #}'}}", False),
         ("build: make\nenvironment: {env: {O: $MATRIX_OPT_LEVEL}}", False),
+        ("build: eval $RUN\nenvironment: {env: {RUN: make O=$MATRIX_OPT_LEVEL}}", True),
         ("build: make\nknown_failures: {when: {opt-level: 1}}", False),
     ],
 )
