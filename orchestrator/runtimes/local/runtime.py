@@ -20,6 +20,8 @@ from orchestrator.runtimes.conda.forge import CondaForge
 from orchestrator.runtimes.faults import must_succeed
 from orchestrator.runtimes.gpus import Gpu, GpuSurvey
 from orchestrator.runtimes.local import host, prefixes
+from orchestrator.runtimes.local.hiding import hide_host_copy
+from orchestrator.runtimes.local.host_packages import Installed, installed_in
 from orchestrator.runtimes.local.places import free_place
 from orchestrator.runtimes.local.prefixes import Prefix
 from orchestrator.runtimes.local.venv import make_venv
@@ -55,6 +57,7 @@ class LocalRuntime(Runtime):
         self._fingerprints: Once[str] = Once()
         self._answers: Once[str] = Once()
         self._pythons: Once[host.HostPython] = Once()
+        self._host_packages: Once[dict[Path, list[Installed]]] = Once()
         self._environments: Once[Environment] = Once()
         self._prefixes: Once[Prefix] = Once()
         self._checks: Once[None] = Once()
@@ -105,6 +108,8 @@ class LocalRuntime(Runtime):
         with free_place(environment.identity) as place:
             activity.progress("copying the environment")
             prefixes.copy(installation.prefix, place.prefix, activity)
+            is_venv = not installation.toolchain
+            hide_host_copy(self._installed_on_host(activity), archives, place.prefix, activity, is_venv=is_venv)
             variables = _variables(place.prefix, installation.toolchain, installation.tools)
             with private_workspace(place.root, place.prefix, variables, self.settings) as space:
                 for archive in archives:
@@ -123,6 +128,10 @@ class LocalRuntime(Runtime):
 
     def _python(self, activity: Activity) -> host.HostPython:
         return self._pythons.get(None, lambda: host.host_python(activity))
+
+    def _installed_on_host(self, activity: Activity) -> dict[Path, list[Installed]]:
+        folders = map(Path, self._python(activity).package_folders)
+        return self._host_packages.get(None, lambda: {folder: installed_in(folder) for folder in folders})
 
     def _prepare(self, recipe: Recipe, activity: Activity) -> Environment:
         toolchain = self._toolchain(recipe, activity)

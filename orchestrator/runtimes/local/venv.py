@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,14 +19,21 @@ def make_venv(python: HostPython, path: Path, activity: Activity) -> None:
     has_pip = any(Path(folder, "pip").is_dir() for folder in python.package_folders)
     command = [python.executable, "-m", "venv", *(["--without-pip"] if has_pip else []), str(path)]
     must_succeed(lambda inner: run_process(command, inner, timeout=600), activity)
-    # --system-site-packages would miss them where the host's Python is itself a virtual environment.
-    lines = [f"import site; site.addsitedir({folder!a})\n" for folder in python.package_folders]
-    (next(path.glob("lib/*/site-packages")) / "zz-host-packages.pth").write_text("".join(lines))
+    show_packages(path, python.package_folders, {})
     launchers = {script.name: f'exec "${{0%/*}}/python" {shlex.quote(str(script))} "$@"' for script in _scripts(python)}
     for name, line in (launchers | dict.fromkeys(("pip", "pip3"), _PIP)).items():
         if not os.path.lexists(launcher := path / "bin" / name):
             launcher.write_text(f"#!/bin/sh\n{line}\n")
             launcher.chmod(0o755)
+
+
+def show_packages(venv: Path, folders: Sequence[str], views: Mapping[str, Path]) -> None:
+    """Add the host's package folders to a venv's path. Where a folder has a view, that takes its place."""
+    # --system-site-packages would miss them where the host's Python is itself a virtual environment.
+    lines = [f"import site; site.addsitedir({str(views.get(folder, folder))!a})\n" for folder in folders]
+    # A .pth file in one folder may have added another.
+    lines += [f"import sys; sys.path[:] = filter({folder!a}.__ne__, sys.path)\n" for folder in views]
+    (next(venv.glob("lib/*/site-packages")) / "zz-host-packages.pth").write_text("".join(lines))
 
 
 def _scripts(python: HostPython) -> Iterator[Path]:
