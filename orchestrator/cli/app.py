@@ -24,6 +24,7 @@ from orchestrator.cli import (
     schema,
     shell,
 )
+from orchestrator.cli.encodings import as_bad_input, restart_in_utf8
 from orchestrator.errors import CudamatrixError, ExitCode, InfrastructureError
 from orchestrator.support.activity import has_stuck_threads
 
@@ -84,6 +85,7 @@ def _on_signals(handler: "signal._HANDLER") -> None:
 
 
 def main() -> None:
+    restart_in_utf8()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -111,3 +113,8 @@ def _run_command() -> None:
         sys.exit(ExitCode.NO_VERDICT)
     except KeyboardInterrupt:
         sys.exit(ExitCode.INTERRUPTED)
+    except Exception as error:
+        if not (refusal := as_bad_input(error)):
+            raise
+        print(refusal, file=sys.stderr)
+        sys.exit(refusal.exit_code)

@@ -6,16 +6,20 @@ from typer import Option
 from orchestrator.cli import options
 from orchestrator.cli.output import make_console, print_json, print_text
 
+Untracked = Annotated[bool, Option("--untracked", help="Also copy files that git does not track, such as .env.")]
+
 
 def export(
     file: options.MatrixFile,
     output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write.", show_default=False)],
     only: options.Only = None,
     force: options.Force = False,
+    untracked: Untracked = False,
     as_json: options.Json = False,
 ) -> None:
     """Write one cell as a Dockerfile and a script that need only Docker."""
     import shlex
+    from dataclasses import asdict
 
     from orchestrator.execution.choice import one_job
     from orchestrator.exporting.export import export_job
@@ -29,11 +33,12 @@ def export(
     job = one_job(matrix, force=force)
     console = make_console(as_json=as_json)
     with console.status("exporting") as status, cache_held():
-        exported = export_job(matrix, job, output, Activity(progress=lambda text: status.update(plain(text, ""))))
+        activity = Activity(progress=lambda text: status.update(plain(text, "")))
+        exported = export_job(matrix, job, output, activity, with_untracked=untracked)
     for warning in exported.warnings:
         console.print(plain(f"warning: {warning}", "yellow"), soft_wrap=True)
     if as_json:
         cell = {"id": job.cell.id, "axes": job.cell.axes, "output": str(output)}
-        print_json({"matrix": matrix.name, **cell, "files": exported.files, "warnings": exported.warnings})
+        print_json({"matrix": matrix.name, **cell, **asdict(exported)})
     else:
         print_text(printable(f"Exported {job.cell.label}. Reproduce it with: sh {shlex.quote(str(output / 'run.sh'))}"))

@@ -16,7 +16,7 @@ from orchestrator.cli.start import warn
 from orchestrator.execution.context import Observer
 from orchestrator.matrix.model import Cell
 from orchestrator.reports.terminal import plain, status_text
-from orchestrator.reports.words import duration, totals
+from orchestrator.reports.words import duration, launches, totals
 from orchestrator.store.records import Outcome
 
 _QUIET_SECONDS = 15
@@ -72,7 +72,8 @@ class _Display(Observer):
         cost = " (reused)" if outcome.cached else "" if outcome.status == "skip" else f" in {duration(outcome.seconds)}"
         if outcome.cached and self._cells > _MOST_REUSED_LINES:
             return
-        line = Text.assemble(count, plain(outcome.label), ": ", status_text(outcome), where, cost)
+        seen = f", {launches(outcome)}" if outcome.kernels else ""
+        line = Text.assemble(count, plain(outcome.label), ": ", status_text(outcome), where, cost, seen)
         self._console.print(line, soft_wrap=True)
 
     def notice(self, text: str) -> None:

@@ -22,11 +22,12 @@ def publish(
     as_json: options.Json = False,
 ) -> None:
     """Put results in a README, a static site or a branch."""
+    from orchestrator.publishing.block import table_for
     from orchestrator.publishing.branch import Branch
+    from orchestrator.publishing.ownership import Folder, Place
     from orchestrator.publishing.readme import update_readme
     from orchestrator.publishing.selection import select
-    from orchestrator.publishing.site import read_history, site_files, write_site
-    from orchestrator.reports.markdown import markdown
+    from orchestrator.publishing.site import Site
     from orchestrator.reports.terminal import plain
 
     if not (readme or site or branch):
@@ -37,27 +38,33 @@ def publish(
         raise InputError(f"--site: {site} is not a folder. Name one.")
     target = Branch(branch, Path.cwd()) if branch else None
     chosen = select(results, run, layout.axes(rows), layout.axes(columns))
-    if readme and not chosen.reports:
+    if readme and not chosen.runs:
         raise InputError("--readme takes a run's table, and there is only a bisect. Name a run.")
+    matrix, table = table_for(readme, chosen, is_named=run is not None) if readme else ("", "")
+    said = list(chosen.warnings)
+    if readme and len(chosen.matrices) > 1:
+        said.append(f"{readme} gets the table of {matrix}. For another matrix, give its name to `publish`.")
 
-    def files(history: bytes | None) -> Iterator[tuple[str, bytes]]:
-        return site_files(history, chosen.reports, chosen.bisects, chosen.results, logs=logs)
+    def files(place: Place) -> Iterator[tuple[str, bytes]]:
+        pages = Site(place, chosen, logs=logs)
+        yield from pages.files()
+        said.extend(pages.warnings)
 
     changed = {}
     if site:
         try:
-            changed[str(site)] = write_site(site, files(read_history(site)))
+            changed[str(site)] = Folder(site).write(files(Folder(site)))
         except OSError as error:
             raise InputError(f"--site: cannot write {site} ({error.strerror}). Name another folder.") from None
     if readme:
-        changed[str(readme)] = update_readme(readme, markdown(chosen.reports[-1]))
+        changed[str(readme)] = update_readme(readme, table)
     if target:
         changed[f"branch {branch}"] = target.publish(files, f"Publish {chosen.title}\n", push=push)
     console = make_console(as_json=as_json)
     for line in (
-        *chosen.warnings,
+        *dict.fromkeys(said),
         *(f"{place}: {'updated' if did else 'up to date'}" for place, did in changed.items()),
     ):
         console.print(plain(line), soft_wrap=True)
     if as_json:
-        print_json({"runs": [each.run.id for each in chosen.reports], "changed": changed, "pushed": push})
+        print_json({"runs": [each.id for each in chosen.runs], "changed": changed, "pushed": push})

@@ -104,7 +104,7 @@ def names_its_compiler(axes: Mapping[str, str]) -> bool:
 
 
 def find(cells: Sequence[Observed]) -> list[Finding]:
-    """The findings, by stage and then widest first. Neither they nor their order depend on the order of the axes."""
+    """Neither the findings nor their order depend on the order of the axes."""
     kinds: dict[tuple[str, str], list[Observed]] = defaultdict(list)
     for cell in cells:
         if cell.status == "fail" and cell.stage in _STAGES:
@@ -117,10 +117,10 @@ def find(cells: Sequence[Observed]) -> list[Finding]:
         for stage in {stage for stage, _ in kinds}
     }
     findings = []
-    for (stage, signature), failed in kinds.items():
+    for (stage, _), failed in kinds.items():
         for condition in _explain(failed, survivors[stage]):
             covered = [failed[index] for index in sorted(condition.covered)]
-            rank = (_STAGES.index(stage), -len(covered), list(condition.when.items()), signature)
+            rank = (min(sorted(cell.axes.items()) for cell in covered), list(condition.when.items()))
             findings.append((rank, _finding(condition.when, covered, survivors[stage], everyone)))
     return [finding for _, finding in sorted(findings, key=itemgetter(0))]
 

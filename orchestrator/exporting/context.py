@@ -14,7 +14,10 @@ from orchestrator.environments.toolchain import BASE_ARCHIVE, TOOLCHAIN_ARCHIVE
 from orchestrator.environments.words import BadWord, expand, words
 from orchestrator.errors import InputError
 from orchestrator.exporting.folder import DRAFT_PREFIX, MANIFEST
+from orchestrator.exporting.untracked import untracked
 from orchestrator.runtimes.docker.context import IGNORE_FILE, Context
+from orchestrator.sources.selection import ROOT
+from orchestrator.support.activity import Activity
 
 DOCKERFILE, SCRIPT, SOURCES = "Dockerfile", "run.sh", "cudamatrix-source"
 NOT_FOR_THE_IMAGE = (DOCKERFILE, SCRIPT, SOURCES, IGNORE_FILE, MANIFEST, f"{DRAFT_PREFIX}*")
@@ -27,14 +30,20 @@ _DIRECTIVES = re.compile(r"(#\s*(syntax|escape|check)\s*=.*\n)*", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class BuildContext:
-    """`archives` are those of ours that the Dockerfile adds. `files` are the template's, by their new names."""
+    """`archives` are those of ours that the Dockerfile adds. `files` are the template's, by their new names.
+
+    `left_out` are the untracked files that it would also have copied.
+    """
 
     dockerfile: str
     archives: frozenset[str]
     files: dict[str, Path]
+    left_out: frozenset[str]
 
 
-def build_context(recipe: Recipe, header: Sequence[str], target: str, output: Path) -> BuildContext:
+def build_context(
+    recipe: Recipe, header: Sequence[str], target: str, output: Path, *, with_untracked: bool
+) -> BuildContext:
     """The template's files get a folder of their own where they could be confused with the export's."""
     try:
         named = list(_copied(recipe.dockerfile))
@@ -42,6 +51,8 @@ def build_context(recipe: Recipe, header: Sequence[str], target: str, output: Pa
         raise InputError(f"The Dockerfile cannot be read: {error}") from None
     patterns = [name for name in named if name not in _ARCHIVES]
     files = {name: path for pattern in patterns for name, path in _members(pattern, recipe.context, output).items()}
+    left_out = set() if with_untracked else _untracked(recipe.context, patterns, files)
+    files = {name: path for name, path in files.items() if name not in left_out}
     text = recipe.dockerfile
     if any(map(_is_ambiguous, patterns)):
         files = {f"{_APART}/{name}": path for name, path in files.items()} or {_APART: Path(str(recipe.context))}
@@ -50,7 +61,7 @@ def build_context(recipe: Recipe, header: Sequence[str], target: str, output: Pa
         text = text.replace(f"\nARG {TARGET_ARGUMENT}\n", f"\nARG {TARGET_ARGUMENT}={target}\n")
     first = _directives(text)
     text = first + "".join(f"# {line}\n" for line in header) + text.removeprefix(first)
-    return BuildContext(text, frozenset(named).intersection(_ARCHIVES), files)
+    return BuildContext(text, frozenset(named).intersection(_ARCHIVES), files, frozenset(left_out))
 
 
 def _directives(dockerfile: str) -> str:
@@ -93,6 +104,14 @@ def _members(pattern: str, folder: Path | None, output: Path) -> dict[str, Path]
     if folder.resolve().is_relative_to(output):
         return members
     return {name: path for name, path in members.items() if not path.is_relative_to(output)}
+
+
+def _untracked(folder: Path | None, patterns: Sequence[str], files: dict[str, Path]) -> set[str]:
+    """A wildcard names no file, so it asks for none."""
+    if not folder:
+        return set()
+    named = [ROOT if set(pattern) & set("*?[") else pattern.strip("/") or ROOT for pattern in patterns]
+    return untracked(folder, named, [name for name, path in files.items() if not path.is_dir()], Activity())
 
 
 def _is_ambiguous(pattern: str) -> bool:

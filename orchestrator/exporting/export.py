@@ -19,8 +19,11 @@ from orchestrator.execution.plan import Job
 from orchestrator.execution.sources import Sources
 from orchestrator.exporting.context import DOCKERFILE, NOT_FOR_THE_IMAGE, SCRIPT, SOURCES, BuildContext, build_context
 from orchestrator.exporting.folder import MANIFEST, OutputFolder
-from orchestrator.exporting.rendering import Cargo, Fetch, render_script
+from orchestrator.exporting.rendering import OBSERVERS, Cargo, Fetch, render_script
+from orchestrator.exporting.tars import copy_archive, files_in
+from orchestrator.exporting.untracked import untracked
 from orchestrator.matrix.model import Matrix
+from orchestrator.observers import libraries
 from orchestrator.runtimes.conda import archives
 from orchestrator.runtimes.conda.forge import CondaForge
 from orchestrator.runtimes.docker.context import IGNORE_FILE
@@ -30,9 +33,12 @@ from orchestrator.sources.git_source import GitSource
 from orchestrator.sources.locations import is_on_the_network
 from orchestrator.sources.snapshot import Snapshot
 from orchestrator.support.activity import Activity
+from orchestrator.support.files import write_bytes
 from orchestrator.support.redaction import url_secrets, without_credentials
+from orchestrator.support.text import counted
 
 _OLDEST_GLIBC = "2.17"
+_NAMES_SHOWN = 8
 # How git reports a proxy or a firewall that does not let it through.
 _BLOCKED = re.compile(r"CONNECT tunnel failed|from proxy after CONNECT|returned error: 40[37]")
 
@@ -41,9 +47,10 @@ _BLOCKED = re.compile(r"CONNECT tunnel failed|from proxy after CONNECT|returned 
 class Exported:
     files: list[str]
     warnings: list[str]
+    left_out: list[str]
 
 
-def export_job(matrix: Matrix, job: Job, output: Path, activity: Activity) -> Exported:
+def export_job(matrix: Matrix, job: Job, output: Path, activity: Activity, *, with_untracked: bool = False) -> Exported:
     folder, recipe = OutputFolder(output), job.recipe
     catalog, settings = load_catalog(matrix.catalog), read_settings()
     _refuse_passwords(matrix, job)
@@ -53,7 +60,7 @@ def export_job(matrix: Matrix, job: Job, output: Path, activity: Activity) -> Ex
         *(f"  {axis}: {json.dumps(value)}" for axis, value in job.cell.axes.items()),
     ]
     target = choose_gpus(catalog, job, GpuSurvey()).sm
-    context = build_context(recipe, header, str(target), folder.path)
+    context = build_context(recipe, header, str(target), folder.path, with_untracked=with_untracked)
     folder.require_room([DOCKERFILE, SCRIPT, IGNORE_FILE, MANIFEST, *context.archives, *context.files])
 
     snapshots, source_later = _source(matrix, job, folder.path, settings, activity)
@@ -61,13 +68,20 @@ def export_job(matrix: Matrix, job: Job, output: Path, activity: Activity) -> Ex
     if recipe.apex and APEX_ARCHIVE in context.archives:
         apex = _checkout(apex_repository(), recipe.apex.ref, (), activity)
     copies = {f"{SOURCES}/{number}.tar": snapshot.archive for number, snapshot in enumerate(snapshots, 1)}
+    unshared = {} if with_untracked else _untracked(matrix, snapshots, activity)
+    left_out = sorted(context.left_out.union(*unshared.values()))
     apex_later = apex if isinstance(apex, Fetch) else None
-    cargo = Cargo(tuple(copies), source_later, apex_later, _architecture(recipe, context))
+    cargo = Cargo(tuple(copies), source_later, apex_later, _architecture(recipe, context), bool(left_out))
     copies |= {APEX_ARCHIVE: apex.archive} if isinstance(apex, Snapshot) else {}
 
     with folder.draft(later=[APEX_ARCHIVE] if apex_later else []) as draft:
-        for name, path in (context.files | copies).items():
+        for name, path in context.files.items():
             _copy(path, draft / name)
+        moved_tags = [
+            copy_archive(path, draft / name, unshared.get(name, ()), activity) for name, path in copies.items()
+        ]
+        for name in OBSERVERS:
+            write_bytes(draft / SOURCES / f"{name}.c", libraries.source(name).encode())
         if cargo.architecture:
             forge = CondaForge(cargo.architecture, settings, refresh=False)
             _write_packages(forge, catalog, recipe, context, draft, activity)
@@ -76,7 +90,7 @@ def export_job(matrix: Matrix, job: Job, output: Path, activity: Activity) -> Ex
         (draft / SCRIPT).write_text(render_script(matrix, job, catalog, header, cargo), encoding="utf-8")
         (draft / SCRIPT).chmod(0o755)
         files = sorted(path.name for path in draft.iterdir())
-    return Exported(files, _warnings(job, cargo))
+    return Exported(files, _warnings(job, cargo) + _differences(matrix, left_out, moved_tags), left_out)
 
 
 def _refuse_passwords(matrix: Matrix, job: Job) -> None:
@@ -108,6 +122,22 @@ def _source(
         matrix = replace(matrix, source=None)
     rest = Sources(matrix, output, settings).snapshots(job.cell, activity)
     return ([checkout, *rest], None) if isinstance(checkout, Snapshot) else (rest, checkout)
+
+
+def _untracked(matrix: Matrix, snapshots: list[Snapshot], activity: Activity) -> dict[str, set[str]]:
+    """By the name of the tar that holds them. The source comes first, and then `files`."""
+    origins: list[tuple[Path, tuple[str, ...]] | None] = []
+    if matrix.source and matrix.source.path:
+        origins.append((matrix.source.path, matrix.source.paths))
+    elif snapshots and (snapshots[0].commit or snapshots[0].release):
+        origins.append(None)
+    if matrix.files:
+        origins.append((matrix.file.parent, matrix.files))
+    return {
+        f"{SOURCES}/{number}.tar": untracked(*origin, files_in(snapshot.archive), activity)
+        for number, (snapshot, origin) in enumerate(zip(snapshots, origins, strict=False), 1)
+        if origin
+    }
 
 
 def _checkout(location: str, ref: str, paths: tuple[str, ...], activity: Activity) -> Snapshot | Fetch:
@@ -154,6 +184,22 @@ def _copy(source: Path, target: Path) -> None:
     elif source.is_file():
         shutil.copyfile(source, target)
         target.chmod(0o755 if source.stat().st_mode & 0o100 else 0o644)
+
+
+def _differences(matrix: Matrix, left_out: list[str], moved_tags: list[str]) -> list[str]:
+    """How the exported cell differs from the one that a run makes."""
+    warnings = []
+    if left_out:
+        names = ", ".join(left_out[:_NAMES_SHOWN]) + (" and others" if len(left_out) > _NAMES_SHOWN else "")
+        warnings.append(
+            f"left out {counted(len(left_out), 'untracked file')}: {names}. "
+            "If the steps need one, list it in `files`, or give --untracked."
+        )
+    for tag in filter(None, moved_tags):
+        warnings.append(f"the export holds no history, so `git describe` gives its commit the nearest tag, {tag}.")
+    if matrix.sanitize:
+        warnings.append(f"{SCRIPT} runs the smoke step without compute-sanitizer.")
+    return warnings
 
 
 def _warnings(job: Job, cargo: Cargo) -> list[str]:

@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from orchestrator.errors import InputError
 from orchestrator.sources.selection import parents
 from orchestrator.support.files import read_cached_json, remove_tree, write_json
+from orchestrator.support.text import legible
 
 MANIFEST = ".cudamatrix-export.json"
 DRAFT_PREFIX = ".cudamatrix-draft-"
@@ -19,6 +20,8 @@ class OutputFolder:
         if os.path.lexists(path) and not path.is_dir():
             raise InputError(f"{path} is not a folder. Give --output a new or an empty one.")
         self.path = path.resolve()
+        if legible(str(self.path)) != str(self.path):  # conda's installer cannot work there
+            raise InputError(f"{legible(str(self.path))} is not UTF-8. Choose another --output.")
         self._earlier = self._read_manifest()
 
     @property

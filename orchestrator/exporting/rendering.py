@@ -18,14 +18,17 @@ from orchestrator.environments.recipe import APEX_ARCHIVE, TARGET_ARGUMENT
 from orchestrator.execution.commands import MARKED_COMMAND
 from orchestrator.execution.gpus import choose_gpus
 from orchestrator.execution.plan import Job
+from orchestrator.exporting.context import SOURCES
 from orchestrator.matrix.model import Matrix
+from orchestrator.observers import libraries
 from orchestrator.runtimes import gpus, shell
 from orchestrator.runtimes.docker import borrowed
 from orchestrator.runtimes.docker.runtime import WORK_FOLDER
 from orchestrator.runtimes.settings import CA_VARIABLES
 
 _FOLDER = Path(__file__).with_name("script")
-_LIBRARY = ("common.sh", "lending.sh", "image.sh", "gpus.sh", "steps.sh")
+_LIBRARY = ("common.sh", "lending.sh", "image.sh", "gpus.sh", "watching.sh", "steps.sh", "verdict.sh")
+OBSERVERS = ("children", "network")
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,7 @@ class Cargo:
     source_later: Fetch | None
     apex_later: Fetch | None
     architecture: str
+    lacks_files: bool
 
 
 def render_script(matrix: Matrix, job: Job, catalog: Catalog, header: Sequence[str], cargo: Cargo) -> str:
@@ -64,9 +68,15 @@ def render_script(matrix: Matrix, job: Job, catalog: Catalog, header: Sequence[s
         "oldest_driver": max(drivers, key=parts, default=""),
         "step_seconds": math.ceil(matrix.timeout),
         "secret_names": " ".join(matrix.secrets),
+        "has_sm_axis": "yes" if job.wish.sm else "",
+        "lacks_files": "yes" if cargo.lacks_files else "",
+        "lacks_cuda_libraries": "yes" if job.recipe.toolchain and job.recipe.toolchain.cuda else "",
     }
     constants = {
         "work_folder": WORK_FOLDER,
+        "source_folder": SOURCES,
+        "observer_names": " ".join(OBSERVERS),
+        "observer_flags": libraries.FLAGS,
         "loan_folder": borrowed.FOLDER,
         "target_argument": TARGET_ARGUMENT,
         "mirror_names": " ".join(mirrors.DEFAULTS),

@@ -2,18 +2,35 @@
 
 import os
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.errors import Category, InfrastructureError, InputError
-from orchestrator.publishing.site import history_of
+from orchestrator.publishing.ownership import Kind, Place
 from orchestrator.sources.git import Reply, network_environment, run_git
 from orchestrator.support.activity import Activity
 from orchestrator.support.cache import scratch_folder
 from orchestrator.support.retries import with_retries
 
-Files = Callable[[bytes | None], Iterator[tuple[str, bytes]]]
+Files = Callable[[Place], Iterator[tuple[str, bytes]]]
 
 _NETWORK_SECONDS = 600
+_KINDS: dict[str, Kind] = {"100644": "file", "100755": "file", "040000": "folder"}
+
+
+@dataclass(frozen=True)
+class _Tree:
+    """The files of a commit, as a place for a site."""
+
+    title: str
+    listing: dict[str, tuple[Kind, str]]
+    content: Callable[[str], bytes]
+
+    def kind(self, name: str) -> Kind | None:
+        return self.listing[name][0] if name in self.listing else None
+
+    def read(self, name: str) -> bytes | None:
+        return self.content(self.listing[name][1]) if self.kind(name) == "file" else None
 
 
 class Branch:
@@ -61,10 +78,10 @@ class Branch:
         return [theirs, ours]
 
     def _commit(self, parents: list[str], files: Files, message: str) -> str:
-        history = history_of(f"The branch {self._name}", lambda name: self._read(parents[0], name)) if parents else None
+        place = _Tree(f"The branch {self._name}", self._listing(parents[0]) if parents else {}, self._read)
         with scratch_folder() as scratch:
             names = []
-            for number, (name, content) in enumerate(files(history)):
+            for number, (name, content) in enumerate(files(place)):
                 (scratch / str(number)).write_bytes(content)
                 names.append(name)
             paths = "".join(f"{scratch / str(number)}\n" for number in range(len(names)))
@@ -100,7 +117,8 @@ class Branch:
         given = {
             name: value for name, value in os.environ.items() if name.startswith(("GIT_AUTHOR_", "GIT_COMMITTER_"))
         }
-        if all(self._git("var", f"GIT_{role}_IDENT", env=given).exit.ok for role in ("AUTHOR", "COMMITTER")):
+        stated = ("-c", "user.useConfigOnly=true", "var")  # git would make one up from the names of user and host
+        if all(self._git(*stated, f"GIT_{role}_IDENT", env=given).exit.ok for role in ("AUTHOR", "COMMITTER")):
             return given
         tool = {"NAME": "cudamatrix", "EMAIL": "cudamatrix@localhost"}
         return {f"GIT_{role}_{part}": value for role in ("AUTHOR", "COMMITTER") for part, value in tool.items()}
@@ -108,9 +126,17 @@ class Branch:
     def _commit_of(self, ref: str) -> str | None:
         return self._git("rev-parse", "--verify", "--quiet", f"{ref}^{{commit}}").output.decode().strip() or None
 
-    def _read(self, commit: str, name: str) -> bytes | None:
-        reply = self._git("cat-file", "blob", f"{commit}:{name}")
-        return reply.output if reply.exit.ok else None
+    def _listing(self, commit: str) -> dict[str, tuple[Kind, str]]:
+        """The kind and the object of each path."""
+        listing = {}
+        for line in filter(None, self._text("ls-tree", "-r", "-t", "-z", "--full-tree", commit).split("\0")):
+            details, _, name = line.partition("\t")
+            mode, _, blob = details.split()
+            listing[name] = (_KINDS.get(mode, "other"), blob)
+        return listing
+
+    def _read(self, blob: str) -> bytes:
+        return self._git("cat-file", "blob", blob).checked()
 
     def _text(self, *arguments: str, stdin: str = "", env: dict[str, str] | None = None) -> str:
         return os.fsdecode(self._git(*arguments, stdin=stdin, env=env).checked()).strip()

@@ -15,6 +15,17 @@ _FENCE = re.compile(r" {0,3}(`{3,}|~{3,})(.*)")
 _WIDE = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
+def read_block(path: Path) -> str:
+    """What is between the marks now, if anything."""
+    try:
+        content = path.read_bytes()
+    except OSError:
+        return ""
+    lines = _lines(content.decode(_WIDE.get(content[:2], "utf-8"), "replace"))
+    marks, _ = _marks(lines)
+    return "".join(lines[marks[0][0] + 1 : marks[1][0]]) if [mark for _, mark in marks] == [START, END] else ""
+
+
 def update_readme(path: Path, table: str) -> bool:
     """Whether that changed the file. The block is appended where there is none."""
     path = Path(os.path.realpath(path))  # a link stays a link
@@ -37,7 +48,7 @@ def update_readme(path: Path, table: str) -> bool:
 def _with_block(text: str, table: str, path: Path) -> str:
     newline = next((each for each in ("\r\n", "\n", "\r") if each in text), "\n")
     body = f"\n{table}\n".replace("\n", newline)
-    lines = re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text)
+    lines = _lines(text)
     marks, fence = _marks(lines)
     if not marks and fence:
         raise InputError(
@@ -52,6 +63,10 @@ def _with_block(text: str, table: str, path: Path) -> str:
             f"Keep one line {START}, and after it one line {END}."
         )
     return "".join([*lines[: marks[0][0] + 1], body, *lines[marks[1][0] :]])
+
+
+def _lines(text: str) -> list[str]:
+    return re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text)
 
 
 def _marks(lines: list[str]) -> tuple[list[tuple[int, str]], int | None]:

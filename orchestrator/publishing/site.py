@@ -1,23 +1,28 @@
 """A static site. It keeps its own list of pages, so its history outlives any results folder."""
 
 import hashlib
+import html
+import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
+from typing import TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
 from orchestrator.errors import ExitCode, InputError
 from orchestrator.publishing.logs import public_log
+from orchestrator.publishing.ownership import Ledger, Place
+from orchestrator.publishing.selection import Selection
+from orchestrator.publishing.standing import Standing
 from orchestrator.reports.bisect import headline
 from orchestrator.reports.html import Entry, bisect_page, index_page, run_page
 from orchestrator.reports.model import Report
+from orchestrator.reports.public import Privacy, log_name, public_bisect
 from orchestrator.reports.svg import svg
-from orchestrator.reports.words import totals
-from orchestrator.store.bisects import Bisect
+from orchestrator.reports.words import is_partial, summary
 from orchestrator.store.records import Run
-from orchestrator.support.files import as_json, remove_abandoned_drafts, write_bytes
+from orchestrator.support.files import as_json
 from orchestrator.support.text import printable
 
 HISTORY = "cudamatrix-history.json"
@@ -25,95 +30,189 @@ HISTORY = "cudamatrix-history.json"
 _FRONT_PAGES = ("index.html", "index.md", "index.htm", "_config.yml")
 
 _OUR_MARK = b'<meta name="generator" content="cudamatrix">'
-_ENTRIES = TypeAdapter(list[Entry])
+_ENTRIES, _RUNS = TypeAdapter(list[Entry]), TypeAdapter(list[Run])
+
+_Files = Iterator[tuple[str, bytes]]
+_Item = TypeVar("_Item")
 
 
-def site_files(
-    history: bytes | None, reports: Sequence[Report], bisects: Sequence[Bisect], results: Path, *, logs: bool
-) -> Iterator[tuple[str, bytes]]:
-    """Each file that is new or may have changed, by its path in the site. `history` is the site's present list."""
-    try:
-        entries = {entry.href: entry for entry in _ENTRIES.validate_json(history or b"[]")}
-    except ValidationError:
-        raise InputError(
-            f"The site's {HISTORY} is damaged. Restore it, or delete it to start the history anew."
-        ) from None
-    for report in reports:
-        run, folder = report.run, f"runs/{_file_name(report.run.id)}"
-        is_fine = run.exit_code is ExitCode.OK
-        entry = Entry(
-            "run", run.matrix, run.started, totals(run.cells), f"{folder}/index.html", is_fine, f"{folder}/table.svg"
-        )
-        if entry.href in entries and not logs:  # a finished run never changes
-            continue
-        entries[entry.href] = entry
-        yield entry.href, run_page(replace(report, logs_at="logs/" if logs else None)).encode()
-        yield entry.grid, svg(report).encode()
-        for log, cause in ((results / cell.log, cell.diagnosis) for cell in run.cells if logs and cell.log):
-            if log.is_file() and log.resolve().is_relative_to(results.resolve()):
-                yield f"{folder}/logs/{log.name}", public_log(log, cause)
-    for bisect in bisects:
-        href = f"bisects/{_file_name(bisect.id)}/index.html"
-        if href not in entries:
-            entries[href] = Entry(
-                "bisect", bisect.matrix, bisect.started, headline(bisect), href, bisect.exit_code == 0
+class Site:
+    """What a selection adds to the site in a place. Somebody else's site is refused."""
+
+    def __init__(self, place: Place, chosen: Selection, *, logs: bool) -> None:
+        self._place, self._chosen, self._logs = place, chosen, logs
+        self.warnings: list[str] = []
+        if not place.kind(HISTORY):
+            _refuse_another_site(place)
+        self._before = self._load(HISTORY, _ENTRIES)
+        self._entries = {entry.href: entry for entry in self._before}
+        self._ledger = Ledger(place, self._is_in_the_history)
+
+    def files(self) -> _Files:
+        """Each file to write, by its path in the site. The list of pages is last, so a site cut short is completed."""
+        yield from self._ledger.guard(self._contents())
+        yield HISTORY, _ENTRIES.dump_json(self._listed(), indent=1) + b"\n"
+
+    def _contents(self) -> _Files:
+        for run in self._chosen.runs:
+            yield from self._run_files(run)
+        for bisect in self._chosen.bisects:
+            public, href = public_bisect(bisect), f"bisects/{_file_name(bisect.id)}/index.html"
+            self._entries[href] = Entry(
+                "bisect", public.matrix, bisect.started, headline(public), href, bisect.exit_code == 0
             )
-            yield href, bisect_page(bisect, results).encode()
+            if not self._ledger.lists(href):
+                yield href, bisect_page(bisect, self._chosen.results).encode()
+        tables = {}
+        runs = [entry for entry in self._listed() if entry.kind == "run"]
+        # The site's own badge follows the newest whole run, so no part of one matrix takes it from another.
+        for place, matrix in enumerate(dict.fromkeys(entry.name for entry in sorted(runs, key=lambda e: e.partial))):
+            tables[matrix], files = self._matrix_files(matrix, [entry for entry in runs if entry.name == matrix])
+            folder = _matrix_folder(matrix)
+            yield from ((f"{folder}/{name}", content) for name, content in files.items())
+            if place == 0:
+                for name in ("badge.json", "table.svg"):
+                    if content := files.get(name) or self._place.read(f"{folder}/{name}"):
+                        yield name, content
+        if not self._place.kind(".nojekyll"):
+            yield ".nojekyll", b""
+        yield "index.html", index_page(self._listed(), tables).encode()
 
-    listed = sorted(entries.values(), key=lambda entry: (entry.date, entry.href), reverse=True)
-    for report in reports:
-        newest = [entry for entry in listed if entry.kind == "run"]
-        own = f"runs/{_file_name(report.run.id)}/index.html"
-        alike = [entry for entry in newest if entry.name == report.run.matrix]
-        folders = [f"matrices/{_file_name(report.run.matrix)}/"] * (alike[0].href == own) + [""] * (
-            newest[0].href == own
+    def _run_files(self, run: Run) -> _Files:
+        folder, results = _run_folder(run), self._chosen.results
+        entry = _entry(run, summary(run), f"{folder}/index.html", f"{folder}/table.svg")
+        self._entries[entry.href] = entry
+        if self._ledger.lists(entry.href) and not self._logs:  # a finished run never changes
+            return
+        report = self._chosen.report(run).public
+        has_logs = self._logs or self._place.kind(f"{folder}/logs") == "folder"
+        yield entry.href, run_page(replace(report, logs_at="logs/" if has_logs else None)).encode()
+        yield entry.grid, svg(report).encode()
+        for cell in report.run.cells:
+            log, name = results / (cell.log or ""), f"{folder}/logs/{log_name(cell)}"
+            is_wanted = cell.log and (self._logs or self._place.kind(name))
+            if is_wanted and log.is_file() and log.resolve().is_relative_to(results.resolve()):
+                yield name, public_log(log, cell.diagnosis, report.privacy or Privacy.of(run))
+
+    def _matrix_files(self, matrix: str, history: list[Entry]) -> tuple[Entry, dict[str, bytes]]:
+        """How a matrix stands: its entry at the top of the index, and the files of its folder that may have changed."""
+        folder = _matrix_folder(matrix)
+        published = self._load(f"{folder}/runs.json", _RUNS)
+        whole = next((entry for entry in history if not entry.partial), None)
+        if not published and matrix not in self._chosen.matrices:
+            return whole or history[0], {}
+        standing = self._chosen.standing(matrix, published)
+        files = {"runs.json": as_json([_for_the_site(run).document() for run in standing.runs])}
+        if whole and _outranks(whole, standing):
+            self.warnings.append(
+                f"The badge and the table of {matrix} stay as they are: they show the run of {whole.date}, "
+                "which these results lack. Run the whole matrix and publish again."
+            )
+            return whole, files
+        report = self._chosen.table(standing)
+        page = f"{_run_folder(report.run)}/index.html"
+        needs_a_page = report.sources or report.run.only != standing.runs[-1].only or page not in self._entries
+        entry = _entry(
+            report.run, report.summary, f"{folder}/index.html" if needs_a_page else page, f"{folder}/table.svg"
         )
-        for folder in folders:
-            yield f"{folder}badge.json", as_json(_badge(report.run))
-            yield f"{folder}table.svg", svg(report).encode()
-    yield ".nojekyll", b""
-    yield "index.html", index_page(listed).encode()
-    yield HISTORY, _ENTRIES.dump_json(listed, indent=1) + b"\n"
+        if matrix not in self._chosen.matrices:
+            return entry, {}
+        if needs_a_page or self._ledger.lists(f"{folder}/index.html"):
+            files["index.html"] = run_page(report).encode()
+        return entry, files | {"badge.json": as_json(_badge(report)), "table.svg": svg(report).encode()}
+
+    def _listed(self) -> list[Entry]:
+        return sorted(self._entries.values(), key=lambda entry: (entry.date, entry.href), reverse=True)
+
+    def _load(self, name: str, shape: TypeAdapter[list[_Item]]) -> list[_Item]:
+        try:
+            return shape.validate_json(self._place.read(name) or b"") if self._place.kind(name) else []
+        except ValidationError:
+            raise InputError(
+                f"{self._place.title}: {name} is damaged, or is not cudamatrix's. Restore it, or move it away."
+            ) from None
+
+    def _is_in_the_history(self, name: str, content: bytes) -> bool:
+        """Whether a file that the ledger does not list is the page, log, table or badge of a run that is listed."""
+        if name.endswith("index.html"):
+            return _OUR_MARK in content and any(name in (entry.href, "index.html") for entry in self._before)
+        if name.endswith(".log"):
+            return any(name.startswith(entry.href.replace("index.html", "logs/")) for entry in self._before)
+        heading = _heading(name, content)
+        return heading is not None and any(
+            f"{printable(entry.name)}: {entry.summary}".startswith(heading) for entry in self._before
+        )
 
 
-def history_of(place: object, read: Callable[[str], bytes | None]) -> bytes | None:
-    """The list of pages, if there is one. Somebody else's site is refused."""
-    if (history := read(HISTORY)) is None:
-        for name in _FRONT_PAGES:
-            if (content := read(name)) is not None and _OUR_MARK not in content:
-                raise InputError(
-                    f"{place} has its own {name}, which cudamatrix did not write, so nothing was changed. "
-                    "Name another place."
-                )
-    return history
+def _refuse_another_site(place: Place) -> None:
+    for name in _FRONT_PAGES:
+        if place.kind(name) and _OUR_MARK not in (place.read(name) or b""):
+            raise InputError(
+                f"{place.title} has its own {name}, which cudamatrix did not write, so nothing was changed. "
+                "Name another place."
+            )
 
 
-def read_history(folder: Path) -> bytes | None:
-    return history_of(folder, lambda name: (folder / name).read_bytes() if (folder / name).is_file() else None)
+def _heading(name: str, content: bytes) -> str | None:
+    """The matrix and the totals that a table or a badge of ours states."""
+    text = content.decode(errors="replace")
+    if name.endswith(".svg"):
+        title = re.match(r"<svg font-family=[^>]*>\s*<title>(.+: \d+ .+)</title>", text)
+        return html.unescape(title[1]) if title else None
+    try:
+        badge = json.loads(text)
+    except ValueError:
+        return None
+    match badge:
+        case {"schemaVersion": 1, "label": str(label), "message": str(message), "color": _, **rest} if not rest:
+            return f"{label}: {message}" if re.match(r"\d+ \w", message) else None
+    return None
 
 
-def write_site(folder: Path, files: Iterator[tuple[str, bytes]]) -> bool:
-    """Whether anything changed. The list of pages is written last, so a site that was cut short is completed later."""
-    remove_abandoned_drafts(folder.rglob(".*.tmp"))
-    changed = False
-    for name, content in files:
-        if not ((path := folder / name).is_file() and path.read_bytes() == content):
-            write_bytes(path, content)
-            changed = True
-    return changed
+def _outranks(whole: Entry, standing: Standing) -> bool:
+    """Whether a whole run of which the site has only the page tells more than the runs that are at hand."""
+    if standing.whole and standing.whole.started >= whole.date:
+        return False
+    has_failures = not whole.ok or " fail" in whole.summary
+    is_worse = whole.ok and _verdict(standing.run) is ExitCode.UNEXPECTED
+    return whole.date > standing.run.started or (has_failures and not is_worse)
 
 
-def _badge(run: Run) -> dict[str, object]:
-    """A shields.io endpoint. It is green only if no cell is merely built."""
+def _entry(run: Run, totals: str, href: str, grid: str) -> Entry:
+    return Entry("run", run.matrix, run.started, totals, href, _verdict(run) is ExitCode.OK, grid, is_partial(run))
+
+
+def _verdict(run: Run) -> ExitCode:
+    """By the cells that it has, even if it was cut short."""
+    return replace(run, finished=run.started).exit_code
+
+
+def _for_the_site(run: Run) -> Run:
+    """A public run, without the places of its logs in the results folder."""
+    return replace(run, cells=tuple(replace(cell, log=cell.log and log_name(cell)) for cell in run.cells))
+
+
+def _badge(report: Report) -> dict[str, object]:
+    """A shields.io endpoint. It is green only for the whole matrix, and if no cell is merely built."""
+    run = report.run
     statuses = {cell.status for cell in run.cells}
-    colour = {ExitCode.OK: "blue" if "built" in statuses else "yellow" if "fail" in statuses else "brightgreen"}
+    passed = "lightgrey" if is_partial(run) else "brightgreen"
+    colour = {ExitCode.OK: "blue" if "built" in statuses else "yellow" if "fail" in statuses else passed}
     colour |= {ExitCode.UNEXPECTED: "red"}
     return {
         "schemaVersion": 1,
         "label": printable(run.matrix),
-        "message": totals(run.cells),
-        "color": colour.get(run.exit_code, "orange"),
+        "message": report.summary,
+        "color": colour.get(_verdict(run), "orange"),
     }
+
+
+def _run_folder(run: Run) -> str:
+    return f"runs/{_file_name(run.id)}"
+
+
+def _matrix_folder(matrix: str) -> str:
+    return f"matrices/{_file_name(matrix)}"
 
 
 def _file_name(name: str) -> str:

@@ -71,22 +71,23 @@ def compare(before: Run, after: Run) -> Comparison:
             groups["new"].append(Change(cell.id, cell.axes, None, cell.status))
         elif kind := _kind(old, cell, untried):
             groups[kind].append(Change(cell.id, cell.axes, old.status, cell.status, _drift(old, cell)))
-    groups["removed"] = [Change(c.id, c.axes, c.status, None) for c in before.cells if c.id not in planned]
+    if not after.only:  # a cell that was not chosen is still in the matrix
+        groups["removed"] = [Change(c.id, c.axes, c.status, None) for c in before.cells if c.id not in planned]
     return Comparison(before.id, **{name: tuple(changes) for name, changes in groups.items()})
 
 
 def _kind(old: Outcome, new: Outcome, untried: set[str]) -> str | None:
     """A step counts only if both runs tried it."""
-    if new.status == "fail" and new.stage not in untried and _passed(old, new.stage):
+    if new.status == "fail" and new.stage not in untried and got_past(old, new.stage):
         return "regressions"
-    if old.status == "fail" and old.stage not in untried and _passed(new, old.stage) and new.status != "fail":
+    if old.status == "fail" and old.stage not in untried and got_past(new, old.stage) and new.status != "fail":
         return "fixes"
     if old.status == new.status == "fail" and old.diagnosis and new.diagnosis:
         return None if overlaps(old.diagnosis, new.diagnosis) else "other"
     return None if old.status == new.status else "other"
 
 
-def _passed(cell: Outcome, step: str | None) -> bool:
+def got_past(cell: Outcome, step: str | None) -> bool:
     stopped = {"built": "smoke", "fail": cell.stage}.get(cell.status)
     if stopped in STEP_NAMES and step in STEP_NAMES:
         return STEP_NAMES.index(stopped) > STEP_NAMES.index(step)

@@ -11,6 +11,7 @@ from orchestrator.reports.html import bisect_page, run_page
 from orchestrator.reports.junit import junit
 from orchestrator.reports.markdown import markdown
 from orchestrator.reports.model import Report
+from orchestrator.reports.public import public_bisect
 from orchestrator.reports.spreadsheet import spreadsheet
 from orchestrator.reports.svg import svg
 from orchestrator.store.bisects import Bisect
@@ -38,7 +39,7 @@ def render(stored: Run | Bisect, results: Path, kind: str) -> str:
             raise InputError(f"A run has no {kind} format. Use one of {', '.join(FORMATS)}.")
         return FORMATS[kind](Report.of(stored, results))
     if kind == "md":
-        return bisect.markdown(stored)
+        return bisect.markdown(public_bisect(stored))
     if kind not in ("html", "json"):
         raise InputError(f"A bisect has no {kind} format. Use md, html or json.")
     return bisect_page(stored, results) if kind == "html" else json.dumps(stored.document(), indent=2) + "\n"

@@ -1,14 +1,15 @@
-"""A run as JUnit XML. Readers take a case with no child for a pass, so only a `pass` has none."""
+"""A run as JUnit XML. Readers take a case for a pass unless it says otherwise, so all but a `pass` do."""
 
 from xml.etree import ElementTree as xml
 
 from orchestrator.reports.model import Report
-from orchestrator.reports.words import status_word
+from orchestrator.reports.words import evidence, status_word
 from orchestrator.store.records import Outcome
 from orchestrator.support.text import printable
 
 
 def junit(report: Report) -> str:
+    report = report.public
     run, name = report.run, printable(report.run.matrix)
     kinds = list(map(_kind, run.cells))
     missing = len(run.planned) - len(run.cells)
@@ -32,6 +33,9 @@ def junit(report: Report) -> str:
         )
         if kind:
             _explain(xml.SubElement(case, kind), cell, report)
+        seen = [f"{what}: {text}" for what, text in evidence(cell).items()]
+        if lines := [*seen, *(f"warning: {warning}" for warning in cell.warnings)]:
+            xml.SubElement(case, "system-out").text = "\n".join(map(printable, lines))
     if missing:
         case = xml.SubElement(suite, "testcase", classname=group, name="the whole run")
         xml.SubElement(case, "error", message=f"The run was cut short: {missing} cells have no result.")

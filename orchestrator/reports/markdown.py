@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from orchestrator.reports.markdown_text import block, code, text
 from orchestrator.reports.model import Report
 from orchestrator.reports.pivot import shortened
-from orchestrator.reports.words import legend, status_sign, status_word, totals, troubles
+from orchestrator.reports.words import legend, notes, status_sign, status_word, troubles
 from orchestrator.store.records import Outcome
 
 _MOST_DRIFT = 12
@@ -15,7 +15,7 @@ _ROOM_FOR_THE_NOTE = 200
 def markdown(report: Report, limit: int | None = None) -> str:
     """`limit` is in bytes. What does not fit is left out from the end, a whole row or paragraph at a time."""
     kept, size = [], 0
-    for piece in _pieces(report):
+    for piece in _pieces(report.public):
         size += len(piece.encode())
         if limit and size > limit - _ROOM_FOR_THE_NOTE:
             kept.append("\nThe rest does not fit here. `cudamatrix report --format html` has all of it.\n")
@@ -26,7 +26,7 @@ def markdown(report: Report, limit: int | None = None) -> str:
 
 def _pieces(report: Report) -> Iterator[str]:
     run = report.run
-    yield f"### {text(run.matrix)}: {totals(run.cells)}\n"
+    yield f"### {text(run.matrix)}: {report.summary}\n"
     yield from _list(map(text, report.findings))
     yield "\n" + " ".join(f"{name.capitalize()}: {text(value)}." for name, value in report.facts.items()) + "\n"
     if report.shared:
@@ -39,14 +39,14 @@ def _pieces(report: Report) -> Iterator[str]:
     if run.cells:
         yield from _table(report)
         yield "\n" + "; ".join(f"{sign} {word}: {meaning}" for sign, word, meaning in legend(run)) + ".\n"
+    skips = dict.fromkeys(f"skip: {cell.reason}" for cell in run.cells if cell.status == "skip" and cell.reason)
+    yield from _list(map(text, [*notes(run), *skips]))
     for cell, *alike in troubles(run):
         others = f", and {len(alike)} more" if alike else ""
         yield (
             f"\n**{status_word(cell)}** at {cell.stage}: {code(cell.label)}{others}\n\n"
             f"{block([report.explanation(cell)])}\n"
         )
-    reasons = dict.fromkeys((cell.status, report.explanation(cell)) for cell in run.cells if cell.reason)
-    yield from _list(f"{status}: {text(reason)}" for status, reason in reasons)
 
 
 def _table(report: Report) -> Iterator[str]:
@@ -54,13 +54,13 @@ def _table(report: Report) -> Iterator[str]:
     headings = [*layout.row_axes, *layout.headings]
     yield "\n" + _row(map(text, headings)) + _row(["---"] * len(headings))
     for values, cells in layout.rows.items():
-        results = [_status(cells[column]) if column in cells else "" for column in layout.columns]
+        results = [_status(report, cells[column]) if column in cells else "" for column in layout.columns]
         yield _row([*(text(shortened(value)) for value in values), *results])
 
 
-def _status(cell: Outcome) -> str:
+def _status(report: Report, cell: Outcome) -> str:
     word = f"{status_sign(cell)} {status_word(cell)}"
-    return word if cell.as_expected else f"**{word}**"
+    return ", ".join([word if cell.as_expected else f"**{word}**", *map(text, report.remarks(cell))])
 
 
 def _row(cells: Iterable[str]) -> str:

@@ -5,6 +5,7 @@ import io
 import re
 
 from orchestrator.reports.model import Report
+from orchestrator.store.records import Outcome
 from orchestrator.support.text import printable
 
 _FIELDS = (
@@ -19,14 +20,17 @@ _FIELDS = (
     "commit",
     "release",
 )
+_SEEN = ("kernels launched", "own kernels launched", "kernels refused", "kernels built", "targets", "ptx", "warnings")
 _FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 
 
 def spreadsheet(report: Report) -> str:
+    report = report.public
     cells, facts = report.run.cells, report.facts
     axes = list(dict.fromkeys(axis for cell in cells for axis in cell.axes))
     tools = list(dict.fromkeys(tool for cell in cells for tool in cell.versions))
     own = [*_FIELDS, "category", "cause", *(f"found {tool}" for tool in tools), "date", "source", "hardware", "id"]
+    own += [*_SEEN, "steps"]
     # An axis keeps its name, and a column of ours that would repeat it gives way.
     rows: list[list[object]] = [[*axes, *(f"result {name}" if name in axes else name for name in own)]]
     for cell in cells:
@@ -39,10 +43,20 @@ def spreadsheet(report: Report) -> str:
                 *(cell.versions.get(tool) for tool in tools),
                 *(facts[name] for name in ("date", "source", "hardware")),
                 cell.id,
+                *_seen(cell),
+                " ".join(report.run.steps),
             ]
         )
     csv.writer(output := io.StringIO(), quoting=csv.QUOTE_ALL).writerows([map(_as_text, row) for row in rows])
     return output.getvalue()
+
+
+def _seen(cell: Outcome) -> list[object]:
+    """The values of `_SEEN`. What was not observed is empty, and not 0."""
+    kernels, code = cell.kernels, cell.device_code
+    ran = (kernels.launched, kernels.own, kernels.refused) if kernels else (None, None, None)
+    built = (code.kernels, " ".join(code.targets), " ".join(code.ptx)) if code else (None, None, None)
+    return [*ran, *built, "; ".join(cell.warnings)]
 
 
 def _as_text(value: object) -> str:

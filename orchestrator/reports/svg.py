@@ -7,11 +7,11 @@ from rich.cells import cell_len
 
 from orchestrator.reports.model import Report
 from orchestrator.reports.pivot import shortened
-from orchestrator.reports.words import legend, look, status_sign, status_word, totals
+from orchestrator.reports.words import legend, look, notes, status_sign, status_word
 from orchestrator.support.text import printable
 
 _CHARACTER, _ROW, _LINE, _MARGIN, _PADDING = 7.9, 28, 18, 16, 20
-_NARROWEST, _LONGEST_VALUE = 64, 60
+_NARROWEST, _LONGEST_VALUE, _MOST_NOTES = 64, 60, 12
 _INK, _QUIET = "#1f2328", "#59636e"
 _COLOURS = {
     "pass": ("#d3f2da", "#0f5323"),
@@ -24,36 +24,48 @@ _COLOURS = {
 
 
 def svg(report: Report) -> str:
+    report = report.public
     run, layout = report.run, report.layout
+    remarks = {cell.id: list(map(_fitted, report.remarks(cell))) for cell in run.cells}
     headings = list(map(_fitted, [*layout.row_axes, *layout.headings]))
     labels = [[_fitted(shortened(value)) for value in values] for values in layout.rows]
     widest_word = max((len(status_word(cell)) + 2 for cell in run.cells), default=0)
+    widest_word = max([widest_word, *(cell_len(remark) for each in remarks.values() for remark in each)])
     letters = [max(map(cell_len, column)) for column in zip(headings[: len(layout.row_axes)], *labels, strict=True)]
     letters += [max(cell_len(heading), widest_word) for heading in headings[len(letters) :]]
     widths = [count * _CHARACTER + _PADDING for count in letters]
     lefts = [_MARGIN + sum(widths[:column]) for column in range(len(widths))]
     canvas = _Canvas(max(_NARROWEST * _CHARACTER, sum(widths)))
 
-    title = f"{run.matrix}: {totals(run.cells)}"
+    title = f"{run.matrix}: {report.summary}"
     canvas.paragraph(title, _INK, bold=True)
     for line in filter(None, (*report.findings, report.shared)):
         canvas.paragraph(line, _INK)
     canvas.top += _LINE / 2
     for left, heading in zip(lefts, headings, strict=True):
         canvas.text(left + _PADDING / 2, canvas.top + 18, heading, _QUIET, bold=True)
+    canvas.top += _ROW
     for label, cells in zip(labels, layout.rows.values(), strict=True):
-        canvas.top += _ROW
+        height = _ROW + _LINE * max(len(remarks[cell.id]) for cell in cells.values())
         for left, value in zip(lefts, label, strict=False):
             canvas.text(left + _PADDING / 2, canvas.top + 18, value, _INK)
         for column, left, width in zip(layout.columns, lefts[len(label) :], widths[len(label) :], strict=True):
             if cell := cells.get(column):
                 fill, ink = _COLOURS[look(cell)]
-                canvas.box(left + 2, canvas.top + 2, width - 4, _ROW - 4, fill)
+                canvas.box(left + 2, canvas.top + 2, width - 4, height - 4, fill)
                 word = f"{status_sign(cell)} {status_word(cell)}"
                 canvas.text(left + _PADDING / 2, canvas.top + 18, word, ink, bold=not cell.as_expected)
-    canvas.top += _ROW + _LINE / 2
+                for number, remark in enumerate(remarks[cell.id], 1):
+                    canvas.text(left + _PADDING / 2, canvas.top + 18 + number * _LINE, remark, ink)
+        canvas.top += height
+    canvas.top += _LINE / 2
     for sign, word, meaning in legend(run):
         canvas.paragraph(f"{sign} {word}: {meaning}", _QUIET)
+    lines = notes(run)
+    for line in lines[:_MOST_NOTES]:
+        canvas.paragraph(line, _INK)
+    if len(lines) > _MOST_NOTES:
+        canvas.paragraph(f"The report has {len(lines) - _MOST_NOTES} more notes.", _INK)
     canvas.paragraph(" \u00b7 ".join(report.facts.values()), _QUIET)
     return canvas.finished(title)
 

@@ -1,6 +1,5 @@
 """A run on a terminal: the findings, the grid, then each failure with its cause."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -10,8 +9,8 @@ from rich.table import Table
 from rich.text import Text
 
 from orchestrator.reports.model import Report
-from orchestrator.reports.pivot import Pivot, shortened
-from orchestrator.reports.words import look, status_word, totals, troubles
+from orchestrator.reports.pivot import shortened
+from orchestrator.reports.words import launches, look, notes, only_builds, status_word, totals, troubles
 from orchestrator.store.records import Outcome, Run
 from orchestrator.support.text import printable
 
@@ -43,7 +42,7 @@ def print_report(console: Console, report: Report, bisects: Sequence[str] = ()) 
         say(finding)
     if run.cells:
         is_long = len(report.layout.rows) > _MOST_BOXED_ROWS
-        console.print(_lines(report.layout) if is_long else _grid(report.layout), soft_wrap=is_long)
+        console.print(_lines(report) if is_long else _grid(report), soft_wrap=is_long)
     say(plain("; ".join(report.facts.values()), "dim"))
     for cell, *alike in troubles(run):
         say()
@@ -71,18 +70,19 @@ def print_report(console: Console, report: Report, bisects: Sequence[str] = ()) 
     say(plain(totals(run.cells), "bold"), f"; {reused} reused" if reused else "", f". Results: {results}/runs/{run.id}")
 
 
-def _grid(layout: Pivot) -> Table:
-    table = Table(box=box.SQUARE)
+def _grid(report: Report) -> Table:
+    layout, table = report.layout, Table(box=box.SQUARE)
     for heading in (*layout.row_axes, *layout.headings):
         table.add_column(plain(heading), overflow="fold")
-    for row in _rows(layout):
+    for row in _rows(report, "\n"):
         table.add_row(*row)
     return table
 
 
-def _lines(layout: Pivot) -> Text:
+def _lines(report: Report) -> Text:
     """The same with no box, which is far quicker to lay out."""
-    rows = [[plain(heading, "bold") for heading in (*layout.row_axes, *layout.headings)], *_rows(layout)]
+    layout = report.layout
+    rows = [[plain(heading, "bold") for heading in (*layout.row_axes, *layout.headings)], *_rows(report, ", ")]
     widths = [max(cell.cell_len for cell in column) + 2 for column in zip(*rows, strict=True)]
     text = Text()
     for row in rows:
@@ -92,9 +92,14 @@ def _lines(layout: Pivot) -> Text:
     return text
 
 
-def _rows(layout: Pivot) -> Iterator[list[Text]]:
-    for values, cells in layout.rows.items():
-        results = [status_text(cells[column]) if column in cells else Text() for column in layout.columns]
+def _rows(report: Report, separator: str) -> Iterator[list[Text]]:
+    """`separator` parts a status from each remark on it."""
+
+    def result(cell: Outcome) -> Text:
+        return Text(separator).join([status_text(cell), *(plain(remark, "dim") for remark in report.remarks(cell))])
+
+    for values, cells in report.layout.rows.items():
+        results = [result(cells[column]) if column in cells else Text() for column in report.layout.columns]
         yield [*(plain(shortened(value)) for value in values), *results]
 
 
@@ -103,6 +108,8 @@ def _details(cell: Outcome, results: Path) -> list[str]:
     if not cause:
         return []
     lines = [f"{cause.category.value}: {cause.line}"]
+    if cell.kernels:
+        lines.append(launches(cell))
     if cell.repeats:
         lines.append(f"failed {cell.repeats.failures} of {cell.repeats.runs} times")
     if cell.known_failure and cell.status == "fail" and not cell.as_expected:
@@ -115,19 +122,17 @@ def _details(cell: Outcome, results: Path) -> list[str]:
 
 
 def _notes(run: Run) -> list[str]:
-    notes = [f"{cell.label}: skipped, {cell.reason}" for cell in run.cells if cell.status == "skip"]
-    notes += dict.fromkeys(f"warning: {warning}" for cell in run.cells for warning in cell.warnings)
-    for reason, count in Counter(cell.reason for cell in run.cells if cell.status == "built").items():
-        notes.append(f"{count} built but not run: {reason}")
+    lines = [f"{cell.label}: skipped, {cell.reason}" for cell in run.cells if cell.status == "skip"]
+    lines += notes(run)
     counts = [cell.compiles for cell in run.cells if cell.compiles and not cell.cached]
-    notes += dict.fromkeys(f"Built without the compiler cache: {each.note}." for each in counts if each.note)
+    lines += dict.fromkeys(f"Built without the compiler cache: {each.note}." for each in counts if each.note)
     if hits := sum(each.cached for each in counts):
-        notes.append(f"{hits} of {sum(each.total for each in counts)} compiler calls came from the cache.")
-    notes += map(str, run.host_troubles)
+        lines.append(f"{hits} of {sum(each.total for each in counts)} compiler calls came from the cache.")
+    lines += map(str, run.host_troubles)
     if gpus := dict.fromkeys(cell.gpu for cell in run.cells if cell.gpu):
-        notes.append(f"Smoke steps ran on {', '.join(gpus)}.")
-    if "smoke" not in run.steps:
-        notes.append("The matrix has no smoke step, so no kernel was run.")
+        lines.append(f"Smoke steps ran on {', '.join(gpus)}.")
+    if only_builds(run):
+        lines.append("The matrix has no smoke step, so no kernel was run.")
     if not run.finished:
-        notes.append(f"Interrupted after {len(run.cells)} of {len(run.planned)} cells. Run it again to go on.")
-    return notes
+        lines.append(f"Interrupted after {len(run.cells)} of {len(run.planned)} cells. Run it again to go on.")
+    return lines

@@ -1,33 +1,25 @@
 """The words for outcomes, the same in every report."""
 
-import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import get_args
 
 from orchestrator.store.records import Outcome, Run, Status
+from orchestrator.support.text import counted
 
 _SIGNS = {"pass": "\u2713", "built": "\u25cb", "fail": "\u2717", "known": "\u25b3", "error": "!", "skip": "\u2013"}
 
-_CACHE = r"/[^\s'\"=:]{0,1000}/"
-_WORK_FOLDER = re.compile(_CACHE + r"(?:scratch/[0-9a-f]+-\d+-\d+_\w+|local/cells/[0-9a-f]{16})/(?:work/)?")
-_PREFIX = re.compile(_CACHE + r"local/(?:workplace|originals)/[\w-]{48}")
+BUILD_ONLY = "build only"
+_MOST_NAMED = 3
 
 MEANINGS = {
     "pass": "every step passed",
-    "built": "it builds, but no kernel was run",
+    "built": "it builds, but none of its kernels was seen to run",
     "fail": "the code failed",
     "fail (known)": "it failed, as the matrix expects",
     "error": "no verdict: trouble with the host or the environment",
     "skip": "not tried",
 }
-
-
-def portable_text(text: str) -> str:
-    """Without the local runtime's folders, which say whose machine it was and nothing else."""
-    if "/scratch/" not in text and "/local/" not in text:  # far quicker to rule out
-        return text
-    return _PREFIX.sub("$PREFIX", _WORK_FOLDER.sub("", text))
 
 
 def look(outcome: Outcome) -> str:
@@ -53,10 +45,75 @@ def totals(outcomes: Iterable[Outcome]) -> str:
     return ", ".join(f"{count} {word}" for (_, word), count in sorted(counts.items())) or "no cells finished"
 
 
+def only_builds(run: Run) -> bool:
+    return "smoke" not in run.steps
+
+
+def is_partial(run: Run) -> bool:
+    """Whether cells of its matrix may be missing from it."""
+    return bool(run.only) or not run.finished
+
+
+def summary(run: Run, *more: str) -> str:
+    """The totals, with what keeps them from saying more than they do."""
+    limits = [BUILD_ONLY] if only_builds(run) and any(cell.status == "pass" for cell in run.cells) else []
+    limits += ["part of the matrix"] if is_partial(run) else []
+    return totals(run.cells) + (f" ({', '.join([*limits, *more])})" if limits or more else "")
+
+
+def launches(cell: Outcome) -> str:
+    """What was seen to run on the GPU. It is empty where nothing could be observed."""
+    if not (kernels := cell.kernels):
+        return ""
+    if cell.device_code and cell.device_code.kernels:
+        parts = [f"{kernels.own} of {cell.device_code.kernels} kernels launched"]
+        parts += [counted(kernels.launched - kernels.own, "other")] if kernels.launched > kernels.own else []
+    else:
+        parts = [f"{counted(kernels.launched, 'kernel')} launched"]
+    return ", ".join(parts + ([f"{kernels.refused} refused"] if kernels.refused else []))
+
+
+def evidence(cell: Outcome) -> dict[str, str]:
+    """The GPU code that the build made, and what of it ran."""
+    code = cell.device_code
+    found = {
+        "kernels": launches(cell) or ("launches were not observed" if cell.gpu else ""),
+        "kernels built": str(code.kernels) if code else "",
+        "targets": ", ".join(code.targets) if code else "",
+        "PTX": ", ".join(code.ptx) if code else "",
+    }
+    return {name: text for name, text in found.items() if text}
+
+
+def notes(run: Run) -> list[str]:
+    """What a reader of the table must know too: why cells are only built, and each warning."""
+    built = [cell for cell in run.cells if cell.status == "built"]
+    reasons: dict[str, list[Outcome]] = {}
+    for cell in built:
+        reasons.setdefault(cell.reason or "no reason is recorded", []).append(cell)
+    warnings: dict[str, list[Outcome]] = {}
+    for cell in run.cells:
+        for warning in dict.fromkeys(cell.warnings):
+            warnings.setdefault(warning, []).append(cell)
+    lines = [f"{len(cells)} built: {reason}{_which(cells, built)}" for reason, cells in reasons.items()]
+    lines += [f"warning: {warning}{_which(cells, run.cells)}" for warning, cells in warnings.items()]
+    unseen = [cell for cell in run.cells if cell.status == "pass" and not cell.kernels]
+    if unseen and not only_builds(run):
+        lines.append(f"{len(unseen)} pass with no record of a kernel's launch{_which(unseen, run.cells)}")
+    return lines
+
+
+def _which(cells: Sequence[Outcome], among: Sequence[Outcome]) -> str:
+    if len(cells) == len(among):
+        return ""
+    more = [f"and {len(cells) - _MOST_NAMED} more"] if len(cells) > _MOST_NAMED else []
+    return f" ({'; '.join([*(cell.label for cell in cells[:_MOST_NAMED]), *more])})"
+
+
 def legend(run: Run) -> list[tuple[str, str, str]]:
     """The sign, word and meaning of each status that a run has."""
     signs = {status_word(cell).removesuffix(" (unexpected)"): status_sign(cell) for cell in run.cells}
-    meanings = MEANINGS | ({} if "smoke" in run.steps else {"pass": "every step passed; none of them had a GPU"})
+    meanings = MEANINGS | ({"pass": "it builds; there is no smoke step to run it"} if only_builds(run) else {})
     return [(signs[word], word, meaning) for word, meaning in meanings.items() if word in signs]
 
 
@@ -68,21 +125,6 @@ def troubles(run: Run) -> list[list[Outcome]]:
             key = (cell.stage, cell.diagnosis.line) if cell.status == "error" else cell.id
             groups.setdefault(key, []).append(cell)
     return list(groups.values())
-
-
-def condition(when: Mapping[str, Sequence[str]]) -> str:
-    return " and ".join(f"{axis}={' or '.join(values)}" for axis, values in when.items())
-
-
-def finding_sentences(run: Run) -> list[str]:
-    cells, sentences = {cell.id: cell for cell in run.cells}, []
-    for finding in (finding for finding in run.findings if finding.when):
-        changes = [f"{each.axis}={cells[each.works].axes[each.axis]}" for each in finding.nearest]
-        statuses = {cells[each.works].status for each in finding.nearest}
-        verb = "passes" if statuses == {"pass"} else "gets further" if "fail" in statuses else "builds"
-        works = f" It {verb} with {', or with '.join(changes)}." if changes else ""
-        sentences.append(f"It fails when {condition(finding.when)} ({finding.category.value}).{works}")
-    return sentences
 
 
 def duration(seconds: float) -> str:

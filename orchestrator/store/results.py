@@ -30,6 +30,7 @@ from orchestrator.support.files import (
     write_sealed,
 )
 from orchestrator.support.hashing import file_digest
+from orchestrator.support.text import storable
 
 _ID = r"\d{8}-\d{6}-\w+"
 # It names only our own files, so that git still shows any that the project puts beside them.
@@ -71,8 +72,7 @@ class Results:
             planned=planned,
         )
         self.make_room(self._run_folder(run.id) / "logs")
-        self._write(run)
-        return run
+        return self._write(run)
 
     def make_room(self, folder: Path) -> None:
         self.require_known_format()
@@ -109,12 +109,11 @@ class Results:
     def record(self, run: Run, outcome: Outcome) -> None:
         """It is not synced: a cell that a power cut loses is only run again."""
         with self._naming_a_full_disk():
-            write_bytes(self._run_folder(run.id) / "cells" / f"{outcome.id}.json", OUTCOME.dump_json(outcome))
+            write_bytes(self._run_folder(run.id) / "cells" / f"{outcome.id}.json", OUTCOME.dump_json(storable(outcome)))
 
     def end(self, run: Run, *, finished: bool) -> Run:
         """Gather the run into its one document."""
-        run = replace(run, finished=now() if finished else None)
-        self._write(run)
+        run = self._write(replace(run, finished=now() if finished else None))
         remove_tree(self._run_folder(run.id) / "cells")
         return run
 
@@ -148,7 +147,7 @@ class Results:
         self._offer(key).unlink(missing_ok=True)
         if outcome and (evidence := self._evidence(outcome)):
             with self._naming_a_full_disk():
-                write_sealed(self._offer(key), [OUTCOME.dump_python(outcome, mode="json"), evidence])
+                write_sealed(self._offer(key), [OUTCOME.dump_python(storable(outcome), mode="json"), evidence])
 
     def recall(self, key: str) -> Outcome | None:
         """An outcome whose evidence is gone, or has changed, is not reused."""
@@ -204,8 +203,14 @@ class Results:
                 raise self.disk_full() from None
             raise
 
-    def _write(self, run: Run) -> None:
-        self.write(self._run_folder(run.id) / "run.json", RUN.dump_json(run, indent=1) + b"\n")
+    def _write(self, run: Run) -> Run:
+        """Gives the run as it was stored."""
+        try:
+            document = RUN.dump_json(run, indent=1)
+        except ValueError:  # only then, as a walk through a thousand cells takes a while
+            document = RUN.dump_json(run := storable(run), indent=1)
+        self.write(self._run_folder(run.id) / "run.json", document + b"\n")
+        return run
 
     def _run_folder(self, run_id: str) -> Path:
         return self.folder / "runs" / run_id

@@ -13,6 +13,7 @@ from typing import Any
 
 from orchestrator.support.hashing import digest
 from orchestrator.support.owner import is_dead, this_process
+from orchestrator.support.text import legible
 
 # In each results folder, which is never copied as part of a source.
 RESULTS_MARKER = ".cudamatrix-results"
@@ -112,5 +113,5 @@ def remove_tree(folder: Path) -> None:
 def portable(file: Path) -> str:
     """A path that says nothing about this machine: from the current folder, or else the name alone."""
     relative = os.path.relpath(file)
-    name = file.name if relative.startswith("..") else relative
+    name = legible(file.name if relative.startswith("..") else relative)
     return f"./{name}" if name.startswith("-") else name

@@ -105,6 +105,8 @@ def _character(character: str) -> bytes:
     ]
     if character in _OWN_SPELLINGS:
         spellings.append(_OWN_SPELLINGS[character])
+    if "\udc80" <= character <= "\udcff":  # a byte that is not UTF-8, which a program may have replaced
+        spellings.append("\N{REPLACEMENT CHARACTER}|\\?".encode())
     return b"(?i:%b)" % b"|".join(spellings)
 
 

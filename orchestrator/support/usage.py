@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
 
-from orchestrator.support.cache import cache_folder
+from orchestrator.errors import InputError
+from orchestrator.support.cache import cache_folder, cache_root
+from orchestrator.support.text import legible
 
 
 class Kind(str, Enum):
@@ -48,6 +50,8 @@ visit = Visit()
 @contextmanager
 def cache_held(on_wait: Callable[[], object] = lambda: None) -> Iterator[float]:
     """Nothing is freed during the block. It yields the time, by the clock that dates the cache's files."""
+    if (shown := legible(str(cache_root()))) != str(cache_root()):  # conda and venv cannot install there
+        raise InputError(f"The path of the cache, {shown}, is not UTF-8. Set CUDAMATRIX_CACHE to another folder.")
     with _lock() as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)

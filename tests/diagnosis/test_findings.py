@@ -1,12 +1,14 @@
 import random
 import time
-from itertools import product
+from dataclasses import replace
+from itertools import permutations, product
 
 import pytest
 
-from orchestrator.diagnosis.findings import Finding, Neighbour, Observed, find
+from orchestrator.diagnosis.findings import Finding, Neighbour, Observed, find, observe
 from orchestrator.diagnosis.model import Diagnosis
 from orchestrator.errors import Category
+from orchestrator.store.records import Outcome
 
 
 def cell(outcome, **axes):
@@ -93,6 +95,43 @@ def test_findings_claim_what_the_cells_show_and_no_more(seed):
         assert {tuple(c.axes[axis] for axis in finding.when) for c in failed} == set(product(*finding.when.values()))
         explained.update(finding.cells)
     assert explained == {c.id for c in cells if c.status == "fail"}
+
+
+def test_cells_under_the_condition_that_were_never_run_are_listed():
+    ended = [Outcome("x", {"a": "1", "b": "1"}, "fail", "build"), Outcome("y", {"a": "2", "b": "1"}, "pass")]
+    planned = {each.id: each.axes for each in ended} | {"z": {"a": "1", "b": "2"}, "w": {"a": "2", "b": "2"}}
+    assert [(each.when, each.unconfirmed) for each in find(observe(ended, planned))] == [({"a": ("1",)}, ("z",))]
+
+
+def test_one_more_cell_tells_two_axes_apart():
+    cells = [cell("pass", torch="1", cuda="1"), cell("fail build", torch="2", cuda="2")]
+    assert [(each.when, each.alternatives) for each in find(cells)] == [({"cuda": ("2",)}, ({"torch": ("2",)},))]
+    cells.append(cell("pass", torch="1", cuda="2"))
+    assert [(each.when, each.alternatives) for each in find(cells)] == [({"torch": ("2",)}, ())]
+
+
+@pytest.mark.parametrize(
+    ("axis", "compilers", "suspects"),
+    [("cuda", ("12", "13", "14"), ("gcc 14",)), ("cuda", ("12", "14", "14"), ()), ("gcc", ("12", "13", "14"), ())],
+)
+def test_a_chosen_compiler_is_a_suspect_until_a_cell_gets_further_with_it(axis, compilers, suspects):
+    cells = [cell(outcome, **{axis: str(n)}) for n, outcome in enumerate(("pass", "pass", "fail build"))]
+    (finding,) = find([replace(each, compiler=f"gcc {gcc}") for each, gcc in zip(cells, compilers, strict=True)])
+    assert finding.compilers == suspects
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_the_order_of_the_keys_does_not_matter(seed):
+    chance = random.Random(seed)
+    outcomes = {
+        point: chance.choice(["pass", "fail build x", "fail build y", "error"]) for point in product("12", repeat=3)
+    }
+    results = []
+    for names in permutations("abc"):
+        cells = grid(lambda a, b, c: outcomes[a, b, c], **dict.fromkeys(names, "12"))
+        found = find([replace(each, place=place) for place, each in enumerate(cells)])
+        results.append([(list(each.when.items()), each.alternatives, len(each.cells)) for each in found])
+    assert results == results[:1] * 6
 
 
 def test_ten_thousand_cells_are_quick():

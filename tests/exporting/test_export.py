@@ -1,6 +1,8 @@
 import os
 import shlex
 import subprocess
+import tarfile
+from functools import partial
 
 import pytest
 
@@ -36,7 +38,7 @@ def test_every_shipped_matrix_exports(exporter, file):
 
 
 def test_several_cells_are_refused_with_flags_that_choose_one(exporter):
-    result = exporter.export(matrix={"flavour": ["a b", "c"]}, build="true")
+    result = exporter.export(matrix={"flavour": ["a b", "c"]}, build="echo $MATRIX_FLAVOUR")
     assert (result.code, exporter.out.exists()) == (2, False)
     chosen = exporter.export("--json", *shlex.split(result.stderr.splitlines()[1]))
     assert chosen.document["axes"]["flavour"] == "a b"
@@ -90,3 +92,51 @@ def test_no_secret_or_path_is_in_any_file(exporter):
 
     refused = exporter.export(environment={"env": {"URL": "https://me:hunter2@index.invalid"}}, build="true")
     assert refused.code == 2 and "hunter2" not in refused.stderr
+
+
+@pytest.mark.parametrize("kind", ["git"])
+def test_a_checkout_and_its_submodule_hold_one_commit_each(exporter, kind):
+    for repository in ("inner", "repo"):
+        exporter.commit({"a.txt": "hunter2"}, "hunter2", repository)
+        exporter.git("tag", "-a", "v1.0", "-m", "hunter2", repository=repository)
+        exporter.commit({"a.txt": "public"}, repository=repository)
+    exporter.git("-c", "protocol.file.allow=always", "submodule", "-q", "add", "../inner", "lib")
+    commit = exporter.commit({})
+    assert "nearest tag, v1.0" in exporter.export(source={kind: "repo"}, build="true").stdout
+
+    (exporter.folder / "unpacked").mkdir()
+    subprocess.run(
+        ["tar", "-xf", exporter.out / "cudamatrix-source/1.tar", "-C", exporter.folder / "unpacked"], check=True
+    )
+    for repository in ("unpacked/lib", "unpacked"):
+        git = partial(exporter.git, repository=repository)
+        assert git("rev-list", "--all", "HEAD") == git("rev-parse", "HEAD")
+        assert (git("describe"), git("status", "--porcelain"), git("fsck", "--no-progress")) == ("v1.0", "", "")
+        assert b"hunter2" not in subprocess.check_output(
+            ["git", "cat-file", "--batch-all-objects", "--batch"], cwd=exporter.folder / repository
+        )
+    assert git("rev-parse", "HEAD") == commit
+
+
+def test_untracked_files_are_left_out_unless_they_are_asked_for(exporter):
+    def exported():
+        names = {str(path.relative_to(exporter.out)) for path in exporter.out.glob("context/*")}
+        for archive in exporter.out.glob("cudamatrix-source/*.tar"):
+            with tarfile.open(archive) as tar:
+                names |= {each.name for each in tar if each.isfile() and ".git/" not in each.name}
+        return names
+
+    exporter.commit({"a.cu": "", "test.key": ""})
+    private = ["repo/notes/todo", "repo/.env", "plain/.env.local", "plain/.ssh/config", "env/.netrc"]
+    for name in [*private, "plain/run.py", "plain/.env.example", "named.key"]:
+        exporter.write(name, "")
+    exporter.write("env/t.j2", "FROM {{ image }}\nCOPY . /own/\n")
+    keys = {"source": {"path": "repo"}, "files": ["plain", "named.key"], "environment": {"template": "env/t.j2"}}
+    result = exporter.export("--json", build="true", **keys)
+    kept = {"a.cu", "test.key", "plain/run.py", "plain/.env.example", "named.key", "context/t.j2"}
+    assert exported() == kept
+    assert result.document["left_out"] == [".env", ".netrc", "notes/todo", "plain/.env.local", "plain/.ssh/config"]
+    assert "left out 5 untracked files" in result.stderr
+
+    assert exporter.export("--json", "--untracked").document["left_out"] == []
+    assert len(exported() - kept) == len(private)

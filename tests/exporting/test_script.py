@@ -7,6 +7,7 @@ import socket
 import pytest
 
 from benchmarks.images import tiny_root
+from tests.helpers.needs import require
 from tests.helpers.project import ROOT
 
 AWKWARD = """it's "$(touch /tmp/ran)" `touch /tmp/ran`; $HOME {{ x }} \\"""
@@ -81,7 +82,7 @@ def test_smoke_runs_on_a_gpu_that_suits(runner):
     steps = {"build": 'test -z "$ATTACHED" && echo "$CUDAARCHS" >made', "smoke": 'grep 86 made && test "$ATTACHED"'}
     assert runner.export(matrix={"gpu": "A10"}, **steps).code == 0
     code, said = runner.reproduce(PATH=f"{runner.folder}/bin:{os.environ['PATH']}", CUDA_VISIBLE_DEVICES="0,1")
-    assert code == 0 and "pass, on NVIDIA A10\n" in said
+    assert code == 0 and "exited with 0 on NVIDIA A10." in said and "==> pass" not in said
 
 
 def test_an_unreachable_source_is_fetched_by_the_script(runner):
@@ -114,6 +115,39 @@ def test_a_build_out_of_time_gives_no_verdict(runner):
     assert runner.export(build="sleep 300", timeout="1s").code == 0
     code, said = runner.reproduce()
     assert code == 3 and "ran out of time" in said
+
+
+def test_the_hosts_trouble_gives_no_verdict_and_its_words_excuse_no_failure(runner):
+    """One export serves every case, as the runner's secret chooses what the step does."""
+    require(shutil.which("cc"), "there is no C compiler to build the observers")
+    runner.write("src/.env", "")
+    keys = {"source": {"path": "src"}, "secrets": ["ACT", "TOKEN"]}
+    assert runner.export(build='eval "$ACT"', **keys).code == 0
+    with socket.socket() as closed, socket.create_server(("127.0.0.1", 0)) as listening:
+        closed.bind(("127.0.0.1", 0))
+        down, up = (f"(: </dev/tcp/127.0.0.1/{each.getsockname()[1]}) 2>/dev/null" for each in (closed, listening))
+        cases = [
+            (down, "set", 3, "could not reach 127.0.0.1:"),
+            (f"{up}; echo HTTP 503; false", "set", 3, "trouble with a server"),
+            ("false", "", 3, "the secret TOKEN is not set"),
+            ("cat /dev/zero | true", "set", 3, "closed pipe"),
+            ("cat .env", "set", 3, "--untracked"),
+            ("echo Connection refused; false", "set", 1, "fail: the build step"),
+            (f"{down} || echo 'a.cu(3): error: no such name'; false", "", 1, "fail: the build step"),
+        ]
+        for act, token, expected, words in cases:
+            code, said = runner.reproduce(ACT=act, TOKEN=token)
+            assert (code, words in said.splitlines()[-1]) == (expected, True), act
+
+
+def test_nvcc_gets_the_cells_target_unless_it_names_one(runner, make_image):
+    """echo stands in for nvcc, as only the arguments matter."""
+    runner.image = make_image(tiny_root("echo", "ln", "mv", "readlink"))
+    runner.write("t.j2", "FROM {{ image }}\nRUN mkdir -p /usr/local/bin && cp /bin/echo /usr/local/bin/nvcc\n")
+    keys = {"matrix": {"sm": "8.6"}, "environment": {"template": "t.j2"}}
+    assert runner.export(build=["nvcc -c a.cu", "nvcc -gencode x -c b.cu"], **keys).code == 0
+    code, said = runner.reproduce()
+    assert code == 0 and "\n-arch=sm_86 -c a.cu\n-gencode x -c b.cu\n" in said
 
 
 def test_an_unreachable_apex_is_fetched_and_gets_its_target(runner):

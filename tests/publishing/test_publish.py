@@ -1,5 +1,6 @@
 import codecs
 import json
+import platform
 import shutil
 import subprocess
 
@@ -64,7 +65,7 @@ def test_a_site_keeps_its_history_and_publishing_twice_changes_nothing(local):
     second = local.run(build="seq 5000").document["id"]
     local.command("publish", "--site=site", "--logs")
     assert all(f"runs/{run}/index.html" in (site / "index.html").read_text() for run in (first, second))
-    assert json.loads((site / "matrices/m/badge.json").read_text())["message"] == "1 pass"
+    assert json.loads((site / "matrices/m/badge.json").read_text())["message"] == "1 pass (build only)"
     assert [log.parent.parent.name for log in site.rglob("*.log")] == [second]
 
 
@@ -107,3 +108,13 @@ def test_a_branch_is_committed_without_touching_the_tree_and_pushed_only_on_requ
     assert "up to date" in one.command("publish", "--branch=pages", "--push").stdout
     assert (pushed("rev-parse", "pages"), local.git("rev-parse", "pages")) == (tip, tip)
     assert [one.command("publish", f"--branch={name}").code for name in ("main", "-x", "a..b")] == [2, 2, 2]
+
+
+def test_nothing_that_is_published_names_a_folder_of_the_host_or_the_host(local):
+    local.write("zebra/src/a.c", "")
+    build = f'uname -a; echo "{local.folder}/zebra/sdk.h:1:1: error: no licence on $(uname -n)"; false'
+    local.run(source={"path": str(local.folder / "zebra/src")}, build=build)
+    assert local.command("publish", "--site=site", "--readme=site/README.md", "--logs").code == 0
+    published = "".join(content.decode() for content, _ in snapshot(local.folder / "site").values())
+    assert "/sdk.h:1:1: error: no licence on " in published
+    assert ("zebra" in published, f"Linux {platform.node()} " in published) == (False, False)

@@ -34,7 +34,7 @@ clean_up() {
 }
 
 prepare() {
-  child= watchdog= failed= gpu_name= gpu_flags= gpu_reason=
+  child= preload= watchdog= failed= gpu_name= gpu_flags= gpu_reason=
   scratch=$(mktemp -d) && scratch=$(CDPATH= cd -- "$scratch" && pwd) || exit 3
   run_name=cudamatrix-export-$$-$(od -An -N4 -tx1 /dev/urandom | tr -d ' \n')
   trap clean_up EXIT

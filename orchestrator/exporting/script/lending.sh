@@ -77,7 +77,10 @@ borrow_certificates() {
   } | awk '!seen[$0]++' | while IFS= read -r bundle; do
     # Certificates only, as a bundle may also hold a private key.
     if [ -f "$bundle" ] && [ -r "$bundle" ]; then
-      awk '/-BEGIN .*CERTIFICATE-/, /-END .*CERTIFICATE-/' <"$bundle"
+      tr -d '\r' <"$bundle" | awk '{ gsub(/----------/, "-----\n-----"); print }' | awk '
+        /^[ \t]*-----BEGIN [A-Z0-9 ]*CERTIFICATE-----[ \t]*$/ { block = $0; next }
+        /^[ \t]*-----END [A-Z0-9 ]*CERTIFICATE-----[ \t]*$/ && block != "" { print block; print }
+        { block = block != "" && !/-/ ? block "\n" $0 : "" }'
     fi
   done >"$loan/ca.pem"
   [ -s "$loan/ca.pem" ] || return 0

@@ -7,11 +7,15 @@ start_container() {
     "$from" /bin/sh -c "sleep $((3 * step_seconds + 3600)) || read -r _" >/dev/null ||
     no_verdict "the container did not start."
   docker cp "$loan/." "$container:$loan_folder" || no_verdict "the CA bundle could not be copied."
+  load_observers
 }
 
 # start_cell [ARCHIVE...]
 start_cell() {
+  build_observers
   start_container "$run_name" "$run_name:image" $no_gpu
+  [ -z "$has_sm_axis" ] || aim_nvcc
+  mkfifo "$scratch/pipe"
   for archive; do
     docker cp - "$container:$work_folder" <"$archive" || no_verdict "$archive could not be copied."
   done
@@ -28,12 +32,15 @@ step() {
   watch_the_time >/dev/null 2>&1 &
   watchdog=$!
   while [ $# -gt 0 ]; do
-    script=
+    script="echo step 2>/dev/null >>$loan_folder/network.so.log || :; "
     for line; do script=$script$before_command$(quoted "$line")$after_command; done
     # The launcher joins the command's two outputs, which leaves standard error for a mark as each command starts.
     status=0
+    tee "$scratch/said" <"$scratch/pipe" &
+    copier=$!
     waiting_for exec_with_variables "$container" /bin/sh -c 'exec "$@" 7>&2' sh \
-      /bin/sh -c "$launcher" cudamatrix "$script" 2>"$scratch/marks" || status=$?
+      /bin/sh -c "$launcher" cudamatrix "$script" >"$scratch/pipe" 2>"$scratch/marks" || status=$?
+    wait "$copier" || no_verdict "the output of the $stage step could not be written."
     grep -v '^.started$' "$scratch/marks" >&2 || :
     started=$(grep -c '^.started$' "$scratch/marks") || :
     [ "$status" = 0 ] && [ "$started" -gt 0 ] || step_failed
@@ -47,23 +54,6 @@ watch_the_time() {
   trap 'kill $!; exit' TERM
   sleep "$step_seconds" &
   wait $!
-  : >"$scratch/late"
+  network_use >"$scratch/late" || :
   docker kill "$container"
-}
-
-step_failed() {
-  if [ -f "$scratch/late" ]; then
-    [ "$stage" != build ] || no_verdict "the build step ran out of time."
-    ended="ran out of time"
-  else
-    [ "$started" -gt 0 ] || no_verdict "the shell of the $stage step did not start."
-    reader='for file; do while read -r line; do echo "$line"; done <"$file"; done 2>/dev/null; exit 0'
-    docker exec "$container" /bin/sh -c "$reader" sh $oom_counters >"$scratch/counters" ||
-      no_verdict "the container was lost during the $stage step."
-    if grep -q '^oom_kill [1-9]' "$scratch/counters"; then no_verdict "the $stage step ran out of memory."; fi
-    ended="exited with $status"
-  fi
-  failed=yes
-  say "fail: the $stage step $ended" >&2
-  exit 1
 }

@@ -2,13 +2,13 @@
 
 import json
 from collections.abc import Hashable
-from pathlib import PurePosixPath
 from urllib.parse import quote
 
 from orchestrator.reports.html.excerpts import MOST_LINES, excerpt, plain
 from orchestrator.reports.model import Report
 from orchestrator.reports.pivot import shortened
-from orchestrator.reports.words import duration
+from orchestrator.reports.public import log_name
+from orchestrator.reports.words import duration, evidence
 from orchestrator.store.records import Outcome
 from orchestrator.support.text import printable
 
@@ -51,11 +51,12 @@ def _described(report: Report, cell: Outcome, most: int) -> dict[str, Hashable]:
         "hint": plain(cause.hint) if cause else "",
         "reason": plain(cell.reason or ""),
         "warnings": tuple(map(plain, cell.warnings)),
+        "evidence": _pairs(evidence(cell)),
         "versions": _pairs(cell.versions),
         "timings": _pairs(_timings(cell)),
         "facts": _pairs(_facts(cell)),
-        "excerpt": excerpt(cell, report.results, most),
-        "log": f"{report.logs_at}{quote(printable(PurePosixPath(cell.log or '').name))}" if is_linked else "",
+        "excerpt": excerpt(cell, report.results, most, report.privacy),
+        "log": f"{report.logs_at}{quote(printable(log_name(cell)))}" if is_linked else "",
         "command": printable(report.command(cell)),
     }
 

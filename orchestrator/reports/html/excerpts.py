@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from orchestrator.reports.public import public_text
+from orchestrator.reports.public import Privacy
 from orchestrator.store.records import Outcome
 from orchestrator.support.text import TERMINAL_CODE, printable
 
@@ -25,12 +25,12 @@ class Excerpt(NamedTuple):
 
 
 def plain(text: str) -> str:
-    """What a step printed, without terminal codes or this machine's folders."""
-    lines = public_text(_CODES.sub("", text)).expandtabs().split("\n")
+    """What a step printed, without terminal codes."""
+    lines = _CODES.sub("", text).expandtabs().split("\n")
     return "\n".join(map(printable, lines))
 
 
-def excerpt(cell: Outcome, results: Path, most: int = MOST_LINES) -> Excerpt | None:
+def excerpt(cell: Outcome, results: Path, most: int = MOST_LINES, privacy: Privacy | None = None) -> Excerpt | None:
     """The end of the log stands in where the cause is not one of its lines."""
     if not (cell.log and cell.diagnosis):
         return None
@@ -46,7 +46,8 @@ def excerpt(cell: Outcome, results: Path, most: int = MOST_LINES) -> Excerpt | N
             kept = deque(enumerate(islice(_lines(stream), stop and stop - passed), passed + 1), most)
     except (OSError, ValueError):
         return None
-    return Excerpt(kept[0][0], cause, tuple(_shown(line) for _, line in kept)) if kept else None
+    privacy = privacy or Privacy([cell.host])
+    return Excerpt(kept[0][0], cause, tuple(_shown(line, privacy) for _, line in kept)) if kept else None
 
 
 def _skip(stream: BinaryIO, stop: int | None, most: int) -> int:
@@ -71,7 +72,7 @@ def _lines(stream: BinaryIO) -> Iterator[bytes]:
             line = stream.readline(_READ_BYTES)
 
 
-def _shown(line: bytes) -> str:
+def _shown(line: bytes, privacy: Privacy) -> str:
     """Of a progress display, only the last state."""
-    text = plain(line.decode("utf-8", "replace").rstrip().rpartition("\r")[2])
+    text = privacy.text(plain(line.decode("utf-8", "replace").rstrip().rpartition("\r")[2]))
     return text if len(text) <= _SHOWN_CHARACTERS else text[:_SHOWN_CHARACTERS] + "\u2026"

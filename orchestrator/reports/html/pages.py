@@ -4,7 +4,7 @@ import base64
 import hashlib
 import shlex
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
@@ -21,6 +21,7 @@ from orchestrator.reports.html.details import details
 from orchestrator.reports.html.excerpts import excerpt, plain
 from orchestrator.reports.model import Report
 from orchestrator.reports.pivot import shortened
+from orchestrator.reports.public import Privacy
 from orchestrator.reports.words import look
 from orchestrator.store.bisects import Bisect
 from orchestrator.store.records import Outcome
@@ -40,6 +41,7 @@ class Entry:
     href: str
     ok: bool
     grid: str = ""
+    partial: bool = False  # a run that lacks cells of its matrix
 
     @property
     def verdict(self) -> tuple[str, str, str]:
@@ -49,11 +51,16 @@ class Entry:
         if self.kind == "run" and " fail" in self.summary:
             return "known", "\u25b3", "known failures"
         if self.kind == "run" and " built" in self.summary:
-            return "built", "\u25cb", "built, not all run"
+            return "built", "\u25cb", "built, not all seen to run"
+        if self.partial:
+            return "skip", "\u2013", "some cells only"
+        if self.kind == "run" and words.BUILD_ONLY in self.summary:
+            return "pass", "\u2713", "builds"
         return "pass", "\u2713", "as expected" if self.kind == "run" else "answered"
 
 
 def run_page(report: Report) -> str:
+    report = report.public
     cells, layout = report.run.cells, report.layout
     axes = (*layout.row_axes, *layout.column_axes)
     values = {axis: list(dict.fromkeys(cell.axes.get(axis) for cell in cells)) for axis in axes}
@@ -71,12 +78,15 @@ def run_page(report: Report) -> str:
         findings=_findings(report),
         filters=filters,
         statuses=[(examples[word], counts[word]) for word in statuses],
+        notes=words.notes(report.run),
         legend=words.legend(report.run),
         details=Markup(details(report, filters)),
     )
 
 
 def bisect_page(bisect: Bisect, results: Path) -> str:
+    privacy = Privacy.of(bisect)
+    bisect = privacy.record(bisect)
     probe = evidence(bisect)
     shown = probe or next(iter(bisect.probes), None)
     return _page(
@@ -86,30 +96,26 @@ def bisect_page(bisect: Bisect, results: Path) -> str:
         headline=headline(bisect),
         short=lambda value: short(bisect.axis, value),
         probe=probe,
-        excerpt=excerpt(probe.outcome, results) if probe else None,
+        excerpt=excerpt(probe.outcome, results, privacy=privacy) if probe else None,
         outcome=shown.outcome if shown else None,
         command=shlex.join(bisect.command),
     )
 
 
-def index_page(entries: Sequence[Entry]) -> str:
-    """`entries` are newest first."""
+def index_page(entries: Sequence[Entry], tables: Mapping[str, Entry] | None = None) -> str:
+    """`entries` are newest first. At the top, each matrix has its entry in `tables`, or else its newest run."""
     latest: dict[str, Entry] = {}
     for entry in entries:
         if entry.kind == "run":
-            latest.setdefault(entry.name, entry)
+            latest.setdefault(entry.name, (tables or {}).get(entry.name, entry))
     return _page("index", images="'self' data:", latest=list(latest.values()), entries=entries)
 
 
-def _findings(report: Report) -> list[tuple[str, Outcome | None]]:
+def _findings(report: Report) -> list[tuple[str, Outcome]]:
     """Each sentence with a cell that shows it. Causes that no condition on the axes explains come last."""
     cells = {cell.id: cell for cell in report.run.cells}
-    explained = [finding.cells for finding in report.run.findings if finding.when]
-    found = [
-        (sentence, next((cells[name] for name in names if name in cells), None))
-        for sentence, names in zip(words.finding_sentences(report.run), explained, strict=True)
-    ]
-    covered = {name for names in explained for name in names}
+    found = [(sentence, cells[finding.cells[0]]) for sentence, finding in report.explained]
+    covered = {name for _, finding in report.explained for name in finding.cells}
     rest: dict[tuple[str, str | None, str], list[Outcome]] = {}
     for cell in cells.values():
         if (cause := cell.diagnosis) and cell.id not in covered:
@@ -157,7 +163,6 @@ def _templates() -> jinja2.Environment:
         "plain": plain,
         "shortened": shortened,
         "duration": words.duration,
-        "totals": words.totals,
         "word": words.status_word,
         "sign": words.status_sign,
         "look": look,

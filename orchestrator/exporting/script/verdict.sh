@@ -1,0 +1,71 @@
+# What a step's output may show. Words alone never excuse a compile error or a failed assertion.
+code_words='(:[0-9]+|\([0-9]+\)): (fatal |catastrophic )?error|undefined reference to|AssertionError|SyntaxError'
+code_words="$code_words|[Aa]ssertion .*failed"
+network_words='[Cc]ould ?n.?o?t (resolve|connect)|[Ff]ailed to (connect|fetch|establish)|name resolution|unable to access'
+network_words="$network_words|[Cc]onnection (refused|reset|timed out|aborted|broken)|[Nn]etwork is unreachable|ProxyError"
+network_words="$network_words|[Rr]ead timed out|[Cc]ertificate (verif|problem)|early EOF|Empty reply|IncompleteRead"
+network_words="$network_words|(HTTP|[Ee]rror:?|ERROR|status( code)?:?) (40[1378]|429|50[0234])|RemoteDisconnected"
+absence_words="No such file|not found|not exist|No rule to make target|No module named|[Cc]an.?n?o?t (find|open)"
+history_words='^fatal: .*(bad (revision|object)|unknown revision|[Ii]nvalid (object|ref)|[Nn]ot a valid|describe|single rev)'
+driver_words='driver version is insufficient|InsufficientDriver|unsupported toolchain|driver.* too old|Found no NVIDIA driver'
+driver_words="$driver_words|no CUDA-capable device|libcuda\.so.*cannot open|busy or unavailable"
+library_names='cu(blas|fft|file|rand|solver|sparse|pti|da_profiler)|npp|nv(jpeg|JitLink|rtc|ml|tx3|ToolsExt)'
+library_words="(error: |source file \"|cannot find -l)($library_names)[A-Za-z0-9_/]*(\.h|:|\$)"
+
+# The number of the last line that is like a pattern, or 0.
+last_like() { LC_ALL=C grep -anE -e "$1" "$scratch/said" | tail -n 1 | LC_ALL=C sed 's/:.*//' | grep . || echo 0; }
+
+has_said() { LC_ALL=C grep -aqE -e "$1" "$scratch/said"; }
+
+# Ends the script. It is a `fail` only if nothing points to the host, or to what the export lacks.
+step_failed() {
+  if [ -f "$scratch/late" ]; then
+    [ "$stage" != build ] || no_verdict "the build step ran out of time."
+    [ -n "$preload" ] && [ -z "$(cat "$scratch/late")" ] ||
+      no_verdict "the $stage step ran out of time, and may have been waiting for a server."
+    ended="ran out of time"
+  else
+    [ "$started" -gt 0 ] || no_verdict "the shell of the $stage step did not start."
+    rule_out_the_machine
+    rule_out_absent_files
+    if [ "$(last_like "$code_words")" -lt "$(last_like "$code_words|$network_words")" ] || ! has_said "$code_words"; then
+      rule_out_the_surroundings
+    fi
+    ended="exited with $status"
+  fi
+  failed=yes
+  say "fail: the $stage step $ended" >&2
+  exit 1
+}
+
+rule_out_the_machine() {
+  read_in_cell $oom_counters >"$scratch/counters" || no_verdict "the container was lost during the $stage step."
+  if grep -q '^oom_kill [1-9]' "$scratch/counters"; then no_verdict "the $stage step ran out of memory."; fi
+  case $status in 137 | 143) no_verdict "the $stage step was killed by signal $((status - 128))." ;; esac
+  docker exec -u 0 "$container" /bin/sh -c 'printf %1048576s "" >"$1"' sh "${work_folder%/*}/room" >/dev/null 2>&1 ||
+    no_verdict "the $stage step failed, and nothing can be written to the container's disk. Free some space."
+}
+
+rule_out_absent_files() {
+  if [ -n "$lacks_files" ] && has_said "$absence_words"; then
+    no_verdict "the $stage step missed a file, and the export left some out. Export it again with --untracked."
+  fi
+  if [ -n "$lacks_cuda_libraries" ] && has_said "$library_words"; then
+    no_verdict "the $stage step needs a CUDA library that the cuda axis leaves out. Add it to environment.conda."
+  fi
+}
+
+rule_out_the_surroundings() {
+  [ "$status" != 141 ] || no_verdict "a command of the $stage step wrote to a closed pipe. Let the reader read it all."
+  for each_name in $secret_names; do
+    [ -n "$(value_of "$each_name")" ] || no_verdict "the $stage step failed, and the secret $each_name is not set."
+  done
+  use=$(network_use)
+  case $use in *' '*) no_verdict "the $stage step failed, and could not reach ${use#* }. Check the network." ;; esac
+  if [ -n "$use" ] || [ -z "$preload" ] && has_said "$network_words"; then
+    no_verdict "the $stage step had trouble with a server. Check the network, and run this again."
+  fi
+  [ "$status" != 127 ] || no_verdict "the $stage step needs a program that the image lacks."
+  if has_said "$history_words"; then no_verdict "the $stage step needs git's history, and an export holds one commit."; fi
+  if has_said "$driver_words"; then no_verdict "the $stage step had no GPU driver that suits it."; fi
+}

@@ -1,0 +1,121 @@
+"""Which files of a site cudamatrix wrote. It replaces no other."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Literal, Protocol
+
+from pydantic import TypeAdapter, ValidationError
+
+from orchestrator.errors import InputError
+from orchestrator.support.cache import scratch_folder
+from orchestrator.support.files import as_json, remove_abandoned_drafts, write_bytes
+
+LEDGER = "cudamatrix-files.json"
+
+Kind = Literal["file", "folder", "other"]
+
+_DIGESTS = TypeAdapter(dict[str, list[str]])
+
+
+class Place(Protocol):
+    """Where a site is: a folder, or a branch. Names are relative to it."""
+
+    @property
+    def title(self) -> str: ...
+
+    def kind(self, name: str) -> Kind | None: ...
+
+    def read(self, name: str) -> bytes | None: ...
+
+
+@dataclass(frozen=True)
+class Folder:
+    """A site on this machine."""
+
+    path: Path
+
+    @property
+    def title(self) -> str:
+        return str(self.path)
+
+    def kind(self, name: str) -> Kind | None:
+        path = self.path / name
+        if path.is_dir():
+            return "folder"
+        if path.is_symlink():
+            return "other"
+        return "file" if path.is_file() else "other" if path.exists() else None
+
+    def read(self, name: str) -> bytes | None:
+        return (self.path / name).read_bytes() if self.kind(name) == "file" else None
+
+    def write(self, files: Iterable[tuple[str, bytes]]) -> bool:
+        """Whether anything changed."""
+        remove_abandoned_drafts(self.path.rglob(".*.tmp"))
+        changed = False
+        for name, content in files:
+            if self.read(name) != content:
+                write_bytes(self.path / name, content)
+                changed = True
+        return changed
+
+
+class Ledger:
+    """The digest of each file that was written to a place. `is_ours` judges a file that it does not list."""
+
+    def __init__(self, place: Place, is_ours: Callable[[str, bytes], bool]) -> None:
+        self._place, self._is_ours = place, is_ours
+        try:
+            self._digests = _DIGESTS.validate_json(place.read(LEDGER) or b"") if place.kind(LEDGER) else {}
+        except ValidationError:
+            raise self._refusal(LEDGER) from None
+
+    def lists(self, name: str) -> bool:
+        return name in self._digests and self._place.kind(name) == "file"
+
+    def guard(self, files: Iterable[tuple[str, bytes]]) -> Iterator[tuple[str, bytes]]:
+        """The files to write, with the ledger among them. If one would replace somebody else's, there are none.
+
+        The ledger comes first with both the old and the new digests, so that a write that is cut short can be repeated.
+        """
+        during, after = dict(self._digests), dict(self._digests)
+        with scratch_folder() as scratch:  # a site's logs may not fit in memory
+            waiting: dict[str, Path] = {}
+            for name, content in files:
+                present = self._replaceable(name, content)
+                after[name] = [_digest(content)]
+                if present != content:
+                    during[name] = after[name] + ([] if present is None else [_digest(present)])
+                    waiting[name] = scratch / str(len(waiting))
+                    waiting[name].write_bytes(content)
+            if waiting:
+                yield LEDGER, as_json(dict(sorted(during.items())))
+            for name, path in waiting.items():
+                yield name, path.read_bytes()
+        yield LEDGER, as_json(dict(sorted(after.items())))
+
+    def _replaceable(self, name: str, content: bytes) -> bytes | None:
+        """What is there now. Raises unless that is ours, or nothing."""
+        for parent in map(str, PurePosixPath(name).parents[:-1]):
+            if self._place.kind(parent) not in ("folder", None):
+                raise self._refusal(parent)
+        if not self._place.kind(name):
+            return None
+        if (present := self._place.read(name)) is not None:
+            is_ours = _digest(present) in self._digests[name] if name in self._digests else self._is_ours(name, present)
+            if is_ours or present == content:
+                return present
+        raise self._refusal(name)
+
+    def _refusal(self, name: str) -> InputError:
+        return InputError(
+            f"{self._place.title} has its own {name}, which cudamatrix did not write, or which was edited since. "
+            "Nothing was changed. Move that file away, or name another place."
+        )
+
+
+def _digest(content: bytes) -> str:
+    """Git may change the ends of lines on the way, and a hook the end of the file."""
+    return hashlib.sha256(content.replace(b"\r\n", b"\n").rstrip()).hexdigest()[:32]
