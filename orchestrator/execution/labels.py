@@ -7,12 +7,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from orchestrator.environments.reading import axes_named, template_texts
 from orchestrator.errors import InfrastructureError, InputError
-from orchestrator.execution.context import Context
 from orchestrator.execution.readers import found_in, uses
-from orchestrator.execution.sources import Sources
 from orchestrator.matrix.axes import SOURCE_AXES
 from orchestrator.matrix.identity import make_cell
 from orchestrator.matrix.model import MEANINGFUL_AXES, Cell, Matrix, variable_name
@@ -20,13 +19,16 @@ from orchestrator.matrix.scripts import evaluates_text, mentions
 from orchestrator.matrix.steps import unknown_variable
 from orchestrator.matrix.unread import remedy_for
 from orchestrator.matrix.wording import quoted
-from orchestrator.runtimes.settings import read_settings
 from orchestrator.sources.locations import is_path
 from orchestrator.support.activity import Activity, workers
 from orchestrator.support.usage import cache_held
 
+if TYPE_CHECKING:
+    from orchestrator.execution.context import Context
+    from orchestrator.execution.sources import Sources
 
-def check_labels(context: Context, say: Callable[[str], None], ends: Iterable[tuple[str, str]] = ()) -> None:
+
+def check_labels(context: "Context", say: Callable[[str], None], ends: Iterable[tuple[str, str]] = ()) -> None:
     """Raises `InputError` before a run or a bisect, whose `ends` are each an axis and its value.
 
     The source is fetched only if the matrix file leaves a doubt. One that cannot be had is left to fail each cell.
@@ -53,6 +55,10 @@ def check_labels_offline(matrix: Matrix, results: Path) -> list[str]:
     """The same with no network. Where the source is out of sight, it returns warnings."""
     if not (doubts := _Doubts(matrix)):
         return []
+    # Imported late, as most plans need neither.
+    from orchestrator.execution.sources import Sources
+    from orchestrator.runtimes.settings import read_settings
+
     visible = matrix if _is_at_hand(matrix) else replace(matrix, source=None)
     was_seen = not (visible.source or visible.files)
     if not was_seen:
@@ -78,7 +84,7 @@ class _Doubts:
     def __bool__(self) -> bool:
         return bool(self._unread or self._unset)
 
-    def look_in(self, sources: Sources, versions: Sequence[Cell], activity: Activity) -> bool:
+    def look_in(self, sources: "Sources", versions: Sequence[Cell], activity: Activity) -> bool:
         """One version of the source is enough to settle a doubt. Returns whether any could be read."""
         seen: set[Path] = set()
         was_seen = False
