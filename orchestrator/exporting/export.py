@@ -4,6 +4,7 @@ import json
 import platform
 import re
 import shutil
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -21,7 +22,7 @@ from orchestrator.exporting.context import DOCKERFILE, NOT_FOR_THE_IMAGE, SCRIPT
 from orchestrator.exporting.folder import MANIFEST, OutputFolder
 from orchestrator.exporting.rendering import OBSERVERS, Cargo, Fetch, render_script
 from orchestrator.exporting.tars import copy_archive, files_in
-from orchestrator.exporting.untracked import untracked
+from orchestrator.exporting.untracked import untracked, with_emptied_folders
 from orchestrator.matrix.model import Matrix
 from orchestrator.observers import libraries
 from orchestrator.runtimes.conda import archives
@@ -31,7 +32,7 @@ from orchestrator.runtimes.gpus import GpuSurvey
 from orchestrator.runtimes.settings import Settings, read_settings
 from orchestrator.sources.git_source import GitSource
 from orchestrator.sources.locations import is_on_the_network
-from orchestrator.sources.snapshot import Snapshot
+from orchestrator.sources.snapshot import Reason, Snapshot
 from orchestrator.support.activity import Activity
 from orchestrator.support.files import write_bytes
 from orchestrator.support.redaction import url_secrets, without_credentials
@@ -48,6 +49,15 @@ class Exported:
     files: list[str]
     warnings: list[str]
     left_out: list[str]
+
+
+@dataclass(frozen=True)
+class _Unshared:
+    """The untracked `files` in some `archives`. `names` also has the folders that go with them."""
+
+    archives: tuple[Path, ...]
+    files: set[str]
+    names: set[str]
 
 
 def export_job(matrix: Matrix, job: Job, output: Path, activity: Activity, *, with_untracked: bool = False) -> Exported:
@@ -68,18 +78,21 @@ def export_job(matrix: Matrix, job: Job, output: Path, activity: Activity, *, wi
     if recipe.apex and APEX_ARCHIVE in context.archives:
         apex = _checkout(apex_repository(), recipe.apex.ref, (), activity)
     copies = {f"{SOURCES}/{number}.tar": snapshot.archive for number, snapshot in enumerate(snapshots, 1)}
-    unshared = {} if with_untracked else _untracked(matrix, snapshots, activity)
-    left_out = sorted(context.left_out.union(*unshared.values()))
+    unshared = [] if with_untracked else _untracked(matrix, snapshots, activity)
+    left_out = sorted(context.left_out.union(*(each.files for each in unshared)))
+    absent = {*left_out, *_omitted(snapshots)}.union(*(each.names for each in unshared))
     apex_later = apex if isinstance(apex, Fetch) else None
-    cargo = Cargo(tuple(copies), source_later, apex_later, _architecture(recipe, context), bool(left_out))
+    cargo = Cargo(tuple(copies), source_later, apex_later, _architecture(recipe, context), frozenset(absent))
     copies |= {APEX_ARCHIVE: apex.archive} if isinstance(apex, Snapshot) else {}
 
     with folder.draft(later=[APEX_ARCHIVE] if apex_later else []) as draft:
         for name, path in context.files.items():
             _copy(path, draft / name)
-        moved_tags = [
-            copy_archive(path, draft / name, unshared.get(name, ()), activity) for name, path in copies.items()
-        ]
+        moved_tags = []
+        for name, path in copies.items():
+            # A folder's `.git` has a tar of its own, and goes with that folder.
+            dropped = {each for part in unshared if path in part.archives for each in part.names}
+            moved_tags.append(copy_archive(path, draft / name, dropped, activity))
         for name in OBSERVERS:
             write_bytes(draft / SOURCES / f"{name}.c", libraries.source(name).encode())
         if cargo.architecture:
@@ -124,20 +137,30 @@ def _source(
     return ([checkout, *rest], None) if isinstance(checkout, Snapshot) else (rest, checkout)
 
 
-def _untracked(matrix: Matrix, snapshots: list[Snapshot], activity: Activity) -> dict[str, set[str]]:
-    """By the name of the tar that holds them. The source comes first, and then `files`."""
-    origins: list[tuple[Path, tuple[str, ...]] | None] = []
+def _untracked(matrix: Matrix, snapshots: list[Snapshot], activity: Activity) -> list[_Unshared]:
+    """The source comes first, then `files`, and a folder's `.git` last."""
+
+    def part(base: Path, named: Sequence[str], *archives: Path) -> _Unshared:
+        members = files_in(archives[0])
+        files = untracked(base, named, members, activity)
+        return _Unshared(archives, files, with_emptied_folders(files, members))
+
+    found, archives = [], [snapshot.archive for snapshot in snapshots]
     if matrix.source and matrix.source.path:
-        origins.append((matrix.source.path, matrix.source.paths))
-    elif snapshots and (snapshots[0].commit or snapshots[0].release):
-        origins.append(None)
+        git = [archive for archive in archives[1:] if not files_in(archive)]
+        found.append(part(matrix.source.path, matrix.source.paths, archives[0], *git))
     if matrix.files:
-        origins.append((matrix.file.parent, matrix.files))
-    return {
-        f"{SOURCES}/{number}.tar": untracked(*origin, files_in(snapshot.archive), activity)
-        for number, (snapshot, origin) in enumerate(zip(snapshots, origins, strict=False), 1)
-        if origin
-    }
+        has_source = bool(found or snapshots[0].commit or snapshots[0].release)
+        found.append(part(matrix.file.parent, matrix.files, archives[1 if has_source else 0]))
+    return found
+
+
+def _omitted(snapshots: list[Snapshot]) -> Iterator[str]:
+    """What a run lacks too, and a build by hand would have."""
+    for snapshot in snapshots:
+        for omission in snapshot.omissions:
+            if omission.reason in (Reason.IGNORED, Reason.LINK, Reason.LFS, Reason.SUBMODULE):
+                yield from (omission.name, *omission.inside)
 
 
 def _checkout(location: str, ref: str, paths: tuple[str, ...], activity: Activity) -> Snapshot | Fetch:

@@ -1,6 +1,7 @@
 """Renders run.sh: the cell's values, each a quoted word, above functions that are the same for every cell."""
 
 import math
+import re
 import shlex
 from collections import defaultdict
 from collections.abc import Sequence
@@ -48,7 +49,7 @@ class Cargo:
     source_later: Fetch | None
     apex_later: Fetch | None
     architecture: str
-    lacks_files: bool
+    absent_files: frozenset[str]
 
 
 def render_script(matrix: Matrix, job: Job, catalog: Catalog, header: Sequence[str], cargo: Cargo) -> str:
@@ -68,8 +69,8 @@ def render_script(matrix: Matrix, job: Job, catalog: Catalog, header: Sequence[s
         "oldest_driver": max(drivers, key=parts, default=""),
         "step_seconds": math.ceil(matrix.timeout),
         "secret_names": " ".join(matrix.secrets),
+        "absent_names": " ".join(map(str, sorted(set(map(_name_hash, cargo.absent_files))))),
         "has_sm_axis": "yes" if job.wish.sm else "",
-        "lacks_files": "yes" if cargo.lacks_files else "",
         "lacks_cuda_libraries": "yes" if job.recipe.toolchain and job.recipe.toolchain.cuda else "",
     }
     constants = {
@@ -111,6 +112,15 @@ def _targets(catalog: Catalog, job: Job) -> dict[str, list[str]]:
         if (choice := choose_gpus(catalog, job, gpus.GpuSurvey((gpu,)))).gpus:
             found[str(choice.sm)].append(name)
     return found
+
+
+def _name_hash(path: str) -> int:
+    """By this, verdict.sh knows a file that a step misses. The name itself may be private."""
+    last_word = ["", *re.findall(r"[A-Za-z0-9_.+-]+", path.removesuffix(".py"))][-1]
+    number = 0
+    for character in last_word:
+        number = (number * 131 + ord(character)) % 2147483647
+    return number
 
 
 def _read(name: str) -> str:

@@ -37,6 +37,12 @@ def untracked(base: Path, named: Sequence[str], members: Collection[str], activi
     return found | _untracked_in_inner_repositories(base, selection, set(members) - found, activity)
 
 
+def with_emptied_folders(left_out: set[str], members: Collection[str]) -> set[str]:
+    """And the folders that keep none of their `members`."""
+    kept = {parent for name in members if name not in left_out for parent in parents(name)}
+    return left_out | {parent for name in left_out for parent in parents(name) if parent not in kept}
+
+
 def _untracked_in_inner_repositories(
     base: Path, selection: Selection, members: set[str], activity: Activity
 ) -> set[str]:

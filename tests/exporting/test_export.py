@@ -94,7 +94,7 @@ def test_no_secret_or_path_is_in_any_file(exporter):
     assert refused.code == 2 and "hunter2" not in refused.stderr
 
 
-@pytest.mark.parametrize("kind", ["git"])
+@pytest.mark.parametrize("kind", ["git", "path"])
 def test_a_checkout_and_its_submodule_hold_one_commit_each(exporter, kind):
     for repository in ("inner", "repo"):
         exporter.commit({"a.txt": "hunter2"}, "hunter2", repository)
@@ -102,12 +102,13 @@ def test_a_checkout_and_its_submodule_hold_one_commit_each(exporter, kind):
         exporter.commit({"a.txt": "public"}, repository=repository)
     exporter.git("-c", "protocol.file.allow=always", "submodule", "-q", "add", "../inner", "lib")
     commit = exporter.commit({})
-    assert "nearest tag, v1.0" in exporter.export(source={kind: "repo"}, build="true").stdout
+    exporter.commit({"a.txt": "hunter2"}, repository="repo/private")
+    assert "nearest tag, v1.0" in exporter.export(source={kind: "repo"}, build="git describe").stdout
 
     (exporter.folder / "unpacked").mkdir()
-    subprocess.run(
-        ["tar", "-xf", exporter.out / "cudamatrix-source/1.tar", "-C", exporter.folder / "unpacked"], check=True
-    )
+    for archive in exporter.out.glob("cudamatrix-source/*.tar"):
+        subprocess.run(["tar", "-xf", archive], cwd=exporter.folder / "unpacked", check=True)
+    assert not (exporter.folder / "unpacked/private").exists()
     for repository in ("unpacked/lib", "unpacked"):
         git = partial(exporter.git, repository=repository)
         assert git("rev-list", "--all", "HEAD") == git("rev-parse", "HEAD")

@@ -131,8 +131,8 @@ def test_the_hosts_trouble_gives_no_verdict_and_its_words_excuse_no_failure(runn
             (f"{up}; echo HTTP 503; false", "set", 3, "trouble with a server"),
             ("false", "", 3, "the secret TOKEN is not set"),
             ("cat /dev/zero | true", "set", 3, "closed pipe"),
-            ("cat .env", "set", 3, "--untracked"),
-            ("echo Connection refused; false", "set", 1, "fail: the build step"),
+            ("cat .env", "set", 3, "missed .env"),
+            ("echo Connection refused; cat other", "set", 1, "fail: the build step"),
             (f"{down} || echo 'a.cu(3): error: no such name'; false", "", 1, "fail: the build step"),
         ]
         for act, token, expected, words in cases:

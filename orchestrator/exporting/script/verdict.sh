@@ -46,10 +46,26 @@ rule_out_the_machine() {
     no_verdict "the $stage step failed, and nothing can be written to the container's disk. Free some space."
 }
 
+# Prints a name that the step missed, if it is one of those that the export lacks. They are known by a hash.
+missed_file() {
+  { echo "$absent_names" && LC_ALL=C grep -aE -e "$absence_words" "$scratch/said"; } | LC_ALL=C awk '
+    BEGIN { for (n = 33; n < 127; n++) code[sprintf("%c", n)] = n }
+    NR == 1 { for (n = NF; n; n--) absent[$n + 0]; next }
+    {
+      for (n = split($0, words, /[^A-Za-z0-9_.+-]+/); n; n--) {
+        word = words[n]
+        sub(/(\.py)?\.?$/, "", word)
+        hash = 0
+        for (at = 1; at <= length(word); at++) hash = (hash * 131 + code[substr(word, at, 1)]) % 2147483647
+        if (hash && hash in absent) { print words[n]; exit }
+      }
+    }'
+}
+
 rule_out_absent_files() {
-  if [ -n "$lacks_files" ] && has_said "$absence_words"; then
-    no_verdict "the $stage step missed a file, and the export left some out. Export it again with --untracked."
-  fi
+  missed=$(missed_file)
+  [ -z "$missed" ] ||
+    no_verdict "the $stage step missed $missed, which the export left out. List it in files, or export with --untracked."
   if [ -n "$lacks_cuda_libraries" ] && has_said "$library_words"; then
     no_verdict "the $stage step needs a CUDA library that the cuda axis leaves out. Add it to environment.conda."
   fi
