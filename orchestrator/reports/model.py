@@ -64,7 +64,7 @@ class Report:
         """What a table shows beside a cell's status."""
         is_chosen = self._compilers_differ and not names_its_compiler(cell.axes)
         is_warned = self._warnings_differ and cell.warnings
-        remarks = [launches(cell), compiler_of(cell) if is_chosen else "", "warning" if is_warned else ""]
+        remarks = [*launches(cell).split(", "), compiler_of(cell) if is_chosen else "", "warning" if is_warned else ""]
         return [remark for remark in remarks if remark]
 
     @cached_property

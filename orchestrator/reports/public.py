@@ -45,13 +45,14 @@ _FILE_NAME = re.compile(r"[^/]+\.(?!git$)[A-Za-z][\w+]{0,4}(?:\.\d+)*")
 _PATH = re.compile(
     r"""/(?:
         (?<=['"`\u2018]/) [\w.][^\n'"`\u2019:;,=\x1b]{0,500} (?=['"`\u2019])
-      | [\w.] (?:[^\s'"`:;,=\x1b]|[ ](?![/-])){0,500}? \.\w+ (?=:\d+[:,]|\(\d+\):)
+      | [\w.] (?:[^\s'"`:;,=\x1b]|[ ](?![/-])){0,250}? \.\w+ (?=:\d+[:,]|\(\d+\):)
       | (?:\\[ ]|[^\s'"`\u2019:;,=()<>\[\]{}|\\\x00-\x1f])+
     )""",
     re.VERBOSE,
 )
 # What is before a slash that starts a path: no part of a longer name, unless it is a flag, a colour or an escape.
 _BEFORE_A_PATH = re.compile(r"(?:^|[^\w.~)}*-]|(?<![\w/.-])-[A-Za-z]+|\x1b\[[\d;]*[mK]|\\[nt]|:-|\.\.\.)\Z")
+_ONLY_A_PATH = re.compile(r"([\w-]+=|)(/(?:[^ :]| (?![/-]))+)")  # a label such as sdk=/my folder
 _NEXT_ARGUMENT = re.compile(r" (?=[/&|<>-])")
 
 # Places where a word names a host or a user, whatever the word is.
@@ -119,7 +120,9 @@ class Privacy:
 
     def label(self, text: str) -> str:
         """A name or an axis value. Its words are the user's choice, and two that differ must still differ."""
-        public = _PATH.sub(self._path, text)
+        whole = _ONLY_A_PATH.fullmatch(text)
+        public = whole[1] + self._public_path(whole[2]) if whole else text
+        public = _PATH.sub(self._path, public)
         return text if public == text else f"{public} ({digest(text)[:6]})"
 
     def record(self, value: _Record) -> _Record:

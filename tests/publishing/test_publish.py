@@ -80,7 +80,7 @@ def test_somebody_elses_site_is_left_alone(local):
 
 def test_a_part_of_a_matrix_is_not_published_as_the_whole_unnoticed(local):
     for values in (["1", "2"], ["1"]):
-        local.run(matrix={"a": values}, build="true")
+        local.run(matrix={"a": values}, build="echo $MATRIX_A")
     assert "only 1 of the 2 cells" in local.command("publish", "--readme=README.md").stdout
 
 

@@ -64,7 +64,7 @@ def test_launches_are_counted_against_the_kernels_that_were_built(kind):
         ),
         kind,
     )
-    for words in ("3 of 41 kernels launched", "2 of 41 kernels launched, 5 others, 1 refused", "5 kernels launched"):
+    for words in ("3 of 41 kernels launched", "2 of 41", "5 others", "1 refused", "5 kernels launched"):
         assert words in text
     assert ("8.0, 9.0" in text) == (kind in ("html", "junit"))
 

@@ -14,6 +14,7 @@ from tests.helpers.project import Project
 
 VALUES = ["a|b", "<script>x</script>", "=1+1", "\x1b[31mred", "two\nlines", "`*_[x](y)\\"]
 BUILD = r"""
+: "$MATRIX_TEXT"
 case $MATRIX_END in
   fail|known) printf 'a.c:1:1: error: <script>|\033[1m\000\377 ``` %s\n' "$TOKEN"; false;;
   error) kill -9 $$;;
@@ -104,7 +105,7 @@ def test_the_step_summary_is_appended_and_keeps_within_its_limit(ran, local):
     assert (ran.folder / "summary.md").read_text() == "Before.\n\n" + report(ran, "--format=md")
     nearly_full = local.write("summary.md", "x" * ((1 << 20) - 1500))
     local.env["GITHUB_STEP_SUMMARY"] = str(nearly_full)
-    local.run(matrix={"cuda": "12.1", "gcc": "13", "n": list(map(str, range(200)))}, build="true")
+    local.run(matrix={"cuda": "12.1", "gcc": "13", "n": list(map(str, range(200)))}, build="echo $MATRIX_N")
     assert nearly_full.stat().st_size <= 1 << 20
     assert nearly_full.read_text().endswith("has all of it.\n")
 
@@ -126,7 +127,7 @@ def test_a_wrong_request_says_what_to_do(ran, flags, message):
 
 
 def test_a_table_of_chosen_cells_says_so(local):
-    local.run("--only=n=1", matrix={"n": ["1", "2"]}, build="true")
+    local.run("--only=n=1", matrix={"n": ["1", "2"]}, build="echo $MATRIX_N")
     assert "Chosen: only n=1." in report(local, "--format=md")
 
 

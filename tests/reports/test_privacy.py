@@ -58,7 +58,7 @@ def private_cell(number):
     said = f"zebra-box cannot read /srv/zebra/{number}/sdk.h"
     return Outcome(
         f"srv-zebra-{number}-0123456789a{number}",
-        {"sdk": f"/srv/zebra/{number}"},
+        {"sdk": f"/srv/{number}/my zebra"},
         "fail",
         "build",
         False,
@@ -76,7 +76,7 @@ def test_no_shared_format_of_a_run_says_whose_it_is(tmp_path, kind):
     cells = (private_cell(1), private_cell(2))
     run = Run(
         *(1, "id", "m", "2026", "2026"),
-        only=("sdk=/srv/zebra/1",),
+        only=("sdk=/srv/1/my zebra",),
         planned=tuple(cell.id for cell in cells),
         cells=cells,
         host_troubles=(HostTrouble("spare", "ssh://zebra-spare is silent"),),
