@@ -63,7 +63,7 @@ class Report:
     def remarks(self, cell: Outcome) -> list[str]:
         """What a table shows beside a cell's status."""
         is_chosen = self._compilers_differ and not names_its_compiler(cell.axes)
-        is_warned = self._warnings_differ and cell.warnings
+        is_warned = self._warnings_differ and cell.warnings and cell.status != "skip"
         remarks = [*launches(cell).split(", "), compiler_of(cell) if is_chosen else "", "warning" if is_warned else ""]
         return [remark for remark in remarks if remark]
 
