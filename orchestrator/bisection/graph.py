@@ -20,15 +20,21 @@ def ancestry(parents: Parents, tip: str, known: Collection[str] = ()) -> list[st
     return ordered
 
 
+def descendants(parents: Parents, base: str, tip: str) -> list[str]:
+    """The values up to the tip that descend from the base. Each comes after its parents."""
+    found = {base: None}
+    for value in ancestry(parents, tip):
+        if any(parent in found for parent in parents[value]):
+            found[value] = None
+    return list(found)[1:]
+
+
 def main_line(parents: Parents, base: str, tip: str) -> list[str]:
     """From the base to the tip, by first parents wherever those lead to the base."""
-    descendants = {base}
-    for value in ancestry(parents, tip):
-        if not descendants.isdisjoint(parents[value]):
-            descendants.add(value)
+    reached = {base, *descendants(parents, base, tip)}
     line = [tip]
     while line[-1] != base:
-        line.append(next(parent for parent in parents[line[-1]] if parent in descendants))
+        line.append(next(parent for parent in parents[line[-1]] if parent in reached))
     return line[::-1]
 
 

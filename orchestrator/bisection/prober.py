@@ -19,11 +19,13 @@ MOST_AT_ONCE = 15
 
 
 class Prober:
-    """Sources with the names in `uncached` are compiled without the cache."""
+    """Sources with the names in `uncached` are compiled without the cache. Without `reuse`, every value is run."""
 
     def __init__(self, context: Context, executor: Executor, record: Bisect, store: Bisects) -> None:
         self.uncached: tuple[str, ...] = ()
-        self._context, self._executor, self._record, self._store = context, executor, record, store
+        self.reuse = True
+        self.executor = executor
+        self._context, self._record, self._store = context, record, store
         self._numbers = count(1)
         self._pool = ThreadPoolExecutor(MOST_AT_ONCE, "probe")
         self._ahead: dict[str, tuple[Future[Outcome], Cancellation]] = {}
@@ -36,13 +38,14 @@ class Prober:
     def job(self, value: str) -> Job:
         return self._context.planner.job(make_cell({**self._record.axes, self._record.axis: value}))
 
-    def context(self, *, more_runs: int = 0, earlier_runs: int = 0) -> Context:
+    def context(self, *, more_runs: int = 0, reuse: bool = True) -> Context:
         """One for each attempt, as each has its own log."""
         context = self._context
         options = replace(
             context.options,
             repeat=max(2, more_runs) if more_runs else context.options.repeat,
-            scope=f"{self._record.id} after {earlier_runs} runs",
+            scope=self._record.id,
+            reuse=reuse and self.reuse,
             uncached=self.uncached,
             match=self._record.match,
         )
@@ -50,23 +53,21 @@ class Prober:
         return replace(context, options=options, log_prefix=logs, sharing=self._sharing)
 
     def stored(self, value: str) -> Outcome | None:
-        return self._executor.recall(self.context(), self.job(value))
+        return self.executor.recall(self.context(), self.job(value)) if self.reuse else None
 
-    def run(
-        self, value: str, keep: Callable[[FailedBuild], None] | None, more_runs: int = 0, earlier_runs: int = 0
-    ) -> Outcome:
-        if not more_runs and (begun := self._ahead.pop(value, None)):
+    def is_ahead(self, value: str) -> bool:
+        return value in self._ahead
+
+    def run(self, value: str, keep: Callable[[FailedBuild], None] | None) -> Outcome:
+        if begun := self._ahead.pop(value, None):
             with self._context.cancellation.stopping(begun[1].cancel):
                 return begun[0].result()
-        return self._executor.run_pinned(
-            replace(self.context(more_runs=more_runs, earlier_runs=earlier_runs), keep=keep), self.job(value)
-        )
+        return self.executor.run_pinned(replace(self.context(), keep=keep), self.job(value))
 
-    def run_again(self, value: str, keep: Callable[[FailedBuild], None] | None = None) -> Outcome:
-        context = self.context()
-        return self._executor.run_pinned(
-            replace(context, keep=keep, options=replace(context.options, reuse=False)), self.job(value)
-        )
+    def run_again(self, value: str, keep: Callable[[FailedBuild], None] | None = None, more_runs: int = 0) -> Outcome:
+        """Now, whatever is stored."""
+        context = self.context(more_runs=more_runs, reuse=False)
+        return self.executor.run_pinned(replace(context, keep=keep), self.job(value))
 
     def fail_again(self, value: str) -> FailedBuild | None:
         """For its workspace. The outcome is known already."""
@@ -82,6 +83,6 @@ class Prober:
         for value in (value for value in likely if value not in self._ahead):
             context = replace(self.context(), cancellation=Cancellation(), observer=Observer())
             self._ahead[value] = (
-                self._pool.submit(self._executor.run_pinned, context, self.job(value)),
+                self._pool.submit(self.executor.run_pinned, context, self.job(value)),
                 context.cancellation,
             )

@@ -79,7 +79,7 @@ class Replay:
 
     def _outcome(self, context: Context, job: Job, tracker: Tracker) -> Outcome | None:
         snapshots = context.sources.snapshots(job.cell, tracker.activity)
-        failure, scope = self._failure, context.options.fresh and context.options.scope
+        failure = self._failure
         key = digest(
             "replay",
             failure.axes,
@@ -88,7 +88,7 @@ class Replay:
             context.matrix.commands,
             {name: value for name, value in job.variables.items() if name not in _SOURCE_VARIABLES},
             within_reach([each.archive for each in snapshots], failure.compiles.failed if failure.compiles else ()),
-            scope,
+            context.options.scope,
         )
         if stored := context.results.recall(key):
             outcome = replace(stored, id=job.cell.id, axes=dict(job.cell.axes), cached=True)

@@ -4,35 +4,28 @@ It runs from the start each time and stops at the first verdict that it lacks, s
 """
 
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from math import ceil, log2
 from typing import Literal
 
 from orchestrator.bisection import graph
-from orchestrator.bisection.flakiness import Flakiness
 from orchestrator.bisection.line import next_position
-from orchestrator.bisection.model import Answer, Kind, Observation, Question, Span, Verdict
+from orchestrator.bisection.model import Answer, Kind, Observation, Question, Revert, Span, Undone, Verdict
+
+# Given the two sides of a change and the newest commit, the commits that may undo it. It depends on history alone.
+FindReverts = Callable[[str, str, str], Sequence[Revert]]
 
 # A broken stretch with more merges than this is reported whole, as each branch costs builds.
 _MOST_BRANCHES = 8
 
 
-def decide(span: Span, seen: Mapping[str, Observation]) -> Question | Answer:
+def decide(span: Span, seen: Mapping[str, Observation], reverts: FindReverts | None = None) -> Question | Answer:
     try:
-        answer = _Search(span, seen).answer()
+        return _Search(span, seen, reverts).answer()
     except _Unknown as unknown:
         return unknown.question
-    flakiness = Flakiness(seen.values())
-    passes = {value: seen[value].runs for value in answer.rests_on if seen[value].verdict == "good"}
-    if answer.verdict == "not-reproduced" or not (flakiness.is_measured and passes):
-        return answer
-    # A failure is proof. A pass is not, so those that the answer rests on are run until they are likely enough.
-    weakest = min(passes, key=passes.__getitem__)
-    if (more := flakiness.runs_needed() - passes[weakest]) > 0:
-        return Question(weakest, len(answer.candidates), 1, more)
-    return replace(answer, confidence=flakiness.confidence(passes[weakest]))
 
 
 def upcoming(span: Span, seen: Mapping[str, Observation], most: int) -> list[str]:
@@ -41,7 +34,7 @@ def upcoming(span: Span, seen: Mapping[str, Observation], most: int) -> list[str
     futures = deque([dict(seen)])
     while futures and len(values) <= most:
         known = futures.popleft()
-        if isinstance(step := decide(span, known), Question) and not step.more_runs:
+        if isinstance(step := decide(span, known), Question):
             values[step.value] = None
             futures += (known | {step.value: seen} for seen in (Observation("good"), Observation("bad")))
     return list(values)[1:]
@@ -55,8 +48,8 @@ class _Unknown(Exception):
 class _Search:
     """The ancestors of a value that lacks the change are cleared. What remains below a new value may have made it."""
 
-    def __init__(self, span: Span, seen: Mapping[str, Observation]) -> None:
-        self._span, self._parents, self._seen = span, span.parents, seen
+    def __init__(self, span: Span, seen: Mapping[str, Observation], reverts: FindReverts | None) -> None:
+        self._span, self._parents, self._seen, self._reverts = span, span.parents, seen, reverts
         self._old: Verdict = "good"
         self._new: Verdict = "bad"
         self._cleared: set[str] = set()
@@ -72,7 +65,63 @@ class _Search:
         if self._ask(span.base, size, 1) == "bad":
             kind, self._old, self._new = "fix", "bad", "good"
         tip = span.good if kind == "fix" else span.bad
-        return self._conclude(kind, self._first_new(graph.main_line(self._parents, span.base, tip)) or tip)
+        answer = self._change_after(kind, span.base, tip)
+        while later := self._past_a_revert(answer, tip):
+            answer = later
+        return self._with_doubts(answer, tip)
+
+    def _change_after(self, kind: Kind, start: str, tip: str) -> Answer:
+        self._explored = set()
+        return self._conclude(kind, self._first_new(graph.main_line(self._parents, start, tip)) or tip)
+
+    def _past_a_revert(self, answer: Answer, tip: str) -> Answer | None:
+        """The answer that takes this one's place, if its change is not in force at the tip."""
+        new = str(answer.new)
+        for value in graph.descendants(self._parents, new, tip):
+            if self._verdict(value) == self._old and value not in self._cleared:
+                return self._starting_at(value, answer, tip)
+        reverts = self._reverts_of(answer, tip)
+        for revert in reverts:
+            self._ask(revert.value, len(answer.candidates), 1)
+        ends = {each.value: self._first_testable(each.value, tip) for each in reverts if each.restores}
+        for revert in (revert for revert in reverts if revert.is_whole):
+            # Something else has the same effect, and the change hid the moment at which that came.
+            since = graph.ancestry(self._parents, end := ends[revert.value], self._cleared)
+            rests_on = (*answer.rests_on[:-1], end)
+            return replace(
+                answer, verdict="range", new=end, candidates=tuple(since), rests_on=rests_on, vain_revert=revert.value
+            )
+        return None
+
+    def _starting_at(self, gone: str, earlier: Answer, tip: str) -> Answer:
+        before = set(self._cleared)
+        self._clear(gone)
+        cleared = set(self._cleared)
+        answer = self._change_after(earlier.kind, gone, tip)
+        new = str(answer.new)
+        parents = self._parents[new]
+        if len(parents) > 1 and self._verdict(parents[0]) == self._new:
+            # The revert came by this merge, so the main line had the earlier change all along, which hides any other.
+            since = graph.ancestry(self._parents, new, before)
+            hidden = tuple(value for value in since if value not in cleared or value in earlier.candidates)
+            return replace(answer, verdict="range", candidates=hidden, undone=earlier.undone, vain_revert=gone)
+        return replace(answer, undone=(*earlier.undone, Undone(str(earlier.new), gone)))
+
+    def _first_testable(self, revert: str, tip: str) -> str:
+        """The revert, or else the first value since that has the change. On the way, one may be seen to lack it."""
+        if self._verdict(revert) != "skip":
+            return revert
+        line = graph.main_line(self._parents, revert, tip)
+        return line[self._bounds(line)[1]]
+
+    def _reverts_of(self, answer: Answer, tip: str) -> Sequence[Revert]:
+        return self._reverts(answer.old, answer.new, tip) if self._reverts and answer.old and answer.new else ()
+
+    def _with_doubts(self, answer: Answer, tip: str) -> Answer:
+        restoring = [revert.value for revert in self._reverts_of(answer, tip) if revert.restores]
+        skips = [value for value in answer.candidates if self._verdict(value) == "skip"]
+        doubts = tuple(dict.fromkeys([*restoring, *skips[:1], *skips[-1:]]))
+        return replace(answer, doubts=doubts, vain_revert=answer.vain_revert or next(iter(restoring), None))
 
     def _conclude(self, kind: Kind, new: str) -> Answer:
         suspects = graph.ancestry(self._parents, new, self._cleared)

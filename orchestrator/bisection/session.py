@@ -1,6 +1,6 @@
 """A bisect from its request to its record."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -40,8 +40,17 @@ class Request:
         fixed_axes(matrix, self.axis, (self.good, self.bad))
 
 
-def bisect(context: Context, executor: Executor, request: Request, watcher: Watcher) -> Bisect:
-    """A bisect that was interrupted, or stopped by the host's trouble, comes back with no verdict."""
+def bisect(
+    context: Context,
+    executor: Executor,
+    request: Request,
+    watcher: Watcher,
+    refreshing: Callable[[], Executor] | None = None,
+) -> Bisect:
+    """A bisect that was interrupted, or stopped by the host's trouble, comes back with no verdict.
+
+    `refreshing` opens an executor that installs each environment anew, should the search need one.
+    """
     axis, options = request.axis, context.options
     axes = dict(fixed_axes(context.matrix, axis, (request.good, request.bad)))
     activity = Activity(progress=watcher.preparing, cancellation=context.cancellation)
@@ -64,7 +73,7 @@ def bisect(context: Context, executor: Executor, request: Request, watcher: Watc
             skipped=skipped,
             command=(*_words(context, request), *(f"--skip={each}" for each in skipped), *ends),
         )
-        record = _until_it_ends(Driver(context, executor, span, record, store, watcher), context, store)
+        record = _until_it_ends(Driver(context, executor, span, record, store, watcher, refreshing), context, store)
         if record.verdict:
             write_bytes(store.report_file(record), markdown(record).encode())
         return record

@@ -16,6 +16,20 @@ ANY = "any"
 # These come from the value that is tried, and would come again.
 _UNTESTABLE = (Category.DEPENDENCY, Category.IMAGE_UNAVAILABLE, Category.CUDA_MISMATCH)
 
+# The compiler and the linker say the same each time.
+_COMPILE_ERRORS = (
+    Category.COMPILE_ERROR,
+    Category.MISSING_HEADER,
+    Category.LINK_ERROR,
+    Category.UNSUPPORTED_COMPILER,
+    Category.UNSUPPORTED_ARCH,
+)
+
+
+def is_compile_error(outcome: Outcome) -> bool:
+    cause = outcome.diagnosis
+    return outcome.status == "fail" and outcome.stage == "build" and bool(cause and cause.category in _COMPILE_ERRORS)
+
 
 def check_match(match: str | None) -> None:
     try:

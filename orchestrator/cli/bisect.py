@@ -40,15 +40,16 @@ def bisect(
 ) -> None:
     """Find the commit or version at which one cell broke, or was fixed."""
     from dataclasses import replace
+    from functools import partial
 
     from orchestrator.bisection import session
     from orchestrator.cli.bisect_progress import watching_bisect
     from orchestrator.cli.start import started
-    from orchestrator.dispatch.connect import Where
+    from orchestrator.dispatch.connect import Where, connect
     from orchestrator.execution.context import Options
     from orchestrator.execution.runner import open_context
     from orchestrator.matrix.load import load_matrix
-    from orchestrator.reports.bisect import markdown
+    from orchestrator.reports.bisect import markdown, plain_text
     from orchestrator.reports.terminal import plain
     from orchestrator.store.bisects import Bisects
     from orchestrator.store.results import Results
@@ -59,11 +60,12 @@ def bisect(
     request = session.Request(axis, good, bad, match, every_version, tuple(skip or ()), where.flags)
     request.check(context.matrix)
     with started(console, context, where, f"bisecting {axis}") as executor, watching_bisect(console, axis) as display:
-        record = session.bisect(replace(context, observer=display), executor, request, display)
+        refreshing = None if refresh else partial(connect, replace(where, refresh=True), jobs, display.notice)
+        record = session.bisect(replace(context, observer=display), executor, request, display, refreshing)
 
     if record.verdict:
         console.print()
-        console.out(markdown(record))
+        console.print(plain_text(record) if console.is_terminal else markdown(record), soft_wrap=True)
         console.print(plain(f"Kept in {Bisects(context.results).report_file(record)}"), soft_wrap=True)
     else:
         message = record.error or "Interrupted. The same command goes on from here."

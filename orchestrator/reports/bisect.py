@@ -1,16 +1,37 @@
-"""A bisect as Markdown, which reads well on a terminal and can be pasted into a bug tracker."""
+"""A bisect as Markdown, to paste into a bug tracker, and as plain text for a terminal."""
 
 import shlex
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
 from orchestrator.matrix.model import spelt_out
-from orchestrator.reports.markdown_text import block, code, text
+from orchestrator.reports import markdown_text
 from orchestrator.reports.public import public_text
 from orchestrator.reports.words import duration
 from orchestrator.store.bisects import Bisect, Probe
+from orchestrator.support.text import printable
 
 _MOST_LISTED = 20
+
+
+@dataclass(frozen=True)
+class _Style:
+    """How each kind of text is written. `heading` and `strong` are patterns for `str.format`."""
+
+    text: Callable[[str], str]
+    code: Callable[[str], str]
+    block: Callable[[list[str], str], str]
+    heading: str
+    strong: str
+
+
+def _indented(lines: list[str], _language: str) -> str:
+    return "\n".join(f"    {printable(line)}" for line in lines)
+
+
+_MARKDOWN = _Style(markdown_text.text, markdown_text.code, markdown_text.block, "### {}", "**{}**")
+_PLAIN = _Style(printable, printable, _indented, "{}", "{}")
 
 
 def short(axis: str, value: str) -> str:
@@ -25,6 +46,8 @@ def headline(bisect: Bisect) -> str:
     if bisect.verdict == "range":
         things = "commits" if bisect.axis == "commit" else f"values of {bisect.axis}"
         return f"{bisect.matrix} was {what} by one of {len(bisect.candidates)} {things}"
+    if bisect.verdict and (good := _failing_good_end(bisect)):
+        return f"{bisect.matrix}: the good end fails too" + (", in another way" if good.verdict == "skip" else "")
     return f"{bisect.matrix}: " + ("the failure was not reproduced" if bisect.verdict else "the bisect is unfinished")
 
 
@@ -36,30 +59,44 @@ def evidence(bisect: Bisect) -> Probe | None:
     return next(iter(near or (failed if bisect.verdict != "not-reproduced" else others[::-1])), None)
 
 
+def _failing_good_end(bisect: Bisect) -> Probe | None:
+    """It counts only where the bad end did fail."""
+    ends = {probe.value: probe for probe in bisect.probes}
+    good, bad = ends.get(bisect.good), ends.get(bisect.bad)
+    return good if good and bad and bad.verdict == "bad" and good.verdict != "good" else None
+
+
 def markdown(bisect: Bisect) -> str:
-    return "\n\n".join(_parts(bisect)) + "\n"
+    return "\n\n".join(_parts(bisect, _MARKDOWN)) + "\n"
 
 
-def _parts(bisect: Bisect) -> Iterator[str]:
-    yield f"### {text(headline(bisect))}"
+def plain_text(bisect: Bisect) -> str:
+    return "\n\n".join(_parts(bisect, _PLAIN)) + "\n"
+
+
+def _parts(bisect: Bisect, style: _Style) -> Iterator[str]:
+    text, code, strong = style.text, style.code, style.strong.format
+    yield style.heading.format(text(headline(bisect)))
     if bisect.first_new is not None and bisect.last_old is not None:
         old, new = ("bad", "good") if bisect.kind == "fix" else ("good", "bad")
-        yield f"- First {new}: {_named(bisect, bisect.first_new)}\n- Last {old}: {_named(bisect, bisect.last_old)}"
+        first, last = (_named(bisect, value, style) for value in (bisect.first_new, bisect.last_old))
+        yield f"- First {new}: {first}\n- Last {old}: {last}"
     if change := bisect.change:
         yield f"By {text(change.author)}, {change.date[:10]}. It changes" + (":" if change.files else " no file.")
         yield from _listed([code(name) for name in change.files])
-    yield from _listed([_named(bisect, value) for value in bisect.candidates])
+    yield from _listed([_named(bisect, value, style) for value in bisect.candidates])
     if bisect.notes:
-        yield " ".join(bisect.notes if bisect.verdict != "not-reproduced" else map(text, bisect.notes))
+        yield " ".join(map(text, bisect.notes))
     if bisect.confidence is not None:
         yield _confidence(bisect, bisect.confidence)
     if (probe := evidence(bisect)) and (cause := probe.outcome.diagnosis):
-        yield f"**The error**, at {probe.outcome.stage} ({cause.category.value}):"
-        yield block([public_text(cause.line)])
+        title = "The good end's error" if probe.value == bisect.good else "The error"
+        yield f"{strong(title)}, at {probe.outcome.stage} ({cause.category.value}):"
+        yield style.block([public_text(cause.line)], "")
         hunted = bisect.probes[0].outcome.diagnosis
-        if hunted and bisect.verdict != "not-reproduced" and public_text(hunted.line) != public_text(cause.line):
+        if hunted and public_text(hunted.line) != public_text(cause.line):
             yield "At the bad end it reads:"
-            yield block([public_text(hunted.line)])
+            yield style.block([public_text(hunted.line)], "")
         if cause.hint:
             yield f"Hint: {text(cause.hint)}"
     if shown := probe or next(iter(bisect.probes), None):
@@ -67,13 +104,13 @@ def _parts(bisect: Bisect) -> Iterator[str]:
         found = [f"{name} {version}" for name, version in outcome.versions.items() if name != "cuda"]
         facts = ", ".join([*found, *filter(None, [outcome.gpu]), f"{outcome.runtime} runtime"])
         cell = spelt_out(bisect.axes)
-        yield f"**Environment:** {code(cell) + ', with ' if cell else ''}{text(facts)}."
-    yield f"**To repeat it** ({_cost(bisect.probes)}):"
-    yield block([shlex.join(bisect.command)], "sh")
+        yield f"{strong('Environment:')} {code(cell) + ', with ' if cell else ''}{text(facts)}."
+    yield f"{strong('To repeat it')} ({_cost(bisect.probes)}):"
+    yield style.block([shlex.join(bisect.command)], "sh")
 
 
-def _named(bisect: Bisect, value: str) -> str:
-    return f"{code(value)} {text(bisect.subjects.get(value, ''))}".strip()
+def _named(bisect: Bisect, value: str, style: _Style) -> str:
+    return f"{style.code(value)} {style.text(bisect.subjects.get(value, ''))}".strip()
 
 
 def _listed(items: Sequence[str]) -> Iterator[str]:
@@ -85,7 +122,8 @@ def _listed(items: Sequence[str]) -> Iterator[str]:
 
 
 def _confidence(bisect: Bisect, confidence: float) -> str:
-    counts = [probe.outcome.repeats for probe in bisect.probes if probe.verdict == "bad" and probe.outcome.repeats]
+    failing = [probe for probe in bisect.probes if probe.verdict == "bad"]
+    counts = list(filter(None, (probe.repeats or probe.outcome.repeats for probe in failing)))
     failures, runs = sum(each.failures for each in counts), sum(each.runs for each in counts)
     return f"Confidence: {int(confidence * 1000) / 10:g}%. Where it fails, it failed {failures} of {runs} runs."
 
@@ -95,4 +133,6 @@ def _cost(probes: Sequence[Probe]) -> str:
     verdicts = ", ".join(f"{counts[verdict]} {verdict}" for verdict in ("good", "bad", "skip") if counts[verdict])
     replays = sum(probe.replayed for probe in probes)
     verdicts += f"; {replays} of them replayed one compiler call" if replays else ""
+    again = sum(bool(probe.repeats) for probe in probes)
+    verdicts += f"; {again} ran more than once" if again else ""
     return f"{len(probes)} probes: {verdicts or 'none'}; {duration(sum(probe.seconds for probe in probes))}"

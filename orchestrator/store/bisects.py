@@ -8,19 +8,25 @@ from pydantic import TypeAdapter, ValidationError
 
 from orchestrator import __version__
 from orchestrator.errors import ExitCode, InputError
-from orchestrator.store.records import FORMAT, Outcome
+from orchestrator.store.records import FORMAT, Outcome, Repeats
 from orchestrator.store.results import Results, check_format, new_id, now
 from orchestrator.support.files import read_cached_json
 
 
 @dataclass(frozen=True)
 class Probe:
+    """All that is known of one value. `outcome` is its newest run that agrees with `verdict`.
+
+    `repeats` counts all its runs, and those that had the hunted failure, where there was more than one.
+    """
+
     value: str
     verdict: Literal["good", "bad", "skip"]
     seconds: float
     cached: bool
     outcome: Outcome
     replayed: bool = False
+    repeats: Repeats | None = None
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,7 @@ class Bisect:
     bounds: tuple[str | None, str | None] = (None, None)
     confidence: float | None = None
     change: Change | None = None
+    undone: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     error: str | None = None
     axes: dict[str, str] = field(default_factory=dict)

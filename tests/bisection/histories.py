@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
-from orchestrator.bisection.model import Answer, Observation, Span
+from orchestrator.bisection.evidence import weigh
+from orchestrator.bisection.flakiness import with_confidence
+from orchestrator.bisection.model import Answer, Observation, Span, Trial
 from orchestrator.bisection.search import decide
 
 
@@ -54,3 +56,17 @@ def search(span, verdict_of):
         seen[step.value] = Observation(verdict_of(step.value))
     assert decide(span, dict(reversed(seen.items()))) == step
     return step, seen
+
+
+def settle(span, run, reverts=None, repeat=1):
+    """Search and confirm, as the driver does. `run` is given a value and the count of trials so far."""
+    trials = []
+    while True:
+        evidence = weigh(span, trials, repeat)
+        if isinstance(step := decide(span, evidence.seen, reverts), Answer):
+            step = evidence.lacking(step) or with_confidence(step, evidence.seen)
+        if isinstance(step, Answer):
+            return step, trials
+        verdicts = [run(step.value, len(trials)) for _ in range(step.more_runs or repeat)]
+        verdict = "bad" if "bad" in verdicts else verdicts[0]
+        trials.append(Trial(step.value, verdict, "run", len(verdicts), verdicts.count("bad")))

@@ -25,6 +25,10 @@ def answer(result):
     return tuple(result.document[key] for key in ("verdict", "kind", "last_old", "first_new"))
 
 
+def ran_in_full(result):
+    return {probe["value"] for probe in result.document["probes"] if not (probe["cached"] or probe["replayed"])}
+
+
 def test_a_break_is_found_past_another_failure_and_the_report_repeats_it(local):
     commits = history(local, [FINE] * 3 + [OTHERWISE] * 4 + [FINE] * 2 + [BROKEN] * 3)
     local.git("mv", "a.c", "renamed.c")
@@ -41,7 +45,7 @@ def test_a_break_is_found_past_another_failure_and_the_report_repeats_it(local):
     assert str(local.folder) not in report
     again = local.command(*shlex.split(report.split("```sh\n")[1].splitlines()[0])[1:], "--json")
     assert answer(again) == answer(result)
-    assert all(probe["cached"] for probe in again.document["probes"])
+    assert ran_in_full(again) >= {commits[8], commits[9]}
 
 
 def test_a_stretch_that_hides_the_change_gives_a_range_unless_any_failure_counts(local):
@@ -113,7 +117,7 @@ def test_an_interrupted_bisect_resumes_and_reuses_the_matrixs_results(project):
     )
     resumed = project.command(*words).document
     assert (resumed["id"], resumed["first_new"]) == (interrupted.document["id"], commits[3])
-    assert [probe["cached"] for probe in resumed["probes"]] == [True, True, True, False]
+    assert [probe["cached"] for probe in resumed["probes"]] == [True, True, False, False]  # the two sides run anew
 
 
 def test_a_flaky_test_cannot_move_the_blame(local):
@@ -122,7 +126,8 @@ def test_a_flaky_test_cannot_move_the_blame(local):
     check = "echo >> runs; [ $(($(wc -l < runs) % $(cat every))) != 0 ]"
     result = bisect(local, commits[0], "main", "--repeat=4", build="true", check=check)
     assert (result.document["first_new"], result.document["confidence"] >= 0.99) == (commits[2], True)
-    assert [probe["verdict"] for probe in result.document["probes"] if probe["value"] == commits[2]] == ["good", "bad"]
+    seen = [line.split()[1] for line in result.stderr.splitlines() if line.startswith(f"{commits[2][:12]}: ")]
+    assert (seen[0], seen.count("bad")) == ("good", 2)
 
 
 def test_versions_are_searched_in_their_own_order_and_other_values_as_listed(local):

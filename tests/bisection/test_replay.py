@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.bisection.test_command import answer, bisect
+from tests.bisection.test_command import answer, bisect, ran_in_full
 
 pytestmark = pytest.mark.usefixtures("own_environment")
 
@@ -30,14 +30,13 @@ def test_only_the_failing_call_is_run_until_the_answer_is_confirmed(local):
     # Its parent was built with the failing file kept from the cache.
     (parent,) = [probe for probe in result.document["probes"] if probe["value"] == commits[20]]
     assert [parent["outcome"]["compiles"][key] for key in ("total", "cached", "uncached")] == [2, 1, ["a.c"]]
-    assert all(probe["cached"] for probe in bisect(local, commits[0], "main").document["probes"])
 
 
 def test_a_misleading_replay_still_ends_at_the_right_commit(local):
     """The build makes a header, so in the bad build's workspace a later commit seems to be the culprit."""
     uses = '#include "made.h"\n#if STRICT || OTHER\n#error too strict\n#endif\n'
     early = [{"a.c": "#define OTHER 0\n" + uses, "level": level} for level in "0" * 5 + "1" * 6]
-    late = [{"a.c": "#define OTHER 1\n" + uses, "level": "0"}] * 5
+    late = [{"a.c": "#define OTHER 1\n" + uses, "level": "00"}] * 5
     commits = commits_of(local, early + late)
     result = bisect(local, commits[0], "main", build=['echo "#define STRICT $(cat level)" > made.h', "make"])
     assert answer(result) == ("found", "break", commits[4], commits[5])
@@ -53,12 +52,14 @@ def test_a_changed_build_script_or_a_missing_file_gets_a_full_build(local):
     assert bisect(local, commits[0], "main", build="gcc -c *.c").document["first_new"] == later[2]
 
 
-def test_a_stored_pass_that_the_answer_rests_on_is_built_again_without_the_cache(local):
+def test_of_stored_results_only_the_two_sides_are_built_again_and_without_the_cache(local):
     commits = commits_of(local, [{}] * 3 + [{"a.c": BROKEN}] * 2)
     ran = local.run("--jobs=1", source={"git": "repo"}, matrix={"commit": commits}, build="make")
     assert ran.cells[2]["compiles"]["cached"] == 2
-    probes = bisect(local, commits[0], "main").document["probes"]
-    assert [probe["value"] for probe in probes if not probe["cached"]] == [commits[2]]
+    result = bisect(local, commits[0], "main")
+    assert ran_in_full(result) == {commits[2], commits[3]}
+    (parent,) = [probe for probe in result.document["probes"] if probe["value"] == commits[2]]
+    assert parent["outcome"]["compiles"]["uncached"] == ["a.c"]
 
 
 def test_spare_slots_probe_ahead(local):
@@ -69,7 +70,7 @@ def test_spare_slots_probe_ahead(local):
         commits[0],
         "main",
         "--jobs=3",
-        build=f"echo + >> '{starts}'; sleep 2; echo - >> '{starts}'; [ $(cat n) -lt 11 ]",
+        build=f"echo + >> '{starts}'; [ $(wc -l < '{starts}') -gt 12 ] || sleep 2; echo - >> '{starts}'; [ $(cat n) -lt 11 ]",
     )
     assert (result.document["first_new"], len(result.document["probes"]) <= 6) == (commits[11], True)
     assert "+++" in "".join(starts.read_text().split())

@@ -6,6 +6,7 @@ from random import Random
 
 import pytest
 
+from orchestrator.bisection.flakiness import with_confidence
 from orchestrator.bisection.model import Answer, Observation, Span
 from orchestrator.bisection.search import decide
 from tests.bisection.histories import History, grow, search
@@ -115,7 +116,11 @@ def test_a_flaky_failure_is_found_as_often_as_the_confidence_says(rate, repeat):
     for seed in range(400):
         random, seen = Random(seed), {}
         culprit = random.randint(1, 64)
-        while not isinstance(step := decide(span, seen), Answer):
+        while True:
+            if isinstance(step := decide(span, seen), Answer):
+                step = with_confidence(step, seen)
+            if isinstance(step, Answer):
+                break
             runs = step.more_runs or repeat
             failures = sum(int(step.value) >= culprit and random.random() < rate for _ in range(runs))
             earlier = seen[step.value].runs if step.more_runs else 0

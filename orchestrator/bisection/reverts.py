@@ -1,0 +1,137 @@
+"""Finds the later commits that may undo a change, by their lines and not by their subjects. Only a run can tell."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from orchestrator.bisection import graph
+from orchestrator.bisection.model import Revert
+from orchestrator.sources.edits import Edit, read_blobs, read_edits
+from orchestrator.sources.repository import Repository
+from orchestrator.support.activity import Activity
+
+# Each that is offered may cost a build.
+_MOST_RESTORING = 5
+_MOST_REWRITING = 2
+_FILES_AT_ONCE = 50
+
+
+@dataclass(frozen=True)
+class _Diff:
+    """The lines that an edit added and removed. Where it only moved or indented them, pairs of lines tell."""
+
+    edit: Edit
+    added: frozenset[bytes]
+    removed: frozenset[bytes]
+
+
+@dataclass
+class _Overlap:
+    """How one later commit meets the change. `lines` counts those that it puts back or takes out."""
+
+    lines: int = 0
+    restores: bool = False
+    may_matter: bool = False
+    leaves_nothing: bool = False
+
+
+class Reverts:
+    """`failing_file` is the file that the hunted error names, if it names one."""
+
+    def __init__(
+        self, repository: Repository, parents: graph.Parents, failing_file: str | None, activity: Activity
+    ) -> None:
+        self._repository, self._parents, self._activity = repository, parents, activity
+        self._failing_name = _name(failing_file) if failing_file else None
+        self._known: dict[tuple[str, str, str], list[Revert]] = {}
+
+    def __call__(self, old: str, new: str, tip: str) -> list[Revert]:
+        """Of the change from `old` to `new`, among the commits up to `tip`. The likeliest come first."""
+        if (old, new, tip) not in self._known:
+            self._known[old, new, tip] = self._find(old, new, graph.descendants(self._parents, new, tip))
+        return self._known[old, new, tip]
+
+    def _find(self, old: str, new: str, later: Sequence[str]) -> list[Revert]:
+        if not later:
+            return []
+        having = {new, *later}
+        pairs = [(commit, parent) for commit in later for parent in self._parents[commit] if parent in having]
+        change = read_edits(self._repository, [(new, old)], self._activity)
+        overlaps = self._overlaps(change, read_edits(self._repository, pairs, self._activity))
+        # A merge repeats what its branch did. Of equals, the newest clears the most.
+        ranked = list(reversed(overlaps))
+        ranked.sort(key=lambda commit: (len(self._parents[commit]) > 1, -overlaps[commit].lines))
+        restoring = [commit for commit in ranked if overlaps[commit].restores]
+        restoring.sort(key=lambda commit: not overlaps[commit].leaves_nothing)
+        rewriting = [commit for commit in ranked if overlaps[commit].may_matter and commit not in restoring]
+        return [
+            *(Revert(commit, True, overlaps[commit].leaves_nothing) for commit in restoring[:_MOST_RESTORING]),
+            *(Revert(commit, False, False) for commit in rewriting[:_MOST_REWRITING]),
+        ]
+
+    def _overlaps(self, change: Sequence[Edit], later: Sequence[Edit]) -> dict[str, _Overlap]:
+        """By commit, oldest first. Those that leave the change's lines alone are left out."""
+        own = {diff.edit: diff for diff in self._diffs(change)}
+        origins = _origins(change, later)
+        edit_counts, commits = Counter(origins.values()), len({edit.commit for edit in later})
+        # What is still in force of each file's change: the lines that it added, or else the lack of those it removed.
+        standing = {edit: set(diff.added or diff.removed or {b""}) for edit, diff in own.items()}
+        overlaps: dict[str, _Overlap] = defaultdict(_Overlap)
+        for diff in self._diffs(list(origins)):
+            original = own[origins[diff.edit]]
+            put_back, taken_out = diff.added & original.removed, diff.removed & original.added
+            is_exact = diff.edit.after == original.edit.before or _is_gone_again(original.edit, diff.edit)
+            if not (is_exact or put_back or taken_out):
+                continue
+            standing[original.edit] -= standing[original.edit] if is_exact else put_back | taken_out
+            overlap = overlaps[diff.edit.commit]
+            overlap.lines += len(put_back) + len(taken_out) + is_exact
+            overlap.restores |= is_exact or bool(put_back) or len(diff.added) < len(diff.removed)
+            overlap.leaves_nothing = not any(standing.values())
+            # A file that every commit edits, such as a version's, says nothing by being edited again.
+            is_routine = edit_counts[original.edit] >= commits
+            has_error = _name(diff.edit.before.path) == self._failing_name
+            overlap.may_matter |= has_error or (not is_routine and (overlap.leaves_nothing or not self._failing_name))
+        self._mind_moves(overlaps, later, {line for diff in own.values() for line in diff.added})
+        return overlaps
+
+    def _mind_moves(self, overlaps: dict[str, _Overlap], later: Sequence[Edit], lines: set[bytes]) -> None:
+        """Lines that a commit took to another file are still there."""
+        emptying = {commit for commit, overlap in overlaps.items() if overlap.leaves_nothing and overlap.restores}
+        for diff in self._diffs([edit for edit in later if edit.commit in emptying]):
+            if diff.added & lines:
+                overlaps[diff.edit.commit].leaves_nothing = False
+
+    def _diffs(self, edits: Sequence[Edit]) -> Iterator[_Diff]:
+        for start in range(0, len(edits), _FILES_AT_ONCE):
+            some = edits[start : start + _FILES_AT_ONCE]
+            blobs = [entry.blob for edit in some for entry in (edit.before, edit.after)]
+            contents = read_blobs(self._repository, blobs, self._activity)
+            for edit in some:
+                yield _diff(edit, contents[edit.before.blob], contents[edit.after.blob])
+
+
+def _origins(change: Sequence[Edit], later: Sequence[Edit]) -> dict[Edit, Edit]:
+    """For each later edit of a changed file, under whatever name it has by then, the change's edit of that file."""
+    by_path = {entry.path: edit for edit in change for entry in (edit.before, edit.after)}
+    origins = {}
+    for edit in later:
+        if origin := by_path.get(edit.before.path) or by_path.get(edit.after.path):
+            origins[edit] = by_path[edit.after.path] = origin
+    return origins
+
+
+def _diff(edit: Edit, before: bytes, after: bytes) -> _Diff:
+    old, new = (Counter(filter(None, map(bytes.strip, text.splitlines()))) for text in (before, after))
+    if old == new:
+        old, new = (Counter(map(b"\n".join, pairwise([b"", *text.splitlines()]))) for text in (before, after))
+    return _Diff(edit, frozenset(new - old), frozenset(old - new))
+
+
+def _is_gone_again(original: Edit, later: Edit) -> bool:
+    return not original.before.blob.strip("0") and not later.after.blob.strip("0")
+
+
+def _name(path: str) -> str:
+    return path.rpartition("/")[2]
