@@ -238,9 +238,7 @@ class Driver:
         self._target = target
         if self._git:
             cause = target.example.diagnosis
-            self._reverts = Reverts(
-                self._git._fullest(self._activity), self._span.parents, cause.file if cause else None, self._activity
-            )
+            self._reverts = Reverts(self._git, self._span.parents, cause.file if cause else None, self._activity)
         if replay.suits(target.example) and (compiles := target.example.compiles):
             self._prober.uncached = compiles.failed
             is_worth_it = len(self._span.parents) > 3 and self._context.options.repeat == 1

@@ -98,7 +98,7 @@ class Evidence(ABC):
 
 
 class _Single(Evidence):
-    """A bad value fails each time. One whose runs disagree is no evidence, until all but one of the recent ones agree."""
+    """A bad value fails each time. One whose runs disagree is no evidence, until all but one of them agree."""
 
     def _of_one(self, trial: Trial) -> Observation:
         return Observation(trial.verdict)

@@ -8,7 +8,7 @@ from itertools import pairwise
 from orchestrator.bisection import graph
 from orchestrator.bisection.model import Revert
 from orchestrator.sources.edits import Edit, read_blobs, read_edits
-from orchestrator.sources.repository import Repository
+from orchestrator.sources.git_source import GitSource
 from orchestrator.support.activity import Activity
 
 # Each that is offered may cost a build.
@@ -39,10 +39,8 @@ class _Overlap:
 class Reverts:
     """`failing_file` is the file that the hunted error names, if it names one."""
 
-    def __init__(
-        self, repository: Repository, parents: graph.Parents, failing_file: str | None, activity: Activity
-    ) -> None:
-        self._repository, self._parents, self._activity = repository, parents, activity
+    def __init__(self, git: GitSource, parents: graph.Parents, failing_file: str | None, activity: Activity) -> None:
+        self._repository, self._parents, self._activity = git._fullest(activity), parents, activity
         self._failing_name = _name(failing_file) if failing_file else None
         self._known: dict[tuple[str, str, str], list[Revert]] = {}
 

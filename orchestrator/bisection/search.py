@@ -84,14 +84,13 @@ class _Search:
         for revert in reverts:
             self._ask(revert.value, len(answer.candidates), 1)
         ends = {each.value: self._first_testable(each.value, tip) for each in reverts if each.restores}
-        for revert in (revert for revert in reverts if revert.is_whole):
-            # Something else has the same effect, and the change hid the moment at which that came.
-            since = graph.ancestry(self._parents, end := ends[revert.value], self._cleared)
-            rests_on = (*answer.rests_on[:-1], end)
-            return replace(
-                answer, verdict="range", new=end, candidates=tuple(since), rests_on=rests_on, vain_revert=revert.value
-            )
-        return None
+        whole = next((revert.value for revert in reverts if revert.is_whole), None)
+        if not whole:
+            return None
+        # Something else has the same effect, and the change hid the moment at which that came.
+        since = tuple(graph.ancestry(self._parents, ends[whole], self._cleared))
+        rests_on = (*answer.rests_on[:-1], ends[whole])
+        return replace(answer, verdict="range", new=ends[whole], candidates=since, rests_on=rests_on, vain_revert=whole)
 
     def _starting_at(self, gone: str, earlier: Answer, tip: str) -> Answer:
         before = set(self._cleared)
@@ -105,6 +104,8 @@ class _Search:
             since = graph.ancestry(self._parents, new, before)
             hidden = tuple(value for value in since if value not in cleared or value in earlier.candidates)
             return replace(answer, verdict="range", candidates=hidden, undone=earlier.undone, vain_revert=gone)
+        if answer.old not in graph.descendants(self._parents, str(earlier.new), tip):
+            answer = replace(answer, rests_on=(gone, *answer.rests_on))  # nothing else shows that the earlier one went
         return replace(answer, undone=(*earlier.undone, Undone(str(earlier.new), gone)))
 
     def _first_testable(self, revert: str, tip: str) -> str:

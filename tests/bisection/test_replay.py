@@ -65,12 +65,13 @@ def test_of_stored_results_only_the_two_sides_are_built_again_and_without_the_ca
 def test_spare_slots_probe_ahead(local):
     commits = [local.commit({"n": str(at)}) for at in range(16)]
     starts = local.write("starts", "")
+    pause = f"[ $(wc -l < '{starts}') -gt 12 ] || sleep 2"
     result = bisect(
         local,
         commits[0],
         "main",
         "--jobs=3",
-        build=f"echo + >> '{starts}'; [ $(wc -l < '{starts}') -gt 12 ] || sleep 2; echo - >> '{starts}'; [ $(cat n) -lt 11 ]",
+        build=f"echo + >> '{starts}'; {pause}; echo - >> '{starts}'; [ $(cat n) -lt 11 ]",
     )
     assert (result.document["first_new"], len(result.document["probes"]) <= 6) == (commits[11], True)
     assert "+++" in "".join(starts.read_text().split())
