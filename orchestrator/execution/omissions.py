@@ -1,5 +1,6 @@
 """Keeps the code from being blamed for a file that its snapshot lacks."""
 
+import fnmatch
 import os
 import posixpath
 import re
@@ -49,11 +50,12 @@ _NO_OBJECT = re.compile(r"(?:fatal|error): (?:bad (?:tree )?object|unable to rea
 _TOP_OF_REPOSITORY = re.compile(rb"--show-toplevel|--show-cdup|\broot\W+\.\.")
 # A word with a slash or a dot, or one that is quoted, or that a complaint follows.
 _PATH = re.compile(
-    r"""['"`‘]([^'"`‘’\n]+)['"`’]|([\w+@=./-]*[./][\w+@=./-]*[\w+])|([\w+-]+): (?=No such|cannot)|cd to (\w+)"""  # noqa: RUF001
+    r"""['"`‘]([^'"`‘’\n]+)['"`’]|([\w+@=*./-]*[./][\w+@=*./-]*[\w+])|([\w+-]+): (?=No such|cannot)|cd to (\w+)"""  # noqa: RUF001
 )
 _LIBRARY = re.compile(r"(?:find|found for) (?:library )?-l:?([\w+.-]+)")
 _MODULE = re.compile(r"No module named '([\w.]+)'|cannot import name '(\w+)' from [a-z ]*'([\w.]+)'")
 _LONGEST_OUTPUT = 4 << 20
+_LONGEST_LINE = 2000
 _LINES_AROUND = 8
 
 
@@ -111,7 +113,7 @@ class _Failure:
         return [line for line in near if _ABSENT.search(line)]
 
     def _wanted_paths(self) -> Iterator[str]:
-        """Paths that the step could not find. One that ends in a star stands for any ending."""
+        """Paths that the step could not find. They may have wildcards."""
         for line in self._complaints:
             if module := _MODULE.search(line):
                 path = (module[1] or f"{module[3]}.{module[2]}").replace(".", "/")
@@ -119,7 +121,7 @@ class _Failure:
                 continue
             for library in _LIBRARY.findall(line):
                 yield from (library, f"lib{library}.a", f"lib{library}.so")
-            line = re.sub(r"needed by \S+|^\S+:\d+:", "", line)
+            line = re.sub(r"needed by \S+|^\S+:\d+:", "", line[:_LONGEST_LINE])
             yield from ("".join(groups) for groups in _PATH.findall(line))
         if not self._output.strip():
             yield from re.findall(r"(?<!! )-[defrsx] ['\"]?([\w./-]+)", self._commands)
@@ -197,6 +199,7 @@ def _holds(omission: Omission, wanted: Sequence[str]) -> bool:
         path = "/" + re.sub(r"^/.*?/work/|^(?:\.\./)+", "", path).lstrip("/")
         if omission.reason in (Reason.SUBMODULE, Reason.OWN_FOLDER) and f"/{omission.name}/" in f"{path}/":
             return True
-        if any(path[:-1] in name if path.endswith("*") else name.endswith(path) for name in known):
+        is_pattern = "*" in path and bool(path.strip("/*"))
+        if fnmatch.filter(known, f"*{path}") if is_pattern else any(name.endswith(path) for name in known):
             return True
     return False

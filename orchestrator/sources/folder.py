@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -91,9 +91,7 @@ class _Folder:
 
     def snapshots(self) -> list[Snapshot]:
         products = find_products(self._members, self._tracked | self._walk.selection.names - {ROOT})
-        for name in products.stale:
-            del self._members[name]
-            self._left_out[name] = Reason.PRODUCT
+        self._leave_out(products.stale)
         essences = self._essences()
         unchanged = self._changed_by_us_alone(essences)
         self._edited -= unchanged
@@ -119,6 +117,17 @@ class _Folder:
         for name in sorted(self._walk.repositories):
             if (tree := WorkTree.around(self._root / name, self._activity)) and tree.top == tree.folder:
                 yield f"{name}/", tree
+
+    def _leave_out(self, products: Set[str]) -> None:
+        """The links to them go too. Their folders stay, as a rule may count on those."""
+        gone = {str(self._members[name]) for name in products}
+        links = [name for name, path in self._members.items() if gone and path.is_symlink()]
+        links = [name for name in links if name not in self._tracked and os.path.realpath(self._members[name]) in gone]
+        for name in (*products, *links):
+            path = self._members.pop(name)
+            self._left_out[name] = Reason.PRODUCT
+            if folder := name.rpartition("/")[0]:
+                self._members[folder] = path.parent
 
     def _essences(self) -> dict[str, own_files.Essence]:
         """A file that a step names counts to the last byte."""

@@ -87,10 +87,12 @@ def test_a_product_that_no_step_makes_is_named_and_a_vendors_library_is_kept(tmp
     )
     by_hand(vendor, "gcc -c theirs.c && ar rc ../p/libtheirs.a theirs.o")
     by_hand(folder, "gcc app.c libtheirs.a -o tool; gcc -s -shared ext.c -o ext.so; mkdir dist; touch dist/p-1.whl")
-    assert set(members(take(folder)[0])) == {"app.c", "ext.c", "libtheirs.a"}
+    by_hand(folder, "mkdir obj; gcc -c app.c -o obj/app.o; ln -s ext.so ext.so.1")
+    assert set(members(take(folder)[0])) == {"app.c", "ext.c", "libtheirs.a", "obj"}
     assert cell(folder, "gcc app.c -L. -ltheirs")[0] == "pass"
     assert names(cell(folder, "./tool"), "tool was left out")
     assert names(cell(folder, "python3 -c 'import ext'"), "ext.so was left out")
+    assert names(cell(folder, "cp dist/*.whl ."), "dist/p-1.whl was left out")
     assert cell(folder, "./tool", paths=[".", "tool"])[0] == "pass"
 
 

@@ -81,11 +81,12 @@ def read_project(archive: Path) -> Project:
             continue
         paths.append(path)
         if path.name in _DISTRIBUTION:
-            distributions.update(re.findall(_DISTRIBUTION[path.name], text, re.MULTILINE))
+            declared = set(re.findall(_DISTRIBUTION[path.name], text, re.MULTILINE))
+            distributions |= declared - _DEPENDENCIES if path.suffix == ".py" else declared  # any call may have `name=`
         if path.suffix == ".py":
             modules.update(_EXTENSION.findall(text))
         elif path.suffix in SOURCES:
-            modules.update(_ENTRY_POINT.findall(text), [path.stem] if path.suffix == ".cu" else [])
+            modules.update(_ENTRY_POINT.findall(text))
             mentioned.add(path.stem)
         elif is_build_script:
             own = _USES_A_PACKAGE.sub("", text)
