@@ -17,7 +17,7 @@ def test_a_huge_folder_is_refused_before_it_is_read(tmp_path):
     with pytest.raises(InfrastructureError, match=r"over the limit of 20.0 GB, and 'data' is 30.0 GB"):
         snapshot_folder(folder, (), (), QUIET)
     assert time.process_time() - start < 2
-    assert contents(snapshot_folder(folder, ["a.c"], (), QUIET)) == {"a.c": "a"}
+    assert contents(snapshot_folder(folder, ["a.c"], (), QUIET)[0]) == {"a.c": "a"}
 
 
 def test_a_huge_commit_is_refused_before_it_is_checked_out(repo, monkeypatch):
