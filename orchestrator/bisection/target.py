@@ -14,7 +14,7 @@ from orchestrator.store.searching import log_matches
 ANY = "any"
 
 # These come from the value that is tried, and would come again.
-_UNTESTABLE = (Category.DEPENDENCY, Category.IMAGE_UNAVAILABLE, Category.CUDA_MISMATCH)
+_UNTESTABLE = (Category.DEPENDENCY, Category.IMAGE_UNAVAILABLE, Category.CUDA_MISMATCH, Category.UNSUPPORTED_ARCH)
 
 # The compiler and the linker say the same each time.
 _COMPILE_ERRORS = (
