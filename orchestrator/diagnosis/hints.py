@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from orchestrator.catalog.numbers import parts
 from orchestrator.catalog.sm import Sm
-from orchestrator.diagnosis.evidence import Clue
+from orchestrator.diagnosis.clues import Clue
 from orchestrator.errors import Category
 
 if TYPE_CHECKING:

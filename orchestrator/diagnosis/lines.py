@@ -12,6 +12,8 @@ MAX_CHARS = 1000
 _KEPT_BYTES = 8192  # at each end of an endless line
 _BEFORE_BYTES, _AFTER_BYTES = 6144, 1024
 _OWN_NOTE = "==> "
+# In a cell's log, this note says that all the commands before it have succeeded.
+NEXT_COMMAND = re.compile(r"==> command \d+ of \d+$")
 
 _ESCAPE = re.compile(TERMINAL_CODE.encode())
 _STAMPS = (
@@ -85,7 +87,9 @@ def _lines_at(data: bytes, begin: int, end: int, number: int) -> Iterator[Line]:
     raw = data[begin:end]
     before, after = data[max(begin - _BEFORE_BYTES, 0) : begin], data[end + 1 : end + _AFTER_BYTES]
     line = _unstamped(raw)
-    if (text := _text(line)) and not _is_quoted(before, line, after):
+    if NEXT_COMMAND.match(line):
+        yield Line(number, line)
+    elif (text := _text(line)) and not _is_quoted(before, line, after):
         yield Line(number, text, before, after, len(line) - len(line.lstrip()))
     if len(raw) > _KEPT_BYTES and (fault := _grave_part(raw)):
         yield Line(number, _text(_unstamped(fault)))

@@ -1,6 +1,7 @@
 """The root cause of a failure."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 
 from orchestrator.errors import Category
 
@@ -23,3 +24,41 @@ class Diagnosis:
     transient: bool = False
     infrastructure: bool = False
     errors: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Reading:
+    """All that the output of a failed step says, to be held against what the host itself shows."""
+
+    cause: Diagnosis  # by the words alone
+    failure: Diagnosis  # the best line that does not blame the host
+    is_explained: bool  # whether that line is an error that can end a program
+    subject: str  # that line, with the source that it names
+    proofs: tuple[str, ...]  # the subject of each failed assertion, compile error or other plain mistake
+    complaints: Mapping[Category, Diagnosis]  # a line for each kind of fault that is named, even in passing
+    program: str | None  # the last program that could not be found, unless the step went on without it
+    program_line: Diagnosis | None
+    tolerated: Diagnosis | None  # the last error that the step went past
+    since: int | None  # the first line after that error's output
+
+    def lines(self) -> list[Diagnosis]:
+        """Those that a verdict may cite."""
+        return list(
+            filter(None, (self.cause, self.failure, *self.complaints.values(), self.program_line, self.tolerated))
+        )
+
+    def renumbered(self, number: Callable[[int], int]) -> "Reading":
+        """For a log that has lost some lines."""
+
+        def moved(cause: Diagnosis) -> Diagnosis:
+            return replace(cause, line_number=cause.line_number and number(cause.line_number))
+
+        return replace(
+            self,
+            cause=moved(self.cause),
+            failure=moved(self.failure),
+            complaints={category: moved(each) for category, each in self.complaints.items()},
+            program_line=self.program_line and moved(self.program_line),
+            tolerated=self.tolerated and moved(self.tolerated),
+            since=self.since and number(self.since),
+        )

@@ -91,6 +91,9 @@ class Rulebook:
                 return rule, next(filter(None, found.groupdict().values()), None)
         return None
 
+    def named(self, name: str) -> Rule:
+        return next(rule for rule in self.rules if rule.name == name)
+
     def last_resort(self, text: str) -> Rule | None:
         """What the words of a cause suggest, where the rule that chose it has no category."""
         return next((rule for rule in self.last_resorts if rule.pattern.match(text)), None)

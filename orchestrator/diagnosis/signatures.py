@@ -132,6 +132,11 @@ class ErrorSet:
             self._explained |= {file, None}
             self.add(error.identity)
 
+    def update(self, other: "ErrorSet") -> None:
+        self._telling |= other._telling
+        self._generic |= other._generic
+        self._explained |= other._explained
+
     def kept(self) -> list[str]:
         unexplained = {identity for identity, file in self._generic if file not in self._explained}
         return sorted(self._telling | unexplained)[:MAX_ERRORS]

@@ -1,19 +1,37 @@
-"""Gathers the evidence about a failed step, and turns it into a verdict."""
+"""Gathers the evidence about a failed step, and turns it into a verdict.
 
+The host is at fault where the disk, the kill count, the driver or a server says so too, or where nothing else
+explains the exit.
+"""
+
+import re
 from dataclasses import dataclass, replace
 
+from orchestrator.diagnosis.clues import explains, is_from_toolchain
+from orchestrator.diagnosis.model import Diagnosis, Reading
 from orchestrator.diagnosis.signatures import of_message
+from orchestrator.errors import Category
 from orchestrator.execution.context import OnHost
-from orchestrator.execution.judgement import Verdict, is_routine, judge, on_a_full_disk
+from orchestrator.execution.judgement import OLD_DRIVER, Verdict, closed_pipe, is_routine, judge, on_a_full_disk
+from orchestrator.execution.lacks import missing_secret, missing_tool
 from orchestrator.execution.omissions import with_omissions
 from orchestrator.execution.preparation import Prepared
-from orchestrator.execution.room import has_no_room
+from orchestrator.execution.servers import awaited_server, failed_server
 from orchestrator.execution.tracker import Tracker
+from orchestrator.execution.witnesses import Host
 from orchestrator.observers.network import NetworkUse
 from orchestrator.runtimes.api import Workspace
 from orchestrator.store.logs import Place
+from orchestrator.store.sections import WENT_PAST
 from orchestrator.support.hashing import digest
 from orchestrator.support.processes import Exit
+
+_ONE_ALLOCATION = re.compile(r"(?!.*(?i:cuda|gpu|thrust|rmm|out.of.memory)).*(?:bad_alloc|(?<!\w)MemoryError$)")
+_SETS_A_LIMIT = re.compile(r"ulimit|prlimit|setrlimit")
+_TOO_LARGE = (
+    "No limit is set and nothing was killed, so one request was for more than all the host's memory. "
+    "Look for a size that overflowed, or was never set."
+)
 
 
 @dataclass(frozen=True)
@@ -31,15 +49,99 @@ class FailedStep:
 def blame(step: FailedStep, context: OnHost, prepared: Prepared, tracker: Tracker) -> Verdict:
     """It also ends the step's part of the log."""
     log, ending = tracker.log, step.ending
-    said = log.diagnose(step.start)
-    if is_routine(step.name, said):
-        said = log.diagnose(step.start, ignoring={of_message(said.line)})
-    verdict = judge(step.name, ending, said, prepared.environment.recipe, context.matrix.timeout)
-    if verdict.status == "fail" and not ending.timed_out and has_no_room(step.workspace, tracker.activity):
-        verdict = on_a_full_disk(step.name)
+    reading = log.read(step.start)
+    if is_routine(step.name, reading.cause):
+        reading = log.read(step.start, ignoring={of_message(reading.cause.line)})
+    host = Host(step.workspace, prepared.variables, tracker.activity)
+    verdict = _Inquiry(step, reading, host, context, prepared).verdict()
     verdict = with_omissions(verdict, prepared.snapshots, log.path, step.start)
     if (cause := verdict.diagnosis) and not cause.errors:  # so little is known that all of it must tell it apart
         signature = digest(cause.signature, step.command, None if ending.timed_out else ending.code)[:16]
         verdict = replace(verdict, diagnosis=replace(cause, signature=signature))
+    if reading.since and not ending.timed_out:
+        tracker.activity.note(WENT_PAST.format(reading.since))
     log.section(f"{step.name} " + ("ran out of time" if ending.timed_out else f"exited with {ending.code}"))
     return verdict
+
+
+@dataclass(frozen=True)
+class _Inquiry:
+    """Holds what a step printed against what its host shows."""
+
+    step: FailedStep
+    reading: Reading
+    host: Host
+    context: OnHost
+    prepared: Prepared
+
+    def verdict(self) -> Verdict:
+        step, matrix = self.step, self.context.matrix
+        if step.ending.timed_out:
+            waited = awaited_server(step.network, step.command)
+            return self._no_verdict(waited) if waited else self._judged(self.reading.cause)
+        verdict = self._judged(self._confirmed_fault() or self._cause_in_words())
+        cause = verdict.diagnosis
+        if verdict.status == "fail":
+            if self.host.has_no_room():
+                return on_a_full_disk(step.name)
+            lack = (
+                missing_tool(
+                    self.reading, step.command, step.ending, self.host, self.prepared.archives, matrix.commands
+                )
+                or self._missing_secret()
+                or failed_server(step.network, step.command, step.ending, self.reading)
+                or closed_pipe(step.command, step.ending, self.reading)
+            )
+        elif cause and cause.category in (Category.NETWORK, Category.DEPENDENCY) and not cause.transient:
+            lack = self._missing_secret()
+        else:
+            lack = None
+        return self._no_verdict(lack) if lack else verdict
+
+    def _judged(self, cause: Diagnosis) -> Verdict:
+        step = self.step
+        return judge(step.name, step.ending, cause, self.prepared.environment.recipe, self.context.matrix.timeout)
+
+    def _no_verdict(self, cause: Diagnosis) -> Verdict:
+        return Verdict("error", self.step.name, replace(cause, infrastructure=True))
+
+    def _missing_secret(self) -> Diagnosis | None:
+        context = self.context
+        return missing_secret(
+            self.reading, self.step.command, context.matrix.secrets, context.secrets, self.prepared.archives
+        )
+
+    def _confirmed_fault(self) -> Diagnosis | None:
+        """A fault that the log names anywhere, and that the host shows too."""
+        named, host, prepared = self.reading.complaints, self.host, self.prepared
+        if (full := named.get(Category.DISK_FULL)) and host.has_little_room():
+            return full
+        # A compile error is the same on any GPU.
+        if self.step.name != "smoke" or "" in self.reading.proofs:
+            return None
+        if (lack := named.get(Category.OUT_OF_MEMORY)) and host.has_full_gpu():
+            return lack
+        if (old := named.get(Category.DRIVER)) and OLD_DRIVER.search(old.line):
+            driver, catalog = prepared.choice.gpus[0].driver, self.context.planner.catalog
+            if host.has_old_driver(driver, prepared.job.toolkits, catalog, for_ptx="toolchain" in old.line):
+                return old
+        return None
+
+    def _cause_in_words(self) -> Diagnosis:
+        """The host is blamed on words alone only if nothing else explains the exit."""
+        reading, ending, network = self.reading, self.step.ending, self.step.network
+        cause = reading.cause
+        if not cause.infrastructure or ending.out_of_memory:
+            return cause
+        is_download = cause.category in (Category.NETWORK, Category.DEPENDENCY)
+        used_no_server = is_download and network is not None and not network
+        if reading.proofs and (used_no_server or not explains(cause.category, reading.proofs)):
+            return reading.failure
+        if cause.line.endswith("Killed") and reading.is_explained and not is_from_toolchain(cause.line):
+            return reading.failure
+        if _ONE_ALLOCATION.match(cause.line) and not self._is_memory_limited():
+            return replace(cause, category=Category.UNKNOWN, infrastructure=False, hint=_TOO_LARGE)
+        return cause
+
+    def _is_memory_limited(self) -> bool:
+        return any(map(_SETS_A_LIMIT.search, self.context.matrix.commands)) or self.host.limits_allocations()

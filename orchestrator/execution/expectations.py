@@ -6,6 +6,7 @@ from pathlib import Path
 from orchestrator.matrix.model import KnownFailure
 from orchestrator.store.records import Outcome
 from orchestrator.store.searching import log_contains
+from orchestrator.store.sections import failed_span
 
 
 def with_expectation(outcome: Outcome, known: KnownFailure | None, results: Path) -> Outcome:
@@ -22,5 +23,11 @@ def _as_expected(outcome: Outcome, known: KnownFailure | None, results: Path) ->
     return (
         outcome.status == "fail"
         and known.stage in (None, outcome.stage)
-        and (not known.log_contains or log_contains(results / str(outcome.log), known.log_contains))
+        and (not known.log_contains or _failed_with(outcome, known.log_contains, results))
     )
+
+
+def _failed_with(outcome: Outcome, text: str, results: Path) -> bool:
+    """Whether the step that failed printed the text, other than in an error that it went past."""
+    log, cause = results / str(outcome.log), outcome.diagnosis
+    return log_contains(log, text, failed_span(log, str(outcome.stage), cause.line_number if cause else None))

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
-from orchestrator.diagnosis.model import Diagnosis
+from orchestrator.diagnosis.model import Diagnosis, Reading
 from orchestrator.environments.recipe import Recipe
 from orchestrator.errors import Category
 from orchestrator.store.records import Status
@@ -17,10 +17,15 @@ _INFRASTRUCTURE = (
     Category.DRIVER,
     Category.IMAGE_UNAVAILABLE,
 )
-_KILLED, _TERMINATED = 137, 143
-_OLD_DRIVER = re.compile(
+_KILLED, _PIPE_CLOSED, _TERMINATED = 137, 141, 143
+OLD_DRIVER = re.compile(
     r"driver version is insufficient|InsufficientDriver|unsupported toolchain|driver.* too old", re.I
 )
+
+# A pipe into a program that may leave before it has read everything.
+_INTO_A_READER = re.compile(r"(?<!\|)\|&?\s*(?!(?:tee|cat|tail|sort|wc)\b)[\w({/]")
+_LEAVES_EARLY = re.compile(r"(?<!\|)\|&?\s*(?:head\b|[ef]?grep\b.*\s(?:-\w*[qml]|--quiet)|sed\b.*q|awk\b.*exit)")
+_BROKEN_PIPE = re.compile(r"Broken ?pipe|curl: \(23\)", re.I)
 
 # TensorFlow logs this wherever there is no GPU, and goes on with the CPU.
 _ROUTINE = re.compile(r"\.cc:\d+\] failed call to cuInit")
@@ -66,7 +71,7 @@ def judge(step: str, ending: Exit, cause: Diagnosis, recipe: Recipe, timeout: fl
         return Verdict("error", step, stated(Category.UNKNOWN, f"The {step} step was ended by SIGTERM."))
     if cause.category is Category.DRIVER and step != "smoke":
         cause = replace(cause, hint="Only the smoke step has a GPU and its driver. Move this command to `smoke`.")
-    elif cause.category is Category.DRIVER and _OLD_DRIVER.search(cause.line):
+    elif cause.category is Category.DRIVER and OLD_DRIVER.search(cause.line):
         return Verdict("built", reason=f"the host's driver is too old for this toolkit: {cause.line}")
     if cause.infrastructure or cause.category in _INFRASTRUCTURE:
         return Verdict("error", step, replace(cause, infrastructure=True))
@@ -81,6 +86,20 @@ def judge(step: str, ending: Exit, cause: Diagnosis, recipe: Recipe, timeout: fl
 def is_routine(step: str, cause: Diagnosis) -> bool:
     """Whether the line only remarks that a step without a GPU has none."""
     return step != "smoke" and bool(_ROUTINE.search(cause.line))
+
+
+def closed_pipe(command: str, ending: Exit, reading: Reading) -> Diagnosis | None:
+    """The cause, if a pipe failed only because its reader had read enough. By hand, that is a success."""
+    was_killed = ending.code == _PIPE_CLOSED and _INTO_A_READER.search(command)
+    complained = _BROKEN_PIPE.search(reading.failure.line) and _LEAVES_EARLY.search(command)
+    if reading.proofs or not (was_killed or complained):
+        return None
+    line = "A program in a pipe was ended because the next one had stopped reading, and steps run under pipefail."
+    hint = (
+        "Let the reader take all of its input, as `grep WORD >/dev/null` does in place of `grep -q WORD`. "
+        "Or write to a file first, or start the step with `set +o pipefail`."
+    )
+    return stated(Category.UNKNOWN, line, hint)
 
 
 def on_a_full_disk(step: str) -> Verdict:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from orchestrator.diagnosis.model import Diagnosis
-from orchestrator.diagnosis.reader import diagnose
+from orchestrator.diagnosis.model import Diagnosis, Reading
+from orchestrator.diagnosis.reader import read
 from orchestrator.store.cutting import Cut
 from orchestrator.store.searching import NOTE, Wanted, blocks
 from orchestrator.support.redaction import Redactor
@@ -52,11 +52,15 @@ class CellLog:
 
     def diagnose(self, start: Place, ignoring: Collection[str] = ()) -> Diagnosis:
         """Of the present section, which this ends."""
-        if cause := self._end(keep_cause=True):
-            return cause
+        return self.read(start, ignoring).cause
+
+    def read(self, start: Place, ignoring: Collection[str] = ()) -> Reading:
+        """All that the present section says. This ends it."""
+        if reading := self._end(keep_cause=True):
+            return reading
         with self.path.open("rb") as file:
             file.seek(start.offset)
-            return diagnose(file, start.line, ignoring=ignoring)
+            return read(file, start.line, ignoring=ignoring)
 
     def close(self) -> None:
         try:
@@ -90,16 +94,16 @@ class CellLog:
         self._cut.drop(bytes(self._tail[:excess]))
         del self._tail[:excess]
 
-    def _end(self, *, keep_cause: bool = False) -> Diagnosis | None:
-        """Writes all that waits. The cause comes back where the file no longer tells it."""
+    def _end(self, *, keep_cause: bool = False) -> Reading | None:
+        """Writes all that waits. The reading comes back where the file no longer tells it."""
         self._take(self.redactor.flush())
         tail, cut, self._tail, self._cut = bytes(self._tail), self._cut, bytearray(), None
-        gap, cause = cut.end(tail, keep_cause=keep_cause) if cut else (b"", None)
+        gap, reading = cut.end(tail, keep_cause=keep_cause) if cut else (b"", None)
         self._append(gap + tail)
         if not self._at_line_start:
             self._append(b"\n")
         self._begin()
-        return cause
+        return reading
 
     def _append(self, data: bytes) -> None:
         if not data:

@@ -66,12 +66,41 @@ class Search:
         return before.rpartition(b"\n")[2] + wanted + after.partition(b"\n")[0] + b"\n"
 
 
+class LastFind:
+    """Keeps the last piece of a stream that holds a text, as it is known only later which lines count."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._before = b""
+        self._piece, self._first_line = b"", 0
+
+    def feed(self, block: bytes, first_line: int) -> None:
+        piece = self._before + block
+        if block and _found_in(piece, self._text):
+            self._piece, self._first_line = piece, first_line - self._before.count(b"\n")
+        self._before = piece[-_AROUND - len(self._text) :]
+
+    def since(self, line: int) -> bytes:
+        """The find, if it is on that line or a later one."""
+        skipped = max(line - self._first_line, 0)
+        parts = self._piece.split(b"\n", skipped)
+        return _found_in(parts[-1], self._text) if len(parts) > skipped else b""
+
+
+def _found_in(data: bytes, text: str) -> bytes:
+    search = Search(text)
+    search.feed(data)
+    search.feed(b"")
+    return search.found
+
+
 def blocks(file: BinaryIO) -> Iterator[bytes]:
     return iter(partial(file.read, BLOCK_BYTES), b"")
 
 
-def log_contains(path: Path, text: str) -> bool:
-    return _finds(Search(text), path)
+def log_contains(path: Path, text: str, span: tuple[int, int] | None = None) -> bool:
+    """`span` has the offsets at which to start and to stop."""
+    return _finds(Search(text), path, span)
 
 
 def log_matches(path: Path, pattern: re.Pattern[str], step: str) -> bool:
@@ -79,9 +108,11 @@ def log_matches(path: Path, pattern: re.Pattern[str], step: str) -> bool:
     return _finds(Search(pattern, step), path)
 
 
-def _finds(search: Search, path: Path) -> bool:
+def _finds(search: Search, path: Path, span: tuple[int, int] | None = None) -> bool:
+    start, stop = span or (0, path.stat().st_size)
     with path.open("rb") as file:
-        for block in blocks(file):
+        file.seek(start)
+        while block := file.read(min(BLOCK_BYTES, stop - file.tell())):
             search.feed(block)
             if search.found:
                 return True

@@ -10,7 +10,11 @@ from typing import BinaryIO
 
 from orchestrator.store.searching import NOTE
 
-_TITLE = re.compile(re.escape(NOTE) + rb"(build|check|smoke)\b( exited with \d+| ran out of time)?")
+_TITLE = re.compile(
+    re.escape(NOTE) + rb"(build|check|smoke)(?:( exited with \d+| ran out of time)|(?= \(|: no verdict|$))"
+)
+WENT_PAST = "the step went past the errors above line {}"
+_WENT_PAST = re.compile(re.escape(NOTE) + WENT_PAST.format(r"(\d+)$").encode())
 
 
 @dataclass
@@ -40,3 +44,32 @@ def section_of(path: Path, step: str, holding: int | None = None) -> Iterator[Se
                 output.write(line)
         output.seek(0)
         yield section
+
+
+def failed_span(path: Path, step: str, holding: int | None = None) -> tuple[int, int] | None:
+    """The offsets of what a step printed when it failed, after any error that it went past.
+
+    Of several runs, it is the one that holds a line of that number, or else the last that failed.
+    """
+    found, start, first_line, since, offset = None, None, 0, 0, 0
+    with path.open("rb") as log:
+        for number, line in enumerate(log, 1):
+            if title := _TITLE.match(line):
+                if start is not None and title[2]:
+                    found = (start, offset, max(since - first_line, 0))
+                if holding and number > holding:
+                    break
+                is_inside = title[1].decode() == step and not title[2]
+                if is_inside and b"(" not in line:  # a new attempt, unlike a repeat, replaces what came before
+                    found = None
+                start, first_line, since = offset + len(line) if is_inside else None, number + 1, 0
+            elif note := _WENT_PAST.match(line):
+                since = int(note[1])
+            offset += len(line)
+        if found is None:
+            return None if start is None else (start, offset)
+        start, stop, skipped = found
+        log.seek(start)
+        for _ in range(min(skipped, stop - start)):
+            log.readline()
+        return min(log.tell(), stop), stop

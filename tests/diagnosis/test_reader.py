@@ -36,7 +36,7 @@ def read(*log):
         (["conftest.c:1:1: error: probe", CLONE], "network", 2),
         ([RETRY.format(0), "Collecting a", MISSING], "network", 1),
         ([APT, "E: Unable to locate package a"], "network", 1),
-        ([OLD_DRIVER, ASSERTION], "driver", 1),
+        ([OLD_DRIVER, "a.out: k.cu:9: main: Assertion `status == cudaSuccess' failed."], "driver", 1),
     ],
 )
 def test_a_fault_is_not_blamed_on_the_code(log, category, number):
@@ -57,6 +57,7 @@ def test_a_fault_is_not_blamed_on_the_code(log, category, number):
         ([APT, COMPILE], "compile-error", 2),
         ([CLONE, COMPILE], "compile-error", 2),
         ([CLONE, ASSERTION], "unknown", 2),
+        ([OLD_DRIVER, ASSERTION], "unknown", 2),
         ([OLD_DRIVER, HEADER], "missing-header", 2),
         ([COMPILE, '  log("CUDA out of memory",', "  ^~~"], "compile-error", 1),
         (['  File "t.py", line 2, in f', '    x or die("CUDA out of memory")', "KeyError: 1"], "unknown", 3),

@@ -1,0 +1,247 @@
+"""Tells the errors that ended a command from those that it went past, as a build does when it probes for a feature."""
+
+import posixpath
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+
+from orchestrator.diagnosis.clues import Clue
+from orchestrator.diagnosis.lines import Line
+from orchestrator.diagnosis.rules import Weight
+from orchestrator.diagnosis.signatures import ErrorSet, of_run_time_error
+from orchestrator.errors import Category
+
+_MOST_FAILURES, _MOST_PROOFS = 64, 64
+_LINKING = "(linking)"
+
+_SOURCE = r"[^\s:]+\.(?:c|cc|cpp|cxx|cu)|<stdin>"
+_INCLUDED_FROM = re.compile(rf"\bfrom ({_SOURCE}):\d+")
+_PROBE_NAME = re.compile(r"conftest\.c|probe|cmTC_|CMake(?:Tmp|Scratch)|<stdin>|(?:^|/)(?:has|have|try|check)[_-]")
+_MAKE_FAILED = re.compile(r"g?make(\[\d+\])?: \*\*\* \[(.*)\]")
+# Configuring and testing come after an error only if that did not stop the build.
+_MOVES_ON = re.compile(
+    r"-- (?:Configuring done|Performing Test .* - Failed|Looking for .* not found)|checking .*\.\.\. no$"
+    r"|FAILED: (?:\[code=\d+\] )?\S+\.o(?:bj)?\b|=+ test session starts|Test project /|FAIL: \w+ \("
+)
+_FORGIVES = re.compile(r"g?make(?:\[\d+\])?: .*\(ignored\)$|Successfully installed ")
+_DOES_WITHOUT = re.compile(
+    r"(?!.*(?: -\w|\d skipped)|\[ *\d).*(?<![\w/.-])"
+    r"(?:off|disabl\w+|without|skipp\w+|fall(?:ing)? ?back|optional|ignor\w+|continuing|instead|unavailable"
+    r"|not (?:found|available|supported)|no$|no \S+(?: support)?$)(?![\w/-]|\.\w)",
+    re.I,
+)
+_COMPILERS_OWN = re.compile(
+    r"$|\s|\S+:\d+[:,]|\S+\(\d+\): |\S+: (?:[Ii]n|At|error|note|warning|all|some) |\S*\bld\S*: |In file included "
+    r"|[Cc]ompilation terminated|\d+ (?:\w+ )?(?:errors?|warnings?) |Remark: "
+)
+
+
+@dataclass
+class Failure:
+    """One error and those that go with it, such as all that a compiler says of one source file."""
+
+    cause: Clue
+    last: Line
+    start: int  # the number of its first line
+    source: str | None = None
+    files: set[str | None] = field(default_factory=set)
+    diagnostics: ErrorSet = field(default_factory=ErrorSet)
+    failed_tests: ErrorSet = field(default_factory=ErrorSet)
+    proofs: list[str] = field(default_factory=list)
+    is_reported: bool = False  # a build tool then said that it had failed
+    is_passed: bool = False  # a line showed that the command had gone on
+
+    def remark(self) -> str | None:
+        """The first line after it that is not the compiler's."""
+        below = self.last.below()
+        for text, following in zip(below, [*below[1:], ""], strict=False):
+            text = text[self.last.indent :] if text[: self.last.indent].isspace() else text
+            if not _COMPILERS_OWN.match(text) and not following.strip().startswith(("^", "~")):
+                return text
+        return None
+
+    def is_done_without(self) -> bool:
+        """Whether the command then said that it would do without."""
+        remark = self.remark() if self.cause.rule.weight is not Weight.ASSERTION else None
+        return bool(remark and len(remark) <= 100 and _DOES_WITHOUT.match(remark))
+
+    def is_probe(self) -> bool:
+        if self.is_passed:
+            return True
+        return not self.is_reported and (bool(_PROBE_NAME.search(self.source or "")) or self.is_done_without())
+
+
+@dataclass(frozen=True)
+class Ending:
+    """The failures that count. `tolerated` is the last error before them, and `since` the first line after it."""
+
+    cause: Clue | None
+    diagnostics: ErrorSet
+    failed_tests: ErrorSet
+    proofs: tuple[str, ...]
+    tolerated: Clue | None
+    since: int | None
+
+
+class Failures:
+    """The errors of one command, in order."""
+
+    def __init__(self) -> None:
+        self._all: list[Failure] = []
+        self._failed_targets: set[str] = set()
+        self._failed_jobs: Counter[str | None] = Counter()  # by the depth of make
+
+    @property
+    def latest(self) -> Clue | None:
+        return self._all[-1].cause if self._all else None
+
+    def gravest(self) -> Clue | None:
+        return max((each.cause for each in self._all), key=lambda clue: clue.rule.weight, default=None)
+
+    def review(self, line: Line, *, is_configuring_in_vain: bool) -> None:
+        """Sees each line before it is judged. CMake goes on after an error of its own, but fails in the end."""
+        if (job := _MAKE_FAILED.match(line.text)) and "cmTC_" not in line.text:
+            self._failed_jobs[job[1]] += 1
+            self._failed_targets.add(_stem(job[2].rpartition(" ")[2]))
+        forgives = _FORGIVES.match(line.text)
+        if forgives or (_MOVES_ON.match(line.text) and not is_configuring_in_vain):
+            for each in self._all:
+                if each.cause.rule.weight >= Weight.EXCEPTION and (forgives or not each.is_reported):
+                    each.is_passed = True
+                if not forgives and each.is_reported:
+                    break
+
+    def add(self, clue: Clue, proof: str | None, *, follows: bool) -> None:
+        """`follows` marks a line of a tool that has already failed, and is only carrying on."""
+        rule, line = clue.rule, clue.line
+        source = self._source_of(clue) if rule.weight is Weight.DIAGNOSTIC else None
+        if not self._all or (len(self._all) < _MOST_FAILURES and self._is_new(clue, source)):
+            self._all.append(Failure(clue, line, self._start_of(line)))
+        failure = self._all[-1]
+        if not follows and _outranks(clue, failure.cause):
+            failure.cause, failure.is_reported = clue, False
+        if rule.weight is Weight.WRAPPER and "cmTC_" not in line.text:
+            failure.is_reported = True
+        if rule.weight is Weight.DIAGNOSTIC:
+            failure.source = failure.source or source
+            failure.files.add(clue.file)
+            failure.diagnostics.add_build_error(line, clue.file)
+        if rule.weight >= failure.cause.rule.weight:
+            failure.last = line
+        is_summary = line.text.startswith("FAILED ")
+        if is_summary and rule.weight is Weight.ASSERTION:
+            failure.failed_tests.add(of_run_time_error(line))
+        is_repeat = is_summary and failure.proofs
+        if proof is not None and proof not in failure.proofs and not is_repeat and len(failure.proofs) < _MOST_PROOFS:
+            failure.proofs.append(proof)
+
+    def ending(self, fault: Clue | None, *, is_whole: bool) -> Ending:
+        """`is_whole` says that the output is a failed command's, to its end and with nothing added."""
+        first = named = 0
+        for index in range(len(self._all)):
+            if self._was_tolerated(index, fault, is_whole=is_whole):
+                first = named = index + 1
+            elif self._may_be_tolerated(index):
+                named = index + 1
+            else:
+                break
+        cause, diagnostics, failed_tests = None, ErrorSet(), ErrorSet()
+        for each in self._all[named:]:
+            cause = each.cause if cause is None or _outranks(each.cause, cause) else cause
+        for each in self._all[first:]:
+            diagnostics.update(each.diagnostics)
+            failed_tests.update(each.failed_tests)
+        proofs = tuple(proof for each in self._all[first:] for proof in each.proofs)
+        if not first:
+            return Ending(cause, diagnostics, failed_tests, proofs, None, None)
+        tolerated = self._all[first - 1]
+        since = self._all[first].start if first < len(self._all) else _after_remark(tolerated)
+        return Ending(cause, diagnostics, failed_tests, proofs, tolerated.cause, since)
+
+    def _was_tolerated(self, index: int, fault: Clue | None, *, is_whole: bool) -> bool:
+        failure, later = self._all[index], self._all[index + 1 :]
+        if failure.is_passed:
+            return is_whole or any(each.cause.rule.weight >= Weight.REMARK for each in later)
+        if self._made_make_fail(failure):
+            return False
+        met_a_fault = fault and fault.line.number > failure.last.number
+        if failure.is_probe() and (met_a_fault or any(each.cause.rule.weight >= Weight.EXCEPTION for each in later)):
+            return True
+        if is_whole and failure.source and not failure.is_reported and failure.is_done_without():
+            return True
+        # One compiler that is given several files prints nothing else between them.
+        return self._may_be_tolerated(index) and _is_before(failure, failure.remark(), later[0].cause.line)
+
+    def _may_be_tolerated(self, index: int) -> bool:
+        """Whether another file failed to compile later, and no build tool has blamed this one."""
+        failure, later = self._all[index], self._all[index + 1 :]
+        compiled_later = sum(each.source not in (None, _LINKING) for each in later)
+        is_blamed = failure.is_reported or self._made_make_fail(failure)
+        return bool(failure.source) and not is_blamed and compiled_later >= max([1, *self._failed_jobs.values()])
+
+    def _made_make_fail(self, failure: Failure) -> bool:
+        return bool(failure.source) and _stem(str(failure.source)) in self._failed_targets
+
+    def _is_new(self, clue: Clue, source: str | None) -> bool:
+        failure = self._all[-1]
+        if failure.cause.rule.weight < Weight.EXCEPTION:
+            return False
+        if failure.is_passed:
+            return True
+        if clue.rule.weight is Weight.DIAGNOSTIC and failure.source:
+            if source == failure.source != _LINKING or (clue.file and clue.file in failure.files):
+                return False
+            if source not in (None, _LINKING) and _compiler_has_ended(failure, clue.line):
+                return True
+        if clue.rule.weight is Weight.SUMMARY and clue.rule.category is not Category.UNKNOWN:
+            return False  # the compiler's or the linker's own last word
+        if not failure.is_reported and failure.is_done_without():
+            return _is_before(failure, failure.remark(), clue.line)
+        is_independent = clue.rule.weight >= Weight.EXCEPTION and source != failure.source
+        return is_independent and failure.is_probe() and (source is not None or clue.rule.weight < Weight.DIAGNOSTIC)
+
+    def _source_of(self, clue: Clue) -> str | None:
+        """The file that was being compiled."""
+        if clue.rule.category is Category.LINK_ERROR:
+            return _LINKING
+        since_last = clue.line.number - self._all[-1].last.number - 1 if self._all else 50
+        is_source = clue.file and re.fullmatch(_SOURCE, clue.file.rpartition(" ")[2])
+        for text in clue.line.above()[: min(since_last, 2 if is_source else 50)] if since_last > 0 else ():
+            if included := _INCLUDED_FROM.search(text):
+                return included[1]
+        return clue.file if is_source else None
+
+    def _start_of(self, line: Line) -> int:
+        """An error may come with lines above it, but these begin only after all that was said of the one before."""
+        return min(_after_remark(self._all[-1]), line.number) if self._all else line.number
+
+
+def _outranks(clue: Clue, held: Clue) -> bool:
+    """Compilers and kernels carry on after their first error; scripts stop at their last."""
+    weight = clue.rule.weight
+    return weight > held.rule.weight or weight == held.rule.weight < Weight.RUNTIME
+
+
+def _stem(path: str) -> str:
+    return posixpath.basename(path).partition(".")[0]
+
+
+def _remark_number(failure: Failure, remark: str | None) -> int | None:
+    numbered = enumerate(failure.last.below(), failure.last.number + 1)
+    return next((number for number, text in numbered if remark and text.endswith(remark)), None)
+
+
+def _is_before(failure: Failure, remark: str | None, line: Line) -> bool:
+    return (_remark_number(failure, remark) or line.number) < line.number
+
+
+def _after_remark(failure: Failure) -> int:
+    number = _remark_number(failure, failure.remark())
+    return number + failure.is_done_without() if number else failure.last.number + len(failure.last.below())
+
+
+def _compiler_has_ended(failure: Failure, line: Line) -> bool:
+    """nvcc does not say which file included which, but it counts the errors of each compilation."""
+    if not re.match(r"\S+\(\d+\): ", failure.last.text):
+        return True
+    return any("in the compilation of" in text for text in line.above()[: line.number - failure.last.number])
