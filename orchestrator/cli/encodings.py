@@ -23,5 +23,5 @@ def as_bad_input(error: Exception) -> InputError | None:
     given = [(f"The argument {legible(word)}", word) for word in sys.argv[1:]]
     given.append((f"The folder {legible(os.getcwd())}", os.getcwd()))
     given += [(f"The value of {legible(name)}", value) for name, value in os.environ.items()]
-    suspects = [name for name, text in given if legible(text) != text] or [f"A name or a file that was read ({error})"]
-    return InputError("\n".join(f"{name} is not UTF-8. Rename it, or convert it to UTF-8." for name in suspects))
+    suspect = next((name for name, text in given if legible(text) != text), f"Something that was read ({error})")
+    return InputError(f"{suspect} is not UTF-8. Rename it, or convert it to UTF-8.")

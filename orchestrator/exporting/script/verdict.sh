@@ -72,7 +72,9 @@ rule_out_absent_files() {
 }
 
 rule_out_the_surroundings() {
-  [ "$status" != 141 ] || no_verdict "a command of the $stage step wrote to a closed pipe. Let the reader read it all."
+  if [ "$status" = 141 ] || has_said 'Broken ?[Pp]ipe|curl: \(23\)'; then
+    no_verdict "a command of the $stage step wrote to a closed pipe. Let the reader take all of its input."
+  fi
   for each_name in $secret_names; do
     [ -n "$(value_of "$each_name")" ] || no_verdict "the $stage step failed, and the secret $each_name is not set."
   done
