@@ -63,7 +63,7 @@ def test_it_is_shown_and_published_whole_and_left_as_it_is(kept):
 
 def test_a_newer_folder_is_refused_by_every_command_and_left_as_it_is(kept):
     kept.write(f"results/{RESULTS_MARKER}", '{"format": 2}')
-    kept.matrix(matrix={"n": ["1", "2"]}, build="true")
+    kept.matrix(matrix={"n": ["1", "2"]}, build="echo $MATRIX_N")
     before = files_in(kept.folder)
     bisect = ("bisect", "m.yaml", "--axis=n", "--good=1", "--bad=2", *kept.flags)
     commands = [("run", "m.yaml", *kept.flags), bisect, ("report",), ("publish", "--site=site", "--readme=README.md")]
