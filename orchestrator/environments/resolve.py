@@ -72,6 +72,8 @@ class Resolver:
             doubt = f"{stack.base.system} has no apt, so yum is given the names in `apt`. List its own in `yum`."
             stack = replace(stack, warnings=(*stack.warnings, doubt))
         tools = choose_toolchain(wish, stack, section.packages(listed.conda, cell), has_image=has_image)
+        if tools and tools.cuda and self._matrix.sanitize:
+            tools = replace(tools, libraries=(*tools.libraries, "cuda-sanitizer-api"))
         pip = section.pip_arguments(cell)
         apex = Apex(wish.apex) if wish.apex and "apex" not in wish.provided else None
         # Steps get their variables when they run, so an image needs them only where it installs something.

@@ -40,7 +40,7 @@ def judge(launches: Launches | None, compiled: Compiled, *, is_ready_made: bool)
         return Verdict("built", reason="the smoke step launched no kernel" + _lacking(compiled))
     if own:
         others = f"only {len(launches.accepted)} of other code, such as {readable(min(launches.accepted))}"
-        return Verdict("built", reason=f"the smoke step launched none of the build's {len(own)} kernels, {others}")
+        return Verdict("built", reason=f"the smoke step launched none of the build's kernels, {others}")
     if compiled.is_unread and not is_ready_made:
         reason = "the cell has no cuobjdump, so it cannot be told whether the kernels that ran are the build's"
         return Verdict("built", reason=reason)

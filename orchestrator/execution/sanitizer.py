@@ -24,7 +24,8 @@ _CANNOT_WORK = re.compile(
 )
 _FINDING = re.compile(
     rb"========= (?:(?:Error|Warning): )?"
-    rb"((?:Invalid|Uninitialized|Race reported|Potential \w+ hazard|Barrier error|Leaked|Malloc/Free error|Stack overflow).*)"
+    rb"((?:Invalid|Uninitialized|Race reported|Potential \w+ hazard|Barrier error"
+    rb"|Leaked|Malloc/Free error|Stack overflow).*)"
 )
 
 
@@ -42,7 +43,7 @@ def variables(tool: str, workspace: Workspace, given: dict[str, str], activity: 
 
 
 def verdict_in(log: Path, start: Place) -> Verdict | None:
-    """The first thing that the sanitizer reported in a step that failed. What the test said after that follows from it."""
+    """By the first thing that the sanitizer reported in a failed step, as what the test said follows from that."""
     with log.open("rb") as file:
         file.seek(start.offset)
         for number, line in enumerate(file, start.line):

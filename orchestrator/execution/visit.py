@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from orchestrator.errors import InfrastructureError
 from orchestrator.execution.context import OnHost
 from orchestrator.execution.gpus import choose_gpus
+from orchestrator.execution.instruments import Instruments
 from orchestrator.execution.plan import Job
 from orchestrator.execution.preparation import Prepared, fetch_sources, prepare
 from orchestrator.execution.tracker import Tracker
@@ -43,9 +44,12 @@ def visiting(context: OnHost, job: Job) -> Iterator[Visit]:
             with workers(1, context.cancellation) as pool:  # so that Ctrl-C stops pulls and builds as it does in a run
                 prepared = pool.submit(_prepare, context, job, tracker).result()
             gpu = stack.enter_context(context.lease(prepared.choice.gpus, activity)) if prepared.choice.gpus else None
-            opened = context.runtime.open(prepared.environment, prepared.archives, _LIFETIME, activity, gpu)
+            instruments = Instruments(context, prepared, activity)
+            opened = context.runtime.open(instruments.environment, prepared.archives, _LIFETIME, activity, gpu)
             workspace = stack.enter_context(opened)
-        yield Visit(prepared, workspace, gpu, prepared.step_variables(context.compilers(), context.secrets))
+            instruments.install(workspace)  # so that a compiler does what it does in the build step
+        variables = prepared.step_variables(context.compilers(), context.secrets) | instruments.variables("build")
+        yield Visit(prepared, workspace, gpu, variables)
 
 
 def _prepare(context: OnHost, job: Job, tracker: Tracker) -> Prepared:

@@ -3,6 +3,7 @@
 import pytest
 
 from benchmarks.images import tiny_root
+from tests.helpers.needs import require_programs
 from tests.helpers.project import ROOT, Project
 
 pytestmark = pytest.mark.usefixtures("own_environment")
@@ -78,6 +79,7 @@ def test_what_a_step_does_before_it_compiles_is_not_hidden_either(local):
         source={"path": "src"},
         matrix={"include": [{"case": case, "prepare": command} for case, command in prepare.items()]},
         build=[
+            "echo $MATRIX_CASE",
             "mkdir $HOME/include $HOME/early; echo '#define VALUE \"first\"' > $HOME/include/value.h",
             "echo data-old > data",
             'eval "$MATRIX_PREPARE"',
@@ -154,8 +156,51 @@ def test_a_torch_extension_gets_hits(in_base):
         "--jobs=1",
         source={"path": str(ROOT / "matrices/torch-header")},
         matrix={"torch": "2.5.1", "cuda": "12.4", "n": ["1", "2"]},
-        build=["echo '#include <ATen/ATen.h>' > chosen_header.h", "python setup.py build_ext --inplace"],
+        build=[
+            "echo '#include <ATen/ATen.h>' > chosen_header.h",
+            "python setup.py build_ext --inplace",
+            "echo $MATRIX_N",
+        ],
         check="python -c \"import torch; torch.ops.load_library('./saxpy.so')\"",
     )
     print([(cell["timings"], cell["compiles"]) for cell in result.cells])
     assert (result.code, result.cells[1]["compiles"]["cached"]) == (0, 1)
+
+
+def test_the_cache_gives_what_the_compiler_would_where_its_key_sees_least(local):
+    require_programs("gcc")
+    local.write("src/twins.c", '#include "p.h"\n#include "q.h"\n')
+    local.write("src/loop.c", "void f(void) { for (int i = 0; i < 1; i++); }\n")
+    local.write("src/asks.c", '#define NAME "site.cfg"\n#if __has_include(NAME)\n#include NAME\n#endif\n')
+    cases = {
+        "twins": "echo '#pragma once' | tee p.h > q.h; $break && echo '#error' >> q.h; "
+        "touch -r p.h q.h; gcc -c twins.c",
+        "macro": "$break && echo '#error' > site.cfg; gcc -c asks.c",
+        "script": "mkdir t; std=c11; $break && std=c89; "
+        "printf '#!/bin/sh\\nexec /usr/bin/gcc -std=%s \"$@\"' $std > t/gcc; "
+        "chmod +x t/gcc; touch -r loop.c t/gcc; PATH=${PATH%%:*}:$PWD/t:${PATH#*:} gcc -c loop.c",
+        "list": "with=-MMD; $break && with=; gcc $with -MP -c loop.c",
+    }
+    result = local.run(
+        "--jobs=1",
+        source={"path": "src"},
+        matrix={"case": list(cases.values()), "break": ["false", "true"]},
+        build='break=$MATRIX_BREAK; eval "$MATRIX_CASE"',
+    )
+    assert [cell["status"] for cell in result.cells] == ["pass", "fail"] * len(cases)
+
+
+def test_a_header_that_a_step_installs_where_nvcc_looks_is_not_hidden(local):
+    local.write("src/k.cu", f"#if __has_include(<extra.h>)\n#include <extra.h>\n#endif\n// {local.folder}\n")
+    result = local.run(
+        "--jobs=1",
+        source={"path": "src"},
+        matrix={"cuda": "12.4", "into": ["$TMPDIR", "$TMPDIR/", "$CUDA_HOME/include", "$HOME/listed"]},
+        build=[
+            "mkdir $HOME/listed; echo -I$HOME/listed > flags",
+            'eval "echo \\#error > $MATRIX_INTO/extra.h"',
+            "nvcc --options-file flags -c k.cu",
+        ],
+    )
+    assert [cell["status"] for cell in result.cells] == ["pass", "pass", "fail", "fail"]
+    assert result.cells[1]["compiles"]["cached"] == 1

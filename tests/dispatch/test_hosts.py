@@ -150,7 +150,7 @@ def test_a_host_that_comes_back_is_cleared_and_used_again(lab, tmp_path):
     host = lab["tls"]
     project = on(tmp_path, host.entry | {"timeout": "6s"})
     # The step's time runs out while the link is cut, which is no failure of the code.
-    project.matrix(matrix=numbers(2), build="true", check=["echo started", "sleep 1"], timeout="5s")
+    project.matrix(matrix=numbers(2), build="echo $MATRIX_N", check=["echo started", "sleep 1"], timeout="5s")
     process = project.start_run()
     project.wait_for_log("started")
     try:
@@ -170,7 +170,7 @@ def test_a_host_that_keeps_failing_is_dropped(lab, tmp_path):
     fleet.image = "cudamatrix-test/uneven"
     for name, host in lab.items():
         import_image(host.daemon.client, tiny_root(), f"ENV ON={name}", name=fleet.image)
-    full = "if [ $ON = near ]; then cp /bin/cat /dev/full; fi; sleep 1"
+    full = "if [ $ON = near ]; then cp /bin/cat /dev/full; fi; sleep 1; echo $MATRIX_N"
     result = fleet.run(matrix=numbers(10), build=full)
     assert result.verdicts == [("pass", None)] * 10
     assert "near" not in {cell["host"] for cell in result.cells}
@@ -184,10 +184,10 @@ def test_an_image_that_one_host_or_every_host_cannot_run(fleet, lab):
     foreign = b"".join(tar_stream(image_on_top({}, layer, f"{fleet.image}:latest", "s390x"), Activity()))
     for host in lab.values():
         host.daemon.client.images.load(foreign)
-    assert fleet.run(matrix=numbers(12), build="true").verdicts == [("error", "environment")] * 12
+    assert fleet.run(matrix=numbers(12), build="echo $MATRIX_N").verdicts == [("error", "environment")] * 12
     import_image(lab["tls"].daemon.client, tiny_root(), name=fleet.image)
     cell = fleet.run(build="true", smoke="true").cell
-    assert (cell["status"], cell["host"]) in (("built", "tls"), ("pass", "tls"))
+    assert (cell["status"], cell["host"]) == ("built", "tls")
 
 
 def test_a_result_is_not_reused_once_another_host_has_contradicted_it(lab, tmp_path):
@@ -216,7 +216,7 @@ def test_a_malformed_docker_host_is_refused(tmp_path, url):
 
 
 def test_ctrl_c_removes_the_containers_of_every_host(fleet, lab):
-    fleet.matrix(matrix=numbers(6), build="sleep 300")
+    fleet.matrix(matrix=numbers(6), build="echo $MATRIX_N; sleep 300")
     process = fleet.start_run()
     wait_until(lambda: all(host.containers() for host in lab.values()))
     process.send_signal(signal.SIGINT)

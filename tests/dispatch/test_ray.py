@@ -15,6 +15,7 @@ import pytest
 from benchmarks.daemon import Daemon
 from benchmarks.images import import_image, tiny_root
 from orchestrator.support.processes import kill_processes
+from tests.helpers.gpu import build_launcher
 from tests.helpers.lab import Namespace, sh
 from tests.helpers.needs import require
 from tests.helpers.project import ROOT, Project, wait_until
@@ -57,6 +58,7 @@ class Cluster:
         if gpus:
             (folder / "bin/nvidia-smi").write_text(SMI)
             (folder / "bin/nvidia-smi").chmod(0o755)
+            build_launcher(folder / "bin")
         hide = 'hostname "$1"; mount -t tmpfs none "$2"; mount -t tmpfs none "$3"; shift 3; exec "$@"'
         apart = [
             "unshare",
@@ -125,7 +127,12 @@ def test_it_gives_the_same_table_as_one_machine_and_reuses_it(cluster):
         matrix={"commit": commits, "k": ["a", "b", "c"]},
         environment={"template": "env/t.j2"},
         secrets=["TOKEN"],
-        build=["cat /extra", 'echo "token $TOKEN"', "sleep 1", "grep fine n || { echo a.cu:1:1: error: no; false; }"],
+        build=[
+            "cat /extra",
+            'echo "token $TOKEN"',
+            "sleep 1; echo $MATRIX_K",
+            "grep fine n || { echo a.cu:1:1: error: no; false; }",
+        ],
         known_failures=[{"when": {"commit": commits[1], "k": "a"}, "log_contains": "error: no"}],
     )
     assert {cell["host"] for cell in result.cells} == {"one", "two"}
@@ -142,7 +149,7 @@ def test_ray_assigns_the_gpu_and_work_that_no_node_can_run_is_refused(cluster):
     result = project.run(
         matrix={"include": [{"n": ["1", "2"]}, {"gpu": "H100"}, {"jetpack": "6.1"}]},
         build='test -z "$CUDA_VISIBLE_DEVICES"',
-        smoke='test "$CUDA_VISIBLE_DEVICES" = GPU-aaa',  # Ray was given only that one
+        smoke=['test "$CUDA_VISIBLE_DEVICES" = GPU-aaa', "launch $MATRIX_N"],  # Ray was given only that one
     )
     assert [cell["status"] for cell in result.cells] == ["pass", "pass", "built", "skip"]
     assert [(cell["host"], cell["gpu"]) for cell in result.cells[:2]] == [("two", "NVIDIA L4")] * 2
@@ -154,7 +161,9 @@ def test_ray_assigns_the_gpu_and_work_that_no_node_can_run_is_refused(cluster):
 
 
 def test_refresh_still_runs_each_smoke_step(cluster):
-    result = on_ray(cluster, "--runtime=local").run("--refresh", matrix={"n": list("123")}, build="true", smoke="true")
+    result = on_ray(cluster, "--runtime=local").run(
+        "--refresh", matrix={"n": list("123")}, build="true", smoke="launch $MATRIX_N"
+    )
     assert [(cell["status"], cell["gpu"]) for cell in result.cells] == [("pass", "NVIDIA L4")] * 3
 
 
@@ -162,7 +171,7 @@ def test_a_node_that_keeps_failing_is_dropped(cluster):
     project = on_ray(cluster, image="cudamatrix-test/uneven")
     for name, daemon in cluster.daemons.items():
         import_image(daemon.client, tiny_root(), f"ENV ON={name}", name=project.image)
-    full = "if [ $ON = one ]; then cp /bin/cat /dev/full; fi; sleep 1"
+    full = "if [ $ON = one ]; then cp /bin/cat /dev/full; fi; sleep 1; echo $MATRIX_N"
     result = project.run("--jobs=8", matrix={"n": list("12345678")}, build=full)
     assert [(cell["status"], cell["host"]) for cell in result.cells] == [("pass", "two")] * 8
     assert [(trouble["host"], trouble["dropped"]) for trouble in result.document["host_troubles"]] == [("one", True)]
@@ -170,7 +179,7 @@ def test_a_node_that_keeps_failing_is_dropped(cluster):
 
 def test_ctrl_c_ends_the_remote_containers(cluster):
     project = on_ray(cluster, image=IMAGE)
-    project.matrix(matrix={"n": list("123456")}, build="sleep 300")
+    project.matrix(matrix={"n": list("123456")}, build="echo $MATRIX_N; sleep 300")
     process = project.start_run()
     wait_until(lambda: len(cluster.containers()) >= 3)
     process.send_signal(signal.SIGINT)
@@ -198,7 +207,7 @@ def test_a_wrong_address_is_refused_at_once(cluster, address, code, said):
 def test_a_run_finishes_when_a_worker_is_killed(cluster):
     """The worker stays dead."""
     project = on_ray(cluster, image=IMAGE)
-    project.matrix(matrix={"n": list("12345678")}, build="sleep 2")
+    project.matrix(matrix={"n": list("12345678")}, build="echo $MATRIX_N; sleep 2")
     process = project.start_run()
     wait_until(lambda: len(list(project.folder.glob("results/runs/*/cells/*.json"))) >= 2)
     kill(cluster.second)

@@ -54,6 +54,6 @@ def test_odd_names_stay_text_and_a_link_in_the_source_leads_no_file_out(project)
 
 def test_a_space_in_the_caches_path_stops_only_a_local_toolchain(local):
     local.env["CUDAMATRIX_CACHE"] = str(local.folder / "mon cache é")
-    result = local.run(matrix={"include": [{"n": 1}, {"gcc": 12}]}, build="true")
+    result = local.run(matrix={"include": [{"n": 1}, {"gcc": 12}]}, build="echo $MATRIX_N")
     assert result.verdicts == [("pass", None), ("error", "environment")]
     assert "has a space" in result.cells[1]["diagnosis"]["line"]

@@ -1,9 +1,10 @@
-"""How cells share and choose GPUs. A script stands in for nvidia-smi; tests/gpu has the real thing."""
+"""How cells share and choose GPUs. The GPU is a stand-in; tests/gpu has the real thing."""
 
 import pytest
 
 from orchestrator.execution.budget import Budget
 from orchestrator.runtimes.api import Host
+from tests.helpers.gpu import give_gpus
 
 A100 = "0, GPU-aaa, 580.65.06, NVIDIA A100-SXM4-80GB, 8.0"
 H100 = "1, GPU-bbb, 580.65.06, NVIDIA H100 PCIe, 9.0"
@@ -11,11 +12,7 @@ H100 = "1, GPU-bbb, 580.65.06, NVIDIA H100 PCIe, 9.0"
 
 @pytest.fixture
 def host(local, monkeypatch):
-    local.write("bin/nvidia-smi", f"#!/bin/sh\ncat '{local.folder}/gpus'\n").chmod(0o755)
-    monkeypatch.setenv("PATH", str(local.folder / "bin"), prepend=":")
-    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    local.write("gpus", f"{A100}\n{H100}\n")
-    return local
+    return give_gpus(local, monkeypatch, A100, H100)
 
 
 def test_only_smoke_sees_a_gpu_and_one_cell_at_a_time(host):
@@ -24,14 +21,20 @@ def test_only_smoke_sees_a_gpu_and_one_cell_at_a_time(host):
         "--jobs=3",
         matrix={"n": ["1", "2", "3"]},
         build='test -z "$CUDA_VISIBLE_DEVICES" -a "$CUDAARCHS" = 80',
-        smoke=['test "$CUDA_VISIBLE_DEVICES" = GPU-aaa', f"mkdir '{busy}'", "sleep 0.5", f"rmdir '{busy}'"],
+        smoke=[
+            'test "$CUDA_VISIBLE_DEVICES" = GPU-aaa',
+            f"mkdir '{busy}'",
+            "sleep 0.5",
+            f"rmdir '{busy}'",
+            "launch $MATRIX_N",
+        ],
     )
     assert [(cell["status"], cell["gpu"]) for cell in result.cells] == [("pass", "NVIDIA A100-SXM4-80GB")] * 3
 
 
 def test_a_cell_gets_a_gpu_that_suits_it_or_none(host):
     wanted = [{"gpu": "h100"}, {"gpu": "A10"}, {"sm": "9.0"}, {"sm": "8.6"}]
-    result = host.run(matrix={"include": wanted}, build="true", smoke="true")
+    result = host.run(matrix={"include": wanted}, build="true", smoke="launch")
     assert [cell["gpu"] for cell in result.cells] == ["NVIDIA H100 PCIe", None, "NVIDIA H100 PCIe", None]
     assert [cell["status"] for cell in result.cells] == ["pass", "built", "pass", "built"]
 
@@ -39,7 +42,7 @@ def test_a_cell_gets_a_gpu_that_suits_it_or_none(host):
 def test_built_is_reused_until_a_gpu_is_there_and_a_pass_until_the_driver_changes(host):
     def run(gpus):
         host.write("gpus", gpus)
-        cell = host.run(matrix={"sm": ["8.0"]}, build="true", smoke="true").cell
+        cell = host.run(matrix={"sm": ["8.0"]}, build="true", smoke="launch").cell
         return cell["status"], cell["cached"]
 
     history = ["No devices were found", "No devices were found", A100, A100, A100.replace("580", "590")]

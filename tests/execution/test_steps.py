@@ -59,7 +59,7 @@ def test_a_cell_keeps_its_files_to_itself(project):
         files=["extra.txt"],
         matrix={"n": ["1", "2"]},
         build=['test ! -e made -a ! -e "$HOME/made"', "grep -v changed given.txt", 'touch made "$HOME/made"'],
-        check=['test -e made -a -e "$HOME/made"', "cat extra.txt", "echo changed > given.txt"],
+        check=['test -e made -a -e "$HOME/made"', "cat extra.txt", "echo changed by $MATRIX_N > given.txt"],
     )
     assert result.verdicts == [("pass", None)] * 2
     assert (project.folder / "src/given.txt").read_text() == "given\n"
@@ -73,7 +73,7 @@ def test_a_deadline_ends_the_step_and_all_that_it_started(project, step, status,
     assert result.cell["diagnosis"]["category"] == "timeout"
     assert time.monotonic() - started < 60
     assert not is_running("sleep 4711")
-    assert not list(result.results.glob("reuse/" + "?" * 64 + ".json"))
+    assert status == "error" or result.cell["reuse"]["doubt"]
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

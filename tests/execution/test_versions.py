@@ -7,6 +7,7 @@ import pytest
 from benchmarks.images import tiny_root
 from orchestrator.catalog.stack import Base
 from orchestrator.runtimes.jetson import jetson_refusal, this_jetson
+from tests.helpers.gpu import give_gpus
 from tests.helpers.index import serving, wheel
 
 TOOLS = [name for tool in ("numpy", "packaging", "ninja", "setuptools", "wheel") for name in wheel(tool, "1.0").items()]
@@ -84,9 +85,8 @@ def test_the_target_and_the_gpu_suit_the_toolkit_that_is_found(
     local, monkeypatch, release, gpu, status, target, reason
 ):
     put_nvcc(local, monkeypatch, release)
-    local.write("bin/nvidia-smi", f"#!/bin/sh\necho '{gpu}'\n").chmod(0o755)
-    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    result = local.run(build='echo "<$CUDAARCHS>"', smoke="true")
+    give_gpus(local, monkeypatch, gpu)
+    result = local.run(build='echo "<$CUDAARCHS>"', smoke="launch")
     assert (result.cell["status"], result.cell["versions"]["cuda"]) == (status, release)
     assert f"<{target}>" in result.log()
     assert reason in (result.cell["reason"] or "")
@@ -113,7 +113,7 @@ def test_apex_is_built_once_for_each_commit_and_target(project):
         for word in ("first", "second"):
             commit = project.commit({"setup.py": SETUP.format(word)})
             axes = {"torch": "2.4.1+cpu", "gcc": "12", "apex": "main", "sm": "8.0", "n": ["1", "2"]}
-            result = project.run(matrix=axes, build=show)
+            result = project.run(matrix=axes, build=[show, "echo $MATRIX_N"])
             assert [cell["versions"]["apex"] for cell in result.cells] == [commit] * 2
             logs = result.log(0) + result.log(1)
             assert (logs.count(f"{word} for 8.0"), logs.count("running bdist_wheel")) == (2, 1)
@@ -121,7 +121,7 @@ def test_apex_is_built_once_for_each_commit_and_target(project):
 
 def test_a_jetson_cell_never_runs_on_another_host(project):
     project.image = None
-    result = project.run("--force", matrix={"jetpack": ["3.1", "4.6.1", "7.0"]}, build="true")
+    result = project.run("--force", matrix={"jetpack": ["3.1", "4.6.1", "7.0"]}, build="true", smoke="true")
     assert (result.code, result.verdicts) == (3, [("skip", None)] * 3)
     assert project.run("--require-gpu", "--only=jetpack=7.0").verdicts == [("error", "environment")]
 

@@ -37,8 +37,8 @@ def test_a_right_kernel_passes_and_wrong_ones_fail_at_smoke(gpu_project):
     again = gpu_project.run()
     assert [(cell["cached"], cell["status"]) for cell in again.cells] == [
         (True, "pass"),
-        (True, "fail"),
-        (True, "fail"),
+        (False, "fail"),
+        (False, "fail"),
     ]
 
 

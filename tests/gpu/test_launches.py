@@ -86,4 +86,4 @@ def test_a_torch_extension_must_launch_its_own_kernel_and_may_use_the_profiler(g
     )
     assert seen(result) == expected
     assert result.cells[1]["kernels"]["launched"] > 0
-    assert "none of the build's 1 kernel" in result.cells[1]["reason"]
+    assert "none of the build's kernels" in result.cells[1]["reason"]

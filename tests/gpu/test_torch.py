@@ -24,6 +24,7 @@ def test_a_torch_extension_passes_its_smoke_test(gpu_project):
     )
     print(result.log(), result.cell["versions"])
     assert result.verdicts == [("pass", None)]
+    assert (result.cell["kernels"]["own"], result.cell["device_code"]["kernels"]) == (1, 1)
     assert {"cuda", "nvcc", "gcc", "python", "torch", "torch_cuda", "driver"} <= set(result.cell["versions"])
 
 

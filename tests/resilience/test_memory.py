@@ -29,9 +29,7 @@ def limit(local):
 
 def test_a_killed_compiler_is_tried_with_fewer_jobs_and_is_then_an_error(local, limit):
     greedy = "echo '#include \"/dev/zero\"' | cc -x c -c - -o a.o"
-    result = local.run(
-        matrix={"n": ["1"]}, build=[f"echo 300M > {limit}", "echo jobs=$MAX_JOBS", f"{greedy} 2>&- || exit 1"]
-    )
+    result = local.run(build=[f"echo 300M > {limit}", "echo jobs=$MAX_JOBS", f"{greedy} 2>&- || exit 1"])
     assert (result.code, result.cell["status"], result.cell["diagnosis"]["category"]) == (3, "error", "out-of-memory")
     jobs = [int(line[5:]) for line in result.log().splitlines() if line.startswith("jobs=")]
     assert jobs == sorted(set(jobs), reverse=True) and len(jobs) > 1
