@@ -22,6 +22,7 @@ def export(
     from dataclasses import asdict
 
     from orchestrator.execution.choice import one_job
+    from orchestrator.execution.labels import check_labels_offline
     from orchestrator.exporting.export import export_job
     from orchestrator.matrix.load import load_matrix
     from orchestrator.reports.terminal import plain
@@ -31,11 +32,12 @@ def export(
 
     matrix = load_matrix(file, only or ())
     job = one_job(matrix, force=force)
+    doubts = check_labels_offline(matrix, output)
     console = make_console(as_json=as_json)
     with console.status("exporting") as status, cache_held():
         activity = Activity(progress=lambda text: status.update(plain(text, "")))
         exported = export_job(matrix, job, output, activity, with_untracked=untracked)
-    for warning in exported.warnings:
+    for warning in (*doubts, *exported.warnings):
         console.print(plain(f"warning: {warning}", "yellow"), soft_wrap=True)
     if as_json:
         cell = {"id": job.cell.id, "axes": job.cell.axes, "output": str(output)}

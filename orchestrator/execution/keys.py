@@ -1,6 +1,5 @@
 """The addresses under which results are reused. Each covers all that could change its result."""
 
-import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -9,9 +8,7 @@ from orchestrator.execution.plan import Job
 from orchestrator.matrix.model import Matrix
 from orchestrator.runtimes.gpus import Gpu
 from orchestrator.sources.snapshot import Snapshot
-from orchestrator.support.activity import Activity
-from orchestrator.support.cache import cache_folder, locked
-from orchestrator.support.files import read_cached_json, write_json
+from orchestrator.support.cache import lasting_token
 from orchestrator.support.hashing import digest
 
 # Raise it when a release runs or judges the same steps differently.
@@ -59,13 +56,7 @@ def inputs_key(matrix: Matrix, job: Job, snapshots: Sequence[Snapshot]) -> str:
 
 def secrets_digest(values: Mapping[str, str]) -> str:
     """Salted with a number that stays in the cache, so that a published key cannot be used to guess a secret."""
-    if not values:
-        return ""
-    path = cache_folder() / "salt.json"
-    with locked("salt", Activity()):
-        if not (salt := read_cached_json(path)):
-            write_json(path, salt := secrets.token_hex(32))
-    return digest(salt, values)
+    return digest(lasting_token("salt", 64), values) if values else ""
 
 
 def _reads_commit(matrix: Matrix, snapshots: Sequence[Snapshot], variables: Mapping[str, str]) -> bool:

@@ -16,6 +16,7 @@ from orchestrator.matrix.schema import EnvironmentSchema, FileSchema
 from orchestrator.matrix.selection import OPTION, parse_only, replacements, select
 from orchestrator.matrix.steps import borrowed_variables, read_steps, require_smoke_step
 from orchestrator.matrix.validation import validate
+from orchestrator.support.text import legible
 
 
 def load_matrix(path: Path, only: Sequence[str] = ()) -> Matrix:
@@ -31,7 +32,7 @@ def load_matrix(path: Path, only: Sequence[str] = ()) -> Matrix:
     require_smoke_step(document, schema, listed.declared.get("gpu"))
     grid = _grid(document, schema, listed, replaced)
     return Matrix(
-        name=schema.name or path.stem,
+        name=schema.name or legible(path.stem),
         file=path.absolute(),
         source=source,
         steps=steps,

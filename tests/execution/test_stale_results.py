@@ -95,7 +95,7 @@ def test_a_static_program_cannot_be_watched_so_its_cell_runs_again(local):
 
 
 def test_an_interrupted_run_resumes_once_with_results_that_are_in_doubt(local, server):
-    wait = f"while [ $MATRIX_N = 2 -a ! -e {local.folder}/go ]; do echo waiting; sleep 0.1; done"
+    wait = f"while [ $MATRIX_N = 2 ] && [ ! -e {local.folder}/go ]; do echo waiting; sleep 0.1; done"
     local.matrix(matrix={"n": ["1", "2"]}, build=[download(server), wait])
     interrupted = local.start_run("--jobs=1")
     local.wait_for_log("waiting")

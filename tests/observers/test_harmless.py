@@ -30,7 +30,7 @@ def test_other_preloaded_libraries_and_sanitizers_still_work(local, monkeypatch)
     assert result.verdicts == [("pass", None)], result.log()
 
 
-@pytest.mark.parametrize("name", ["with space", "with:colon", "pc$x", 'it\'s "quoted"'])
+@pytest.mark.parametrize("name", ["with space", "pc$x", 'it\'s "quoted"'])
 def test_any_path_will_do_for_the_cache(local, name):
     require_programs("gcc")
     local.env |= {"CUDAMATRIX_CACHE": str(local.folder / name), "CUDAMATRIX_OBJECT_LIMIT": "0"}

@@ -8,7 +8,7 @@ from orchestrator.errors import InfrastructureError
 from orchestrator.runtimes.conda.forge import CondaForge
 from orchestrator.support.activity import Activity
 from orchestrator.support.cache import cache_folder, locked, scratch_folder
-from orchestrator.support.files import read_cached_json, remove_tree, write_json
+from orchestrator.support.files import read_cached_json, write_json
 
 # Earlier releases do not understand the flags that torch gives nvcc.
 _SPEC = "ccache>=4.12.3"
@@ -30,10 +30,9 @@ def ccache_folder(forge: CondaForge, architecture: str, activity: Activity) -> P
         try:
             with scratch_folder() as scratch:
                 forge.install(forge.tool(_SPEC, _OLDEST_GLIBC, activity), scratch / "prefix", activity)
+                # The program goes last, as its presence says that the folder is whole.
                 for path in (*scratch.glob("prefix/lib/*.so*"), scratch / "prefix/bin/ccache"):
-                    os.renames(path, scratch / "kept" / path.relative_to(scratch / "prefix"))
-                remove_tree(folder)
-                os.replace(scratch / "kept", folder)
+                    os.renames(path, folder / path.relative_to(scratch / "prefix"))
         except InfrastructureError as fault:
             write_json(refusal, str(fault))
             raise

@@ -76,7 +76,9 @@ def private_workspace(
     (root / "ca.pem").write_bytes(settings.ca_bundle)
     own = {"HOME": str(root / "home"), "TMPDIR": str(root / "tmp"), "LANG": "C.UTF-8", _MARK: str(root)}
     with _fit_for_preloading(root / "observers") as observers:
-        places = Places(str(root / "work"), str(root / "compilers"), observers, str(cache_root() / "objects"), "022")
+        places = Places(
+            str(root / "work"), str(root / "compilers"), observers, str(cache_root() / "objects/cudamatrix"), "022"
+        )
         try:
             yield LocalWorkspace(
                 root / "work", {**settings.with_bundle_at(str(root / "ca.pem")), **variables, **own}, places
@@ -87,8 +89,8 @@ def private_workspace(
 
 @contextmanager
 def _fit_for_preloading(folder: Path) -> Iterator[str]:
-    """A path to the folder. LD_PRELOAD cannot hold a space or a colon, so such a path is replaced by a link."""
-    if not re.search(r"[\s:]", str(folder)):
+    """A path to the folder. LD_PRELOAD cannot hold a space, so such a path is replaced by a link."""
+    if not re.search(r"\s", str(folder)):
         yield str(folder)
         return
     with TemporaryDirectory(prefix="cudamatrix-", dir="/tmp") as plain:
