@@ -53,6 +53,7 @@ def test_a_cu_file_that_never_compiled_fails_the_build_unless_it_is_a_probe(loca
         "nvcc -c cmake/has_fp4.cu || nvcc -c k.cu -o /dev/null || nvcc -c good.cu": "pass",
         "gcc -c extra.c || nvcc -c good.cu": "pass",
         "nvcc -c cmake/has_fp4.cu || true": "error",
+        "g++ -x c++ -D__global__= -c good.cu; touch host.cpp; nvcc -c host.cpp": "error",
     }
     cells = run_builds(local, expected)
     assert {way: cell["status"] for way, cell in cells.items()} == expected
