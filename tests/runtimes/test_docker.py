@@ -66,7 +66,7 @@ def test_a_self_contained_template_with_stages_and_arguments(in_docker):
 
 def test_a_broken_environment_is_an_error_and_never_the_codes_failure(in_docker):
     in_docker.write("my.j2", "FROM {{ image }}\nRUN echo 'error: it broke' && false\n")
-    result = in_docker.run(environment={"template": "my.j2"}, matrix={"n": ["1", "2"]}, build="true")
+    result = in_docker.run(environment={"template": "my.j2"}, matrix={"n": ["1", "2"]}, build="echo $MATRIX_N")
     assert (result.code, result.verdicts) == (3, [("error", "environment")] * 2)
     assert [cell["diagnosis"]["line"] for cell in result.cells] == ["error: it broke"] * 2
 

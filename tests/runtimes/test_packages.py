@@ -22,6 +22,7 @@ def test_a_private_index_behind_the_callers_ca_serves_environments_and_steps(bar
         bare.env |= {"PIP_INDEX_URL": url, "SSL_CERT_FILE": str(pem), "PIP_CERT": str(pem)}
         build = [
             "! python -c 'import own' 2>/dev/null",
+            'echo "cell $MATRIX_N"',
             "pip install own",
             f"python -c 'import {name} as m; assert m.VERSION < \"9\"'",
         ]
