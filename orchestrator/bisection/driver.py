@@ -25,6 +25,7 @@ from orchestrator.matrix.axes import SOURCE_AXES
 from orchestrator.store.bisects import Bisect, Bisects, Probe
 from orchestrator.store.records import Outcome
 from orchestrator.support.activity import Activity
+from orchestrator.support.sizes import object_limit
 
 # A cell tries again by itself where it knows that this can help. This is for all other trouble.
 _ATTEMPTS = 2
@@ -242,7 +243,8 @@ class Driver:
         if replay.suits(target.example) and (compiles := target.example.compiles):
             self._prober.uncached = compiles.failed
             is_worth_it = len(self._span.parents) > 3 and self._context.options.repeat == 1
-            if is_worth_it and self.record.axis in SOURCE_AXES and self._prober.executor.keeps_builds:
+            is_possible = self.record.axis in SOURCE_AXES and self._prober.executor.keeps_builds
+            if is_worth_it and is_possible and object_limit():  # with the cache off, every probe is a whole build
                 self._shortcut = Shortcut(self._prober, target, self._span.good)
 
     def _learn(self, value: str, verdict: Verdict | None, outcome: Outcome, build: FailedBuild | None) -> None:

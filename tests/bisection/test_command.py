@@ -113,7 +113,7 @@ def test_an_interrupted_bisect_resumes_and_reuses_the_matrixs_results(project):
     interrupted = project.finish(process)
     assert (interrupted.code, [probe["cached"] for probe in interrupted.document["probes"]]) == (
         130,
-        [True, True, False],
+        [False, True, False],  # the run's pass is reused, and not its failure, which is no compiler's
     )
     resumed = project.command(*words).document
     assert (resumed["id"], resumed["first_new"]) == (interrupted.document["id"], commits[3])
