@@ -44,9 +44,10 @@ def bisect(
 
     from orchestrator.bisection import session
     from orchestrator.cli.bisect_progress import watching_bisect
-    from orchestrator.cli.start import started
+    from orchestrator.cli.start import started, warn
     from orchestrator.dispatch.connect import Where, connect
     from orchestrator.execution.context import Options
+    from orchestrator.execution.labels import check_labels
     from orchestrator.execution.runner import open_context
     from orchestrator.matrix.load import load_matrix
     from orchestrator.reports.bisect import markdown, plain_text
@@ -59,6 +60,7 @@ def bisect(
     context = open_context(load_matrix(file, only or ()), Results(results), wishes)
     request = session.Request(axis, good, bad, match, every_version, tuple(skip or ()), where.flags)
     request.check(context.matrix)
+    check_labels(context, partial(warn, console), [(axis, bad), (axis, good)])
     with started(console, context, where, f"bisecting {axis}") as executor, watching_bisect(console, axis) as display:
         refreshing = None if refresh else partial(connect, replace(where, refresh=True), jobs, display.notice)
         record = session.bisect(replace(context, observer=display), executor, request, display, refreshing)

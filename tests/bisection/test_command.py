@@ -88,7 +88,7 @@ def test_the_hosts_trouble_is_retried_then_stops_the_search_which_goes_on_later(
     commits = history(local, [FINE] * 6 + [BROKEN] * 3)
     fault = local.write("fault", "")
     local.env["CUDAMATRIX_OBJECT_LIMIT"] = "0"  # a replay would go round the fault
-    build = f"if [ $(cat n) = 4 -a -e '{fault}' ]; then echo x >> '{fault}'; kill -9 $$; fi; gcc a.c"
+    build = f"if [ $(cat n) = 4 ] && [ -e '{fault}' ]; then echo x >> '{fault}'; kill -9 $$; fi; gcc a.c"
     stopped = bisect(local, commits[0], "main", "--fresh", build=build)
     assert (stopped.code, stopped.document["verdict"], stopped.document["first_new"]) == (3, None, None)
     assert commits[4] in stopped.document["error"]
@@ -223,5 +223,11 @@ def test_a_later_step_is_hunted_past_a_broken_build_and_an_earlier_one_past_a_br
 )
 def test_a_request_that_makes_no_sense_is_refused(local, arguments, message):
     history(local, [FINE, BROKEN])
-    result = bisect(local, *arguments, matrix={"x": ["1", "2"]})
+    result = bisect(local, *arguments, matrix={"x": ["1", "2"]}, build="gcc -DX=$MATRIX_X a.c")
     assert (result.code, message in result.stderr) == (2, True)
+
+
+def test_an_axis_that_nothing_reads_is_not_searched(local):
+    history(local, [FINE])
+    result = bisect(local, "1", "2", "--axis=clang", matrix={"clang": ["1", "2"]})
+    assert (result.code, "clang" in result.stderr) == (2, True)

@@ -22,15 +22,18 @@ def gcc():
 
 def test_a_resumed_bisect_does_not_go_by_what_held_before_it_stopped(local):
     commits = [local.commit({"n": str(at)}) for at in range(5)]
-    state = local.write("state", "stuck")
-    build = [
-        f"[ $(cat n) != 2 ] || ! grep -q stuck '{state}' || kill -9 $$",
-        f"if [ $(cat n) = 4 ] || grep -q released '{state}'; then echo 'ValueError: no such option'; exit 1; fi",
-    ]
-    stopped = bisect(local, commits[0], "main", build=build)
-    assert [probe["verdict"] for probe in stopped.document["probes"]] == ["bad", "good"]
-    state.write_text("released")
-    resumed = bisect(local, commits[0], "main")
+    files = {"state": b"stuck"}
+    with serving(files) as url:
+        build = [
+            f"""python -c 'import urllib.request as web; web.urlretrieve("{url}/state", "state")'""",
+            "[ $(cat n) != 2 ] || ! grep -q stuck state || kill -9 $$",
+            "if [ $(cat n) = 4 ] || grep -q released state; then echo 'ValueError: no such option'; exit 1; fi",
+        ]
+        stopped = bisect(local, commits[0], "main", build=build)
+        assert [probe["verdict"] for probe in stopped.document["probes"]] == ["bad", "good"]
+        files["state"] = b"released"
+        resumed = bisect(local, commits[0], "main")
+    assert "An earlier result no longer holds" in resumed.stderr
     assert (resumed.document["id"], resumed.document["verdict"]) == (stopped.document["id"], "not-reproduced")
     assert "the good end fails too" in resumed.stderr
 
