@@ -71,13 +71,13 @@ class _Pipeline:
 
         place = (runtime.name, environment.identity, runtime.settings.index_digest, context.secrets_digest)
         keys = result_keys(context.matrix, place, snapshots, prepared.variables, next(iter(choice.gpus), None))
-        if not (outcome := self._recall(keys, choice)):
+        if not (outcome := self._recall(keys, prepared)):
             if not self._may_run:
                 return self._known
             self._tracker.wait_for_turn(context.turns)
             lock = f"{context.results.folder.resolve()} {keys.build}"
             with locked(lock, self._activity, "a cell with the same inputs"):
-                outcome = self._recall(keys, choice) or self._execute(prepared, keys)
+                outcome = self._recall(keys, prepared) or self._execute(prepared, keys)
                 if not outcome.cached and outcome.status != "error":
                     inputs = inputs_key(context.matrix, job, snapshots)
                     context.results.supersede(inputs, outcome, filter(None, (keys.build, keys.smoke)))
@@ -86,7 +86,7 @@ class _Pipeline:
             replace(outcome, versions=outcome.versions | prepared.fetched, warnings=warnings), choice
         )
 
-    def _recall(self, keys: Keys, choice: GpuChoice) -> Outcome | None:
+    def _recall(self, keys: Keys, prepared: Prepared) -> Outcome | None:
         options, results = self._context.options, self._context.results
         if not options.reuse:
             return None
@@ -94,11 +94,11 @@ class _Pipeline:
             if not options.scope:
                 return None
             keys = keys.within((options.scope, options.repeat))
-        stored = self._stored(keys.build)
+        stored = self._stored(keys.build, prepared)
         if keys.smoke and not (stored and stored.status == "fail"):
-            stored = self._stored(keys.smoke)
+            stored = self._stored(keys.smoke, prepared)
         elif stored and stored.status == "built":
-            stored = replace(stored, reason=choice.reason)
+            stored = replace(stored, reason=prepared.choice.reason)
         if not stored:
             return None
         self._tracker.log.close()
@@ -118,9 +118,11 @@ class _Pipeline:
             cached=True,
         )
 
-    def _stored(self, key: str) -> Outcome | None:
+    def _stored(self, key: str, prepared: Prepared) -> Outcome | None:
         stored = self._context.results.recall(key)
-        return stored if stored and reuse.still_holds(stored, self._context.options.command) else None
+        if stored and reuse.still_holds(stored, prepared.snapshots, self._context.options.command):
+            return stored
+        return None
 
     def _execute(self, prepared: Prepared, keys: Keys) -> Outcome:
         started = time.time_ns()
@@ -142,7 +144,10 @@ class _Pipeline:
         )
         if outcome.status != "error":
             outcome = replace(
-                outcome, reuse=reuse.conditions(verdict, seen.inputs, self._context.options.command, started)
+                outcome,
+                reuse=reuse.conditions(
+                    verdict, seen.inputs, prepared.snapshots, self._context.options.command, started
+                ),
             )
             # A later `log_contains` or --match may ask for a line that was cut.
             lacks_evidence = outcome.status == "fail" and self._tracker.log.is_cut

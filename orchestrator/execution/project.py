@@ -15,7 +15,7 @@ _BUILD_SCRIPT = re.compile(
     r"setup\.py|CMakeLists\.txt|(GNU)?[Mm]akefile|meson[._]options.*|pyproject\.toml|configure\.ac"
 )
 _SWITCH = re.compile(
-    r"\b(\w*FORCE_\w*(?:CUDA|BUILD)\w*|\w*(?:USE|WITH|ENABLE|BUILD|SKIP|NO|DISABLE)_(?:CUDA|GPU)\w*|\w*CUDA_EXT\b"
+    r"\b(\w*FORCE_\w*(?:CUDA|BUILD)\w*|\w*(?:USE|WITH|ENABLE|BUILD|SKIP|NO|DISABLE)_(?:CUDA|GPU)(?:_BUILD|_OPS)?\b|\w*CUDA_EXT\b"
     r"|\w*COMPUTE_BACKEND|cuda_ext|torch\.cuda\.is_available|CUDA_VISIBLE_DEVICES)|\boption\(\s*(\w*(?:CUDA|GPU))\b"
 )
 

@@ -24,7 +24,8 @@ def read_source(document: Document, section: SourceSchema) -> Source | None:
     if section.git:
         return Source(git=_repository(document, section.git), paths=kept)
     if section.path:
-        return Source(path=_folder(document, section.path), paths=kept)
+        listed = tuple(dict.fromkeys(paths)) if set(paths) - {"."} else ()  # even an ignored path is then copied
+        return Source(path=_folder(document, section.path), paths=listed)
     return Source(pypi=section.pypi, paths=kept) if section.pypi else None
 
 

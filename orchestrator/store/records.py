@@ -62,12 +62,14 @@ class Kernels:
 class Reuse:
     """What the reuse of a result depends on, beside its key.
 
-    With a `doubt`, only the `command` that made it reuses it. `host_files` is a hash of the host's files that it read.
+    With a `doubt`, only the `command` that made it reuses it. `host_files` is a hash of the host's files that it read,
+    and `left_out` of the names of what its source lacked.
     """
 
     doubt: str = ""
     command: str = ""
     host_files: str = ""
+    left_out: str = ""
 
 
 @dataclass(frozen=True)

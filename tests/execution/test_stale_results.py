@@ -104,3 +104,13 @@ def test_an_interrupted_run_resumes_once_with_results_that_are_in_doubt(local, s
     local.write("go", "")
     assert outcomes(local.run()) == [("pass", True), ("pass", False)]
     assert outcomes(local.run()) == [("pass", False), ("pass", False)]
+
+
+def test_a_failure_is_not_reused_once_the_file_that_it_missed_is_there_and_left_out(local):
+    require_programs("gcc")
+    local.write("src/a.c", '#include "vendor/v.h"\n')
+    local.write("src/.gitignore", "vendor/\n")
+    local.run(source={"path": "src"}, build="gcc -c a.c")
+    assert outcomes(local.run()) == [("fail", True)]
+    local.write("src/vendor/v.h", "")
+    assert outcomes(local.run()) == [("error", False)]

@@ -19,7 +19,7 @@ def test_paths_start_at_the_matrix_file(tmp_path, monkeypatch):
     file.write_text("build: make\nsource: {git: ../my répo}", encoding="utf-8")
     assert load_matrix(file).source == Source(git=str(tmp_path / "my répo"))
     file.write_text("build: make\nsource: {path: .., paths: [., a]}")
-    assert load_matrix(file).source == Source(path=tmp_path)
+    assert load_matrix(file).source == Source(path=tmp_path, paths=(".", "a"))
 
 
 def test_home_is_expanded(load, tmp_path, monkeypatch):
