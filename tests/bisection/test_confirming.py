@@ -62,6 +62,17 @@ def test_the_bad_ends_first_failure_is_not_hunted_if_it_never_comes_again(local)
     assert answer(result) == ("found", "break", commits[0], commits[1])
 
 
+def test_both_sides_run_again_when_a_step_gets_a_newer_package(local, gcc):
+    """The release comes between the passing side's run and the failing side's second, and changes no verdict."""
+    commits = history(local, [FINE, BROKEN])
+    runs = local.write("runs", "")
+    site = "$(python -c 'import site; print(site.getsitepackages()[0])')"
+    install = f"echo >> '{runs}'; mkdir {site}/dep-$(($(wc -l < '{runs}') > 2)).0.dist-info"
+    result = bisect(local, commits[0], "main", build=[install, "gcc -c a.c"])
+    assert result.document["first_new"] == commits[1]
+    assert [probe["outcome"]["packages"]["dep"] for probe in result.document["probes"]] == ["1.0", "1.0"]
+
+
 @pytest.mark.parametrize("is_to_blame", [False, True])
 def test_a_version_is_not_blamed_for_what_was_released_between_two_installations(local, is_to_blame):
     files = wheel("tried", "1.0") | wheel("tried", "2.0") | wheel("beside", "3.0")
