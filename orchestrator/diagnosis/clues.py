@@ -48,9 +48,9 @@ _TOOLCHAIN = re.compile(
     r"|\S+:\d+:\d+: (?:fatal )?error|virtual memory exhausted|LLVM ERROR|\{standard input\}"
 )
 _ASSERTION = re.compile(r"(?:E +|FAILED \S+ - )?AssertionError\b|.*: Assertion .* failed")
-_COMPARISON = re.compile(r" [!=]= |: Assertion ")
+_COMPARISON = re.compile(r" [!=]= | : |: Assertion ")
 _WRONG_VALUE = re.compile(
-    r"mismatch|differ\b|wrong (?:answer|result|value|number)|expected .*\b(?:got|but|was|actual)\b"
+    r"(?<!version )mismatch|differ\b|wrong (?:answer|result|value|number)|expected .*\b(?:got|but|was|actual)\b"
     r"|ERROR: (?:CHECK|REQUIRE)\w*\(|:FAIL\b|DID NOT RAISE",
     re.I,
 )

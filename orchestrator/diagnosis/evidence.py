@@ -21,7 +21,7 @@ class Evidence:
     `complaints` has a line for each kind of fault that was named at all, and `program` the last that was not found.
     """
 
-    def __init__(self, book: Rulebook) -> None:
+    def __init__(self, book: Rulebook, *, is_whole: bool) -> None:
         self._book = book
         self._fault: Clue | None = None
         self._is_fault_reported = self._has_absurd_size = False
@@ -29,13 +29,13 @@ class Evidence:
         self._unfinished: dict[str, Clue] = {}
         self._headings = 0
         self._heading_rule: Rule | None = None
-        self.failures = Failures()
+        self.failures = Failures(is_whole=is_whole)
         self.named_tests = NamedTests()
         self.complaints: dict[Category, Clue] = {}
         self.program: tuple[str, Clue] | None = None
 
-    def ending(self, *, is_whole: bool) -> Ending:
-        return self.failures.ending(self._fault, is_whole=is_whole)
+    def ending(self) -> Ending:
+        return self.failures.ending(self._fault)
 
     def against_code(self, ending: Ending) -> Clue | None:
         return ending.cause and self._categorised(ending.cause)

@@ -5,8 +5,10 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
-from orchestrator.diagnosis.clues import Clue
+from orchestrator.diagnosis.clues import Clue, subject
 from orchestrator.diagnosis.lines import Line
+from orchestrator.diagnosis.model import Doubt
+from orchestrator.diagnosis.programs import NOT_FOUND_STATUS, was_only_tried
 from orchestrator.diagnosis.rules import Weight
 from orchestrator.diagnosis.signatures import ErrorSet, of_run_time_error
 from orchestrator.errors import Category
@@ -21,7 +23,18 @@ _MAKE_FAILED = re.compile(r"g?make(\[\d+\])?: \*\*\* \[(.*)\]")
 # Configuring and testing come after an error only if that did not stop the build.
 _MOVES_ON = re.compile(
     r"-- (?:Configuring done|Performing Test .* - Failed|Looking for .* not found)|checking .*\.\.\. no$"
-    r"|FAILED: (?:\[code=\d+\] )?\S+\.o(?:bj)?\b|=+ test session starts|Test project /|FAIL: \w+ \("
+    r"|FAILED: (?:\[code=\d+\] )?\S+\.o(?:bj)?\b|=+ test session starts|Test project /"
+)
+# From here on, each error is a test's, and the runner goes on after any of them.
+_TESTING = re.compile(r"=+ (?:test session starts|FAILURES|ERRORS)|Test project /|(?:FAIL|ERROR): \w+ \(")
+_ENDS_A_PROGRAM = re.compile(
+    r"(?:E +)?[\w.]*(?:Error|Exception)\b|.*: Assertion .* failed|\S+:\d+: (?:Failure|FAILED:)$"
+)
+# Such an error may only say that the one before it happened.
+_PASSES_ON = re.compile(
+    r"compil|buil[dt]|make|gcc|g\+\+|nvcc|ninja|install|return_?code|\b(?:call|run|system|status|ret|rc)\b|exit|worker"
+    r"|process|No such file|not found|not exist|exists|No module|Import|load|\.so\b",
+    re.I,
 )
 _FORGIVES = re.compile(r"g?make(?:\[\d+\])?: .*\(ignored\)$|Successfully installed ")
 _DOES_WITHOUT = re.compile(
@@ -49,6 +62,7 @@ class Failure:
     failed_tests: ErrorSet = field(default_factory=ErrorSet)
     proofs: list[str] = field(default_factory=list)
     is_reported: bool = False  # a build tool then said that it had failed
+    is_of_a_test: bool = False
     is_passed: bool = False  # a line showed that the command had gone on
 
     def remark(self) -> str | None:
@@ -64,6 +78,20 @@ class Failure:
         """Whether the command then said that it would do without."""
         remark = self.remark() if self.cause.rule.weight is not Weight.ASSERTION else None
         return bool(remark and len(remark) <= 100 and _DOES_WITHOUT.match(remark))
+
+    def is_unrelated_to(self, clue: Clue) -> bool:
+        """Whether a later error is that of another program, which ran although this had failed."""
+        if self.is_reported or self.is_of_a_test:
+            return False
+        if not self.source and self.cause.rule.category is not Category.DEPENDENCY:
+            return False
+        line = clue.line
+        if "undefined reference" in line.text:
+            return self.source != _LINKING and bool(self.source)
+        if clue.rule.weight < Weight.EXCEPTION or not _ENDS_A_PROGRAM.match(line.text):
+            return False
+        is_chained = any("above exception" in text for text in line.above()[: line.number - self.last.number])
+        return not is_chained and not _PASSES_ON.search(subject(line))
 
     def is_probe(self) -> bool:
         if self.is_passed:
@@ -81,12 +109,16 @@ class Ending:
     proofs: tuple[str, ...]
     tolerated: Clue | None
     since: int | None
+    doubt: Doubt | None
 
 
 class Failures:
-    """The errors of one command, in order."""
+    """The errors of one command, in order. `is_whole` says that its output is there to the end, with nothing added."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, is_whole: bool) -> None:
+        self._is_whole = is_whole
+        self._is_testing = self._is_trying = False
+        self.last_not_found = 0  # the last line with the exit code of a program that was not found
         self._all: list[Failure] = []
         self._failed_targets: set[str] = set()
         self._failed_jobs: Counter[str | None] = Counter()  # by the depth of make
@@ -103,6 +135,11 @@ class Failures:
         if (job := _MAKE_FAILED.match(line.text)) and "cmTC_" not in line.text:
             self._failed_jobs[job[1]] += 1
             self._failed_targets.add(_stem(job[2].rpartition(" ")[2]))
+        if "cmTC_" in line.text or line.text.startswith(("-- Configuring", "CMake Error")):
+            self._is_trying = "cmTC_" in line.text and not is_configuring_in_vain  # the name of CMake's trial programs
+        self._is_testing = self._is_testing or bool(_TESTING.match(line.text))
+        if NOT_FOUND_STATUS.search(line.text):
+            self.last_not_found = line.number
         forgives = _FORGIVES.match(line.text)
         if forgives or (_MOVES_ON.match(line.text) and not is_configuring_in_vain):
             for each in self._all:
@@ -115,15 +152,18 @@ class Failures:
         """`follows` marks a line of a tool that has already failed, and is only carrying on."""
         rule, line = clue.rule, clue.line
         source = self._source_of(clue) if rule.weight is Weight.DIAGNOSTIC else None
+        if len(self._all) == _MOST_FAILURES and self._all[0].is_passed:
+            del self._all[0]
         if not self._all or (len(self._all) < _MOST_FAILURES and self._is_new(clue, source)):
-            self._all.append(Failure(clue, line, self._start_of(line)))
+            self._all.append(Failure(clue, line, self._start_of(line), is_of_a_test=self._is_testing))
         failure = self._all[-1]
         if not follows and _outranks(clue, failure.cause):
             failure.cause, failure.is_reported = clue, False
-        if rule.weight is Weight.WRAPPER and "cmTC_" not in line.text:
+        if rule.weight is Weight.WRAPPER and not self._is_trying:
             failure.is_reported = True
         if rule.weight is Weight.DIAGNOSTIC:
             failure.source = failure.source or source
+            failure.is_passed = failure.is_passed or self._is_trying
             failure.files.add(clue.file)
             failure.diagnostics.add_build_error(line, clue.file)
         if rule.weight >= failure.cause.rule.weight:
@@ -135,11 +175,10 @@ class Failures:
         if proof is not None and proof not in failure.proofs and not is_repeat and len(failure.proofs) < _MOST_PROOFS:
             failure.proofs.append(proof)
 
-    def ending(self, fault: Clue | None, *, is_whole: bool) -> Ending:
-        """`is_whole` says that the output is a failed command's, to its end and with nothing added."""
+    def ending(self, fault: Clue | None) -> Ending:
         first = named = 0
         for index in range(len(self._all)):
-            if self._was_tolerated(index, fault, is_whole=is_whole):
+            if self._was_tolerated(index, fault):
                 first = named = index + 1
             elif self._may_be_tolerated(index):
                 named = index + 1
@@ -152,22 +191,27 @@ class Failures:
             diagnostics.update(each.diagnostics)
             failed_tests.update(each.failed_tests)
         proofs = tuple(proof for each in self._all[first:] for proof in each.proofs)
+        doubt = Doubt(str(self._all[named - 1].source), self._all[named].start) if named > first else None
         if not first:
-            return Ending(cause, diagnostics, failed_tests, proofs, None, None)
+            return Ending(cause, diagnostics, failed_tests, proofs, None, None, doubt)
         tolerated = self._all[first - 1]
         since = self._all[first].start if first < len(self._all) else _after_remark(tolerated)
-        return Ending(cause, diagnostics, failed_tests, proofs, tolerated.cause, since)
+        return Ending(cause, diagnostics, failed_tests, proofs, tolerated.cause, since, doubt)
 
-    def _was_tolerated(self, index: int, fault: Clue | None, *, is_whole: bool) -> bool:
+    def _was_tolerated(self, index: int, fault: Clue | None) -> bool:
         failure, later = self._all[index], self._all[index + 1 :]
         if failure.is_passed:
-            return is_whole or any(each.cause.rule.weight >= Weight.REMARK for each in later)
-        if self._made_make_fail(failure):
+            return self._is_whole or any(each.cause.rule.weight >= Weight.REMARK for each in later)
+        if failure.is_of_a_test or self._made_make_fail(failure):
             return False
+        if self._is_whole and was_only_tried(failure.cause.line, self.last_not_found):
+            return True
         met_a_fault = fault and fault.line.number > failure.last.number
         if failure.is_probe() and (met_a_fault or any(each.cause.rule.weight >= Weight.EXCEPTION for each in later)):
             return True
-        if is_whole and failure.source and not failure.is_reported and failure.is_done_without():
+        if self._is_whole and later and failure.is_unrelated_to(later[0].cause):
+            return True
+        if self._is_whole and failure.source and failure.is_probe() and failure.is_done_without():
             return True
         # One compiler that is given several files prints nothing else between them.
         return self._may_be_tolerated(index) and _is_before(failure, failure.remark(), later[0].cause.line)
@@ -176,7 +220,7 @@ class Failures:
         """Whether another file failed to compile later, and no build tool has blamed this one."""
         failure, later = self._all[index], self._all[index + 1 :]
         compiled_later = sum(each.source not in (None, _LINKING) for each in later)
-        is_blamed = failure.is_reported or self._made_make_fail(failure)
+        is_blamed = failure.is_reported or failure.is_of_a_test or self._made_make_fail(failure)
         return bool(failure.source) and not is_blamed and compiled_later >= max([1, *self._failed_jobs.values()])
 
     def _made_make_fail(self, failure: Failure) -> bool:
@@ -187,6 +231,10 @@ class Failures:
         if failure.cause.rule.weight < Weight.EXCEPTION:
             return False
         if failure.is_passed:
+            return True
+        if self._is_whole and (
+            failure.is_unrelated_to(clue) or was_only_tried(failure.cause.line, self.last_not_found)
+        ):
             return True
         if clue.rule.weight is Weight.DIAGNOSTIC and failure.source:
             if source == failure.source != _LINKING or (clue.file and clue.file in failure.files):

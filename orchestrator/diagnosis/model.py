@@ -27,6 +27,14 @@ class Diagnosis:
 
 
 @dataclass(frozen=True)
+class Doubt:
+    """A file that failed to compile right before another. One call may have had both, or the first was a probe."""
+
+    source: str
+    since: int  # the first line after its errors
+
+
+@dataclass(frozen=True)
 class Reading:
     """All that the output of a failed step says, to be held against what the host itself shows."""
 
@@ -40,6 +48,7 @@ class Reading:
     program_line: Diagnosis | None
     tolerated: Diagnosis | None  # the last error that the step went past
     since: int | None  # the first line after that error's output
+    doubt: Doubt | None
 
     def lines(self) -> list[Diagnosis]:
         """Those that a verdict may cite."""
@@ -61,4 +70,5 @@ class Reading:
             program_line=self.program_line and moved(self.program_line),
             tolerated=self.tolerated and moved(self.tolerated),
             since=self.since and number(self.since),
+            doubt=self.doubt and replace(self.doubt, since=number(self.doubt.since)),
         )

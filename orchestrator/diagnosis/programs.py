@@ -3,6 +3,7 @@
 import re
 
 from orchestrator.diagnosis.clues import Clue
+from orchestrator.diagnosis.lines import Line
 
 _NAME = r"""['"\u2018`]?([^\s'"\u2018\u2019`:]+)['"\u2019]?"""
 _NAMING = [
@@ -44,6 +45,24 @@ _DESCRIBING = {
 _DESCRIBED = re.compile("|".join(f"({words})" for words in _DESCRIBING.values()))
 _NOT_A_FULL_PATH = "is not a full path"
 _MAY_LACK = re.compile(r"not |No |no |find|Can.t|names|required|must be|which|NOTFOUND|Specify")
+
+NOT_FOUND_STATUS = re.compile(r"(?:Error|code|status|assert)\W+127\b")
+_BY_A_SHELL = re.compile(r".*: (?:[Cc]ommand )?not found$|g?make(?:\[\d+\])?: [^\s*]+: No such file")
+_CONSEQUENCE = re.compile(r"No such file|cannot find|no input|install|required|missing", re.I)
+
+
+def was_only_tried(line: Line, last_status: int) -> bool:
+    """Whether a shell or make went on without a program, as builds do that ask git for a version.
+
+    `last_status` is the number of the last line that has the exit code of a program that was not found.
+    """
+    if not _BY_A_SHELL.match(line.text) or last_status > line.number:
+        return False
+    if any(text.strip().startswith("FAILED: ") for text in line.above()[:3]):  # ninja says so first
+        return False
+    below = [text for text in line.below() if text.strip() and not text.startswith("==> ")]
+    gives_up = len(below) == 1 and re.search("fail|error|abort", below[0], re.I)
+    return bool(below) and not gives_up and not any(map(_CONSEQUENCE.search, below[:2]))
 
 
 def missing_program(clue: Clue) -> str | None:

@@ -1,6 +1,5 @@
 """From the output of a failed step to its root cause."""
 
-import re
 from collections.abc import Collection
 from typing import BinaryIO
 
@@ -12,11 +11,10 @@ from orchestrator.diagnosis.hints import hint_for
 from orchestrator.diagnosis.lines import NEXT_COMMAND, Line, LineScanner
 from orchestrator.diagnosis.model import Diagnosis, Reading
 from orchestrator.diagnosis.named_tests import is_only_a_place
+from orchestrator.diagnosis.programs import was_only_tried
 from orchestrator.diagnosis.rules import Weight, rulebook
 from orchestrator.diagnosis.surroundings import explanation
 from orchestrator.errors import Category
-
-_NOT_FOUND_STATUS = re.compile(r"(?:Error|code|status)[ =:]+127\b")
 
 
 def diagnose(stream: BinaryIO, first_line: int = 1, *, ignoring: Collection[str] = ()) -> Diagnosis:
@@ -31,15 +29,15 @@ def read(stream: BinaryIO, first_line: int = 1, *, ignoring: Collection[str] = (
     """As `diagnose`, with what else the output says. `is_whole` is false for a log that someone may have edited."""
     book = rulebook()
     scanner = LineScanner(stream, book.keywords, first_line)
-    evidence, earlier = Evidence(book), _EarlierCommands()
+    evidence, earlier = Evidence(book, is_whole=is_whole), _EarlierCommands()
     for line in scanner:
         if NEXT_COMMAND.match(line.text):
             earlier.add(evidence, line)
-            evidence = Evidence(book)
+            evidence = Evidence(book, is_whole=is_whole)
         elif not (ignoring and signatures.of_message(line.text) in ignoring):
             evidence.add(line)
     last = scanner.last if scanner.last and scanner.last.number > earlier.end else None
-    ending = evidence.ending(is_whole=is_whole)
+    ending = evidence.ending()
 
     def described(clue: Clue) -> Diagnosis:
         signature, errors = _by_tests(clue, evidence, ending) or _identify(clue, ending)
@@ -58,7 +56,7 @@ def read(stream: BinaryIO, first_line: int = 1, *, ignoring: Collection[str] = (
     clue = evidence.against_code(ending)
     fault = evidence.against_host(ending, last) or earlier.fault_behind(clue)
     failure = described(clue) if clue else _unexplained(last)
-    program = evidence.program if evidence.program and _was_needed(evidence.program[1], clue, ending) else None
+    program = _needed_program(evidence, clue, ending)
     tolerated = ending.tolerated or earlier.tolerated
     return Reading(
         cause=described(fault) if fault else failure,
@@ -71,6 +69,7 @@ def read(stream: BinaryIO, first_line: int = 1, *, ignoring: Collection[str] = (
         program_line=described(program[1]) if program else None,
         tolerated=described(tolerated) if tolerated else None,
         since=ending.since or earlier.since,
+        doubt=ending.doubt,
     )
 
 
@@ -95,17 +94,15 @@ class _EarlierCommands:
         return next((each for category, each in self.complaints.items() if category in excuses), None)
 
 
-def _was_needed(missing: Clue, cause: Clue | None, ending: Ending) -> bool:
-    """Builds often try a program, such as git for a version, and go on without it."""
-    if cause is None or missing.line.number < (ending.since or 0):
-        return False
-    if "config" in missing.line.text and cause.rule.excused_by:  # the flags that it would have given are missing
-        return True
-    if not re.search(r": (?:[Cc]ommand )?not found$", missing.line.text):
-        return cause.rule.weight <= missing.rule.weight or cause.rule.weight is Weight.ASSERTION
-    below = [text for text in missing.line.below() if text.strip()]
-    is_last = missing.line.is_near_end and len(below) <= 1 and cause.line.number == missing.line.number
-    return is_last or any(map(_NOT_FOUND_STATUS.search, below)) or "127" in subject(cause.line)
+def _needed_program(evidence: Evidence, cause: Clue | None, ending: Ending) -> tuple[str, Clue] | None:
+    if not (evidence.program and cause):
+        return None
+    name, missing = evidence.program
+    if name.endswith("-config") and cause.rule.excused_by:  # the flags that it would have given are missing
+        return evidence.program
+    if missing.line.number < (ending.since or 0) or was_only_tried(missing.line, evidence.failures.last_not_found):
+        return None
+    return evidence.program if cause.rule.weight <= Weight.ASSERTION else None
 
 
 def messages(stream: BinaryIO) -> set[str]:

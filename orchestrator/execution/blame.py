@@ -4,16 +4,26 @@ The host is at fault where the disk, the kill count, the driver or a server says
 explains the exit.
 """
 
+import posixpath
 import re
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from orchestrator.diagnosis.clues import explains, is_from_toolchain
 from orchestrator.diagnosis.model import Diagnosis, Reading
 from orchestrator.diagnosis.signatures import of_message
 from orchestrator.errors import Category
 from orchestrator.execution.context import OnHost
-from orchestrator.execution.judgement import OLD_DRIVER, Verdict, closed_pipe, is_routine, judge, on_a_full_disk
-from orchestrator.execution.lacks import missing_secret, missing_tool
+from orchestrator.execution.judgement import (
+    CRASHES,
+    OLD_DRIVER,
+    Verdict,
+    closed_pipe,
+    is_routine,
+    judge,
+    on_a_full_disk,
+)
+from orchestrator.execution.lacks import build_scripts, missing_secret, missing_tool
 from orchestrator.execution.omissions import with_omissions
 from orchestrator.execution.preparation import Prepared
 from orchestrator.execution.servers import awaited_server, failed_server
@@ -27,6 +37,7 @@ from orchestrator.support.hashing import digest
 from orchestrator.support.processes import Exit
 
 _ONE_ALLOCATION = re.compile(r"(?!.*(?i:cuda|gpu|thrust|rmm|out.of.memory)).*(?:bad_alloc|(?<!\w)MemoryError$)")
+_NO_CAUSE_OF_A_CRASH = (Category.DISK_FULL, Category.NETWORK, Category.DEPENDENCY)
 _SETS_A_LIMIT = re.compile(r"ulimit|prlimit|setrlimit")
 _TOO_LARGE = (
     "No limit is set and nothing was killed, so one request was for more than all the host's memory. "
@@ -58,10 +69,20 @@ def blame(step: FailedStep, context: OnHost, prepared: Prepared, tracker: Tracke
     if (cause := verdict.diagnosis) and not cause.errors:  # so little is known that all of it must tell it apart
         signature = digest(cause.signature, step.command, None if ending.timed_out else ending.code)[:16]
         verdict = replace(verdict, diagnosis=replace(cause, signature=signature))
-    if reading.since and not ending.timed_out:
-        tracker.activity.note(WENT_PAST.format(reading.since))
+    if not ending.timed_out and (since := _first_line_that_counts(step, reading, prepared)):
+        tracker.activity.note(WENT_PAST.format(since))
     log.section(f"{step.name} " + ("ran out of time" if ending.timed_out else f"exited with {ending.code}"))
     return verdict
+
+
+def _first_line_that_counts(step: FailedStep, reading: Reading, prepared: Prepared) -> int | None:
+    """Where the output cannot tell whether a file was only a probe, the command that compiles it can."""
+    if doubt := reading.doubt:
+        name = rf"(?<![\w-]){re.escape(posixpath.basename(doubt.source))}\b"
+        tolerates = re.compile(rf"(?:\bif |\$\(shell )[^;\n]*{name}|{name}[^;\n]*\|\|(?!.*\b(?:exit|false)\b)")
+        if any(map(tolerates.search, chain([step.command], build_scripts(prepared.archives)))):
+            return doubt.since
+    return reading.since
 
 
 @dataclass(frozen=True)
@@ -137,7 +158,15 @@ class _Inquiry:
         used_no_server = is_download and network is not None and not network
         if reading.proofs and (used_no_server or not explains(cause.category, reading.proofs)):
             return reading.failure
-        if cause.line.endswith("Killed") and reading.is_explained and not is_from_toolchain(cause.line):
+        # A program may abort for an exception, or a refusal of CUDA's, but not for a line that it printed.
+        has_crashed = ending.code in CRASHES
+        if (
+            cause.line.endswith("Killed")
+            and not is_from_toolchain(cause.line)
+            and (reading.is_explained or has_crashed)
+        ):
+            return reading.failure
+        if has_crashed and cause.category in _NO_CAUSE_OF_A_CRASH and not cause.line.startswith("what()"):
             return reading.failure
         if _ONE_ALLOCATION.match(cause.line) and not self._is_memory_limited():
             return replace(cause, category=Category.UNKNOWN, infrastructure=False, hint=_TOO_LARGE)

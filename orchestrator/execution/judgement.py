@@ -18,6 +18,7 @@ _INFRASTRUCTURE = (
     Category.IMAGE_UNAVAILABLE,
 )
 _KILLED, _PIPE_CLOSED, _TERMINATED = 137, 141, 143
+CRASHES = (132, 134, 135, 136, 139)  # SIGILL, SIGABRT, SIGBUS, SIGFPE and SIGSEGV
 OLD_DRIVER = re.compile(
     r"driver version is insufficient|InsufficientDriver|unsupported toolchain|driver.* too old", re.I
 )

@@ -11,10 +11,10 @@ from orchestrator.diagnosis.model import Diagnosis, Reading
 from orchestrator.errors import Category
 from orchestrator.execution.judgement import stated
 from orchestrator.execution.witnesses import Host
+from orchestrator.sources.mentions import texts_in_archive
 from orchestrator.support.processes import Exit
 
 _NOT_FOUND = 127
-_LARGEST_SCRIPT = 1 << 18
 
 _PROGRAM = re.compile(r"[A-Za-z0-9][\w.+-]*")
 # A script of the project's, or a word of bash that another shell took for a program.
@@ -27,7 +27,7 @@ _STANDARD = re.compile(
     r"|tox|pkg-config|swig|doxygen|cython|cargo|rustc|patch|tar|unzip)[-\d.]*"
 )
 _BUILD_FILE = re.compile(
-    r"(?:GNU)?[Mm]akefile.*|CMakeLists\.txt|meson\.build|BUILD.*|setup\..*|.*\.(?:toml|mk|cmake|sh)"
+    r"(?:GNU)?[Mm]akefile.*|CMakeLists\.txt|meson\.build|BUILD.*|setup\..*|configure|.*\.(?:toml|mk|cmake|sh)"
 )
 _MAKES = (
     r"(?:-o\s*|add_executable\s*\(\s*|executable\s*\(\s*['\"]|OUTPUT_NAME\s+\"?)(?:\S*/)?{name}(?![\w.+-])"
@@ -35,6 +35,7 @@ _MAKES = (
     r"|(?<![\w-]){name}['\"]?\s*=\s*['\"]?[\w.]+:\w"
 )
 _SILENT_USE = re.compile(r"\s*(?:command -v |which |type |hash )(\S+)[^|&;\n]*")
+_CHOSEN = re.compile(r"\b(?:CC|CXX|DCMAKE_\w+_(?:COMPILER|PROGRAM))=([\w./+-]+)(?!\S)")
 _ABOUT_ACCESS = re.compile(r"token|secret|credential|password|api.?key|authori[sz]|authenticat|\b40[13]\b", re.I)
 
 
@@ -82,7 +83,7 @@ def missing_secret(
         return None
     is_unexplained = not reading.is_explained or reading.cause.category in (Category.NETWORK, Category.DEPENDENCY)
     if not is_about(reading.subject) and not is_about(reading.cause.line):
-        texts = (text for _, text in _files(archives))
+        texts = (text.decode(errors="replace") for archive in archives for _, text in texts_in_archive(archive))
         if not (is_unexplained and (named.search(command) or any(map(named.search, texts)))):
             return None
     line = f"The step failed without the secret {' or '.join(unset)}, which is not set"
@@ -92,6 +93,10 @@ def missing_secret(
 
 
 def _silently_missing(reading: Reading, command: str, ending: Exit) -> str | None:
+    # A script that configures a build may hide what its compiler said, or that there was none.
+    is_vague = not reading.is_explained or reading.failure.category is Category.UNSUPPORTED_COMPILER
+    if is_vague and (chosen := _CHOSEN.search(command)) and not re.search(r"\b(?:if|case)\b|&&|\|\|", command):
+        return chosen[1]
     if reading.is_explained:
         return None
     if asked := _SILENT_USE.fullmatch(command.rstrip()):
@@ -110,24 +115,25 @@ def _is_projects(name: str, archives: Sequence[Path], commands: Sequence[str]) -
     makes = re.compile(_MAKES.format(name=re.escape(name)), re.MULTILINE)
     if any(map(makes.search, commands)):
         return True
-    for path, text in _files(archives):
+    for path in _paths(archives):
         folder, file = posixpath.split(path)
         stem, suffix = posixpath.splitext(file)
         if stem == name and suffix in ("", ".c", ".cc", ".cpp", ".cu", ".py", ".sh", ".in", ".rs", ".go"):
             return True
         if file in ("__init__.py", "__main__.py") and posixpath.basename(folder) == name:
             return True
-        if _BUILD_FILE.fullmatch(file) and makes.search(text):
-            return True
-    return False
+    return any(map(makes.search, build_scripts(archives)))
 
 
-def _files(archives: Sequence[Path]) -> Iterator[tuple[str, str]]:
-    """Each file's path, and its text unless it is too large for a script."""
+def build_scripts(archives: Sequence[Path]) -> Iterator[str]:
+    """The text of each file of the source that says how to build it."""
+    for archive in archives:
+        for path, text in texts_in_archive(archive):
+            if _BUILD_FILE.fullmatch(posixpath.basename(path)):
+                yield text.decode(errors="replace")
+
+
+def _paths(archives: Sequence[Path]) -> Iterator[str]:
     for archive in archives:
         with tarfile.open(archive) as tar:
-            for member in tar:
-                if member.isdir() or ".git" in member.name.split("/"):
-                    continue
-                content = tar.extractfile(member) if member.isfile() and member.size <= _LARGEST_SCRIPT else None
-                yield member.name, content.read().decode(errors="replace") if content else ""
+            yield from (member.name for member in tar if not member.isdir() and ".git/" not in member.name)

@@ -8,12 +8,11 @@ from orchestrator.diagnosis.model import Diagnosis, Reading
 from orchestrator.diagnosis.rules import rulebook
 from orchestrator.errors import Category
 from orchestrator.execution.commands import command_id
-from orchestrator.execution.judgement import stated
+from orchestrator.execution.judgement import CRASHES, stated
 from orchestrator.observers.network import NetworkUse, Trouble
 from orchestrator.support.processes import Exit
 
 _HINT = "Check that the server is up, and the host's network, proxy, certificates and credentials. Then run again."
-_CRASHES = (132, 134, 135, 136, 139)
 _NEVER_FROM_A_DOWNLOAD = (Category.KERNEL_ERROR, Category.UNSUPPORTED_ARCH, Category.UNSUPPORTED_COMPILER)
 _LACKS_A_FILE = re.compile(
     r"No such file|file not found|does not exist|cannot (?:open|find)|not in gzip|does not look like|unexpected e[no]"
@@ -27,7 +26,7 @@ def failed_server(network: NetworkUse | None, command: str, ending: Exit, readin
     if not network or not explains(Category.NETWORK, reading.proofs):
         return None
     failure = reading.failure
-    is_crash = ending.code in _CRASHES and not reading.proofs
+    is_crash = ending.code in CRASHES and not reading.proofs
     if is_crash or failure.category in _NEVER_FROM_A_DOWNLOAD:
         return None
     # A command that succeeded has dealt with its trouble, unless a file is then missing.

@@ -66,7 +66,9 @@ def network_use(log: bytes, start: int = 0) -> NetworkUse:
     is_late = False
     for line in log[start:].decode(errors="replace").splitlines():
         match line.split():
-            case ["connect", address, port, pid, _, *command] if port not in own:
+            case ["connect", address, port, pid, descriptor, *command] if port not in own:
+                if is_late:  # until the next look tells better
+                    waiting[pid, descriptor] = f"{address}:{port}"
                 servers[f"{address}:{port}"] = None
                 latest[pid] = (port, Trouble(f"{address}:{port}", "", "".join(command), is_late))
             case ["connect", _, _, pid, *_]:

@@ -46,7 +46,10 @@ class Cut:
         ]
         moved: dict[int, int] = {}
         saved = b""
-        for number, lines in sorted([*lost, *self._finds(reading.since, tail)], key=lambda pair: pair[0]):
+        for number, lines in sorted(
+            [*lost, *self._finds(reading.doubt.since if reading.doubt else reading.since, tail)],
+            key=lambda pair: pair[0],
+        ):
             if number in cited or not saved.endswith(lines):
                 moved.setdefault(number, self._first_lost + gap.count(b"\n") + saved.count(b"\n"))
                 saved += lines

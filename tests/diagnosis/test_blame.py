@@ -91,6 +91,8 @@ def test_words_do_not_excuse_a_failure_of_the_code(local):
             ("gcc -c broken.c || { echo 'cp: No space left on device'; exit 1; }", "fail", "unheard"),
             ("gcc sum.c; ./a.out || { echo 'curl: (6) Could not resolve host: a.example'; exit 1; }", "fail", "2 * 2"),
             ("echo Killed; python -c 'import os; os.kill(os.getpid(), 11)'; true", "fail", "Segmentation"),
+            ("echo 'write: No space left on device'; python -c 'import os; os.abort()'", "fail", ""),
+            ("echo 'write: No space left on device'; echo 'expected 3, got 2'; exit 1", "fail", "got 2"),
             ("echo 'cudaMalloc: out of memory'; python -c '{}[1]'", "fail", "KeyError"),
             ("python -c 'assert 0, \"No space left on device\"'", "fail", "AssertionError"),
             ("python -c 'bytearray(1 << 60)'", "fail", "overflowed"),
@@ -106,10 +108,19 @@ def test_an_allocation_that_a_limit_refuses_is_the_hosts(local):
 
 
 def test_the_cause_is_what_ended_the_step(local):
-    needs("gcc", "make")
+    needs("gcc", "make", "cmake")
     local.write("src/zip.c", "#include <no_zip.h>\n")
     local.write("src/main.c", "int x = unheard_of;\n")
-    local.write("src/other.c", "int y = unseen;\n")
+    local.write("src/zap.c", "#include <no_zip.h>\n")
+    local.write(
+        "src/CMakeLists.txt",
+        """
+        project(a C)
+        try_compile(ZIP ${CMAKE_BINARY_DIR}/zip ${CMAKE_SOURCE_DIR}/zip.c OUTPUT_VARIABLE SAID)
+        message(STATUS "${SAID}")
+        message(FATAL_ERROR "wrong platform")
+        """,
+    )
     local.write("src/ignores.mk", "all:\n\t-gcc -c zip.c\n\tgcc -c main.c\n")
     local.write("src/asks.mk", "ZIP := $(shell gcc -c zip.c && echo 1)\nall: main.o\n")
     local.write("src/both.mk", "all: zip.o main.o\n")
@@ -118,15 +129,18 @@ def test_the_cause_is_what_ended_the_step(local):
         ("if gcc -c zip.c; then Z=1; fi; echo compiling; gcc -c main.c", "fail", "unheard"),
         ("gcc -c zip.c || echo 'building without zip'; python -c '1 / 0'", "fail", "ZeroDivision"),
         ("gcc -c zip.c || echo 'zip: no'; echo '3 is not 4'; exit 1", "fail", "3 is not 4"),
+        ("gcc -c zip.c || true; gcc -c main.c", "fail", "unheard"),
+        ("gcc -c zip.c || true; python -c 'assert 1 > 2'", "fail", "AssertionError"),
+        ("cmake -Wno-dev .", "fail", "wrong platform"),
         ("make -f ignores.mk", "fail", "unheard"),
         ("make -f asks.mk", "fail", "unheard"),
         ("make -k -f both.mk", "fail", "no_zip"),
         ("gcc -c zip.c || { echo 'The build failed.'; exit 1; }", "fail", "no_zip"),
-        ("gcc -c zip.c main.c", "fail", "error"),
+        ("gcc -c zap.c main.c", "fail", "error"),
     ]
     known = {"when": {}, "log_contains": "no_zip.h"}
     result = run_cases(local, cases, step="build", known_failures=known)
-    assert [cell["as_expected"] for cell in result.cells] == [False] * 6 + [True] * 3
+    assert [cell["as_expected"] for cell in result.cells] == [False] * 9 + [True] * 3
 
 
 @pytest.mark.parametrize("limit", ["0", "20k"])
@@ -149,8 +163,10 @@ def test_a_known_failure_is_looked_for_where_the_step_failed(local, limit):
 
 
 def test_a_program_that_the_host_lacks_is_no_verdict(local):
-    needs("make", "cmake")
+    needs("make", "cmake", "ninja")
     local.write("src/lacks.mk", "all:\n\tabsent-gen -o x\n")
+    local.write("src/tries.mk", "V := $(shell absent-gen)\nall:\n\ttest 3 = 4\n")
+    local.write("src/build.ninja", "rule gen\n  command = absent-gen\nbuild x: gen\n")
     local.write("src/own.mk", "all:\n\tblurtool x\n")
     local.write("src/tools/blurtool.c", "")
     local.write("src/gen.sh", "#!/usr/bin/env absent-shell\n").chmod(0o755)
@@ -170,7 +186,9 @@ def test_a_program_that_the_host_lacks_is_no_verdict(local):
             ("./scripts/biuld.sh", "fail", "biuld"),
             ('"$PWD/build/bin/app"', "fail", "app"),
             ("V=$(absent-gen) || true; python -c 'assert 1 > 2'", "fail", "AssertionError"),
-            ("V=$(absent-gen) || true; echo testing; echo '3 is not 4'; exit 1", "fail", ""),
+            ("V=$(absent-gen) || true; echo testing; echo '3 is not 4'; exit 1", "fail", "3 is not 4"),
+            ("make -f tries.mk", "fail", "Error 1"),
+            ("ninja", "error", "no `absent-gen`"),
         ],
     )
 

@@ -132,3 +132,30 @@ def test_a_line_that_need_not_be_fatal_counts_only_for_want_of_a_better(log, cat
 def test_a_name_that_is_missing_is_not_the_fault_that_it_names(line):
     found = diagnose(io.BytesIO(line.encode()))
     assert (found.line, found.infrastructure) == (line, False)
+
+
+FULL = "cp: error writing 'a': No space left on device"
+PROBE, REAL = "zip.c:1:10: fatal error: zip.h: No such file or directory", "main.c:1:9: error: 'x' undeclared"
+WAITING = "make: *** Waiting for unfinished jobs...."
+
+
+@pytest.mark.parametrize(
+    ("log", "number", "infrastructure"),
+    [
+        ([FULL, "sum_test.cc:12: Failure", "Expected equality of these values:"], 2, False),
+        (["a.out: a.c:3: main: Assertion `x == 1' failed.", FULL], 1, False),
+        ([REAL, UNRESOLVED], 1, False),
+        (["CUDA error: out of memory", "k_test.cc:12: Failure", "Expected equality:", "  cudaSuccess"], 1, True),
+        (["No CUDA GPUs are available, falling back", "wrong numbers"], 2, False),
+        (["memory allocation of 1152921504606846976 bytes failed"], 1, False),
+        (["memory allocation of 4096 bytes failed"], 1, True),
+        ([PROBE, "make: [Makefile:2: all] Error 1 (ignored)", REAL, MAKE], 3, False),
+        ([PROBE, "FAILED: main.o", REAL], 3, False),
+        ([PROBE, "gcc -c main.c", REAL, "make: *** [zip.o] Error 1", WAITING, "make: *** [main.o] Error 1"], 1, False),
+        (["In file included from main.c:1:", "a.h:1:1: error: unknown type name 'T'", REAL], 2, False),
+        ([PROBE, "==> command 2 of 2", "wrong numbers"], 3, False),
+    ],
+)
+def test_words_alone_are_weighed_by_what_they_explain(log, number, infrastructure):
+    found = diagnose(io.BytesIO("\n".join(log).encode()))
+    assert (found.line_number, found.infrastructure) == (number, infrastructure)

@@ -24,7 +24,7 @@
 #
 # A rule about the infrastructure, a fault, has `explains` instead: the heaviest kind of line that can be its
 # consequence. A fault is the cause unless a heavier line comes after it, which shows that the step had carried on,
-# or the log has a failed assertion or a compile error that it cannot explain (see clues.py).
+# or the log has a failed assertion or a compile error that it cannot explain (see ../clues.py).
 #
 # excused_by          The categories of fault that can lead to this line, whatever its weight.
 # confirmed_by        The fault is one that tools recover from: it counts only if such a line follows,
@@ -58,8 +58,9 @@ keywords: [
   "trying to overwrite", "configuring done", "[e]", "e: malformed", "e: held", "e: repository", "e: release", "has requirement", "no visible", "in gzip", "is deprecated, use",
   "ld: ", "ld.", "ld-", "err:", "err ", "dso", "expected", "cudnn_status", "cublas_status", "only ",
   "fallen off", "too short", inconsistent, "is newer", "is older", "warp ", "hardware stack", "bad value", "or later", "or newer",
+  "wrong answer", "wrong result", " differ",
   # These show that a step went past an error.
-  "==> command", "(ignored)", "... no", "test session", "test project",
+  "==> command", cmtc_, "(ignored)", "... no", "test session", "test project",
   # These narrow ones pick a line out of a flood of others that hold the broad ones above.
   ": error", "error:", "fatal error", "undefined reference", "undefined symbol", "no such file", "no module", "no matching",
   "no space left", "disk quota", "killed signal", ": killed", "] killed", "error 137", "signal 9", "exit code -9",

@@ -172,3 +172,9 @@ error-looking:
   examples:
     - 'fatal: not a git repository (or any of the parent directories): .git'
     - 'self-test FAILED: 3 values differ'
+
+wrong-value:
+  weight: remark
+  match: '(?i:(?!.*(?:version|warn|\b(?:no|0) (?:mismatch|\w+ differ)|\bok\b|pass)).*(?:\bexpected .*\b(?:got|actual)\b|\bmismatch(?:es)? at\b|wrong (?:answer|result)|\d \w+ differ\b))'
+  hint: A check in the test failed. Compare the values with those of a cell that passes.
+  examples: ['expected 3, got 2', 'mismatch at index 7']
