@@ -165,8 +165,12 @@ def _is_quoted(before: bytes, line: str, after: bytes) -> bool:
 
 
 def _text(line: str) -> str:
-    """Keeps the end of a long line too, where the system's own reason for a failure goes."""
     text = "" if line.startswith(_OWN_NOTE) else line.strip()
     if text.startswith("`") and (text.endswith("`") or "'" not in text or text.startswith("```")):
         text = text.strip("` ")
+    return clipped(text)
+
+
+def clipped(text: str) -> str:
+    """Keeps the end of a long line too, where the system's own reason for a failure goes."""
     return text if len(text) <= MAX_CHARS else f"{text[: MAX_CHARS - 205]} ... {text[-200:]}"

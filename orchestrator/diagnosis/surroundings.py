@@ -3,7 +3,7 @@
 import re
 from itertools import takewhile
 
-from orchestrator.diagnosis.lines import Line
+from orchestrator.diagnosis.lines import Line, clipped
 
 _GUTTER = re.compile(r"\s*\d+ \|")
 _CARET = re.compile(r"[\s~|]*\^[\s~^]*$")
@@ -58,7 +58,7 @@ def is_in_cmake_warning(line: Line) -> bool:
 def paragraph(heading: Line) -> list[Line]:
     """The lines that CMake prints below its heading."""
     lines = heading._replace(after=heading.after.replace(b"\r", b" ")).below()  # only a line feed ends a line
-    below = (Line(number, text.strip()) for number, text in enumerate(lines[:6], heading.number + 1))
+    below = (Line(number, clipped(text.strip())) for number, text in enumerate(lines[:6], heading.number + 1))
     return list(takewhile(lambda line: not line.text.startswith(_AFTER_PARAGRAPH), below))
 
 

@@ -152,6 +152,6 @@ link-error:
     - 'a.c:(.text+0x5): undefinierter Verweis auf »f«'
     - 'Undefined symbols for architecture arm64:'
     - '/usr/bin/ld: a.o: unable to initialize decompress status for section .debug_info'
-    - '/opt/bin/ld: 3: Syntax error: word unexpected'
+    - '/usr/bin/ld: 3: Syntax error: word unexpected'
     - 'a.o: file not recognized: file truncated'
     - '/usr/bin/ld: app: hidden symbol `f'' in a.o is referenced by DSO'
