@@ -3,12 +3,13 @@
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
 from orchestrator.bisection import session
 from orchestrator.bisection.driver import Watcher
-from orchestrator.dispatch.connect import Where
+from orchestrator.dispatch.connect import Where, connect
 from orchestrator.dispatch.lifetime import connected
 from orchestrator.errors import InputError
 from orchestrator.execution.context import Context, Observer, Options
@@ -92,7 +93,8 @@ def bisect(
     request.check(context.matrix)
     check_labels(context, _log.warning, [(axis, bad), (axis, good)])
     with connected(context, where, _log.warning) as executor:
-        record = session.bisect(context, executor, request, Watcher())
+        refreshing = None if refresh else partial(connect, replace(where, refresh=True), jobs, _log.warning)
+        record = session.bisect(context, executor, request, Watcher(), refreshing)
     if not (record.verdict or record.error):
         raise KeyboardInterrupt
     _folders[record.id] = context.results.folder.absolute()

@@ -40,7 +40,7 @@ class Reverts:
     """`failing_file` is the file that the hunted error names, if it names one."""
 
     def __init__(self, git: GitSource, parents: graph.Parents, failing_file: str | None, activity: Activity) -> None:
-        self._repository, self._parents, self._activity = git._fullest(activity), parents, activity
+        self._repository, self._parents, self._activity = git.fullest(activity), parents, activity
         self._failing_name = _name(failing_file) if failing_file else None
         self._known: dict[tuple[str, str, str], list[Revert]] = {}
 

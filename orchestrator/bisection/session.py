@@ -15,6 +15,7 @@ from orchestrator.matrix.identity import make_cell
 from orchestrator.matrix.model import Matrix
 from orchestrator.reports.bisect import markdown
 from orchestrator.reports.commands import bisect_words
+from orchestrator.reports.public import public_bisect
 from orchestrator.store.bisects import Bisect, Bisects
 from orchestrator.support.activity import Activity, workers
 from orchestrator.support.cache import locked
@@ -75,7 +76,7 @@ def bisect(
         )
         record = _until_it_ends(Driver(context, executor, span, record, store, watcher, refreshing), context, store)
         if record.verdict:
-            write_bytes(store.report_file(record), markdown(record).encode())
+            write_bytes(store.report_file(record), markdown(public_bisect(record)).encode())
         return record
 
 

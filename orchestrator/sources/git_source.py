@@ -75,7 +75,7 @@ class GitSource:
     def subjects(self, commits: Iterable[str], activity: Activity) -> dict[str, str]:
         """By full hash. A commit that is not at hand is left out."""
         with reporting_disk_faults():
-            found = read_commits(self._fullest(activity), commits, activity)
+            found = read_commits(self.fullest(activity), commits, activity)
         return {commit: stored.subject for commit, stored in found.items()}
 
     def _find(self, ref: str, activity: Activity) -> str | None:
@@ -83,7 +83,7 @@ class GitSource:
         return self._commits.get(ref, lambda: self._resolve(ref, activity), still_good=bool)
 
     def _resolve(self, ref: str, activity: Activity) -> str | None:
-        repository = self._fullest(activity)
+        repository = self.fullest(activity)
         if relative := re.fullmatch(r"([^:~^]+)([~^].*)", ref):
             # `main~2` counts back from the same commit that `main` has in this run.
             if not (start := self._find(relative[1], activity)):
@@ -108,7 +108,7 @@ class GitSource:
         raise InputError(str(self._unknown(ref)))
 
     def _lineage(self, good: str, bad: str, activity: Activity) -> Lineage:
-        repository = self._fullest(activity)
+        repository = self.fullest(activity)
         for end in (good, bad):
             if not repository.find(end, activity):  # refills a mirror that was removed
                 raise self._unknown(end)
@@ -125,13 +125,13 @@ class GitSource:
         return lineage
 
     def _describe(self, commit: str, against: str | None, activity: Activity) -> CommitNote:
-        repository = self._fullest(activity)
+        repository = self.fullest(activity)
         if not repository.find(commit, activity):
             raise self._unknown(commit)
         stored = read_commits(repository, [commit], activity)[commit]
         other = against or next(iter(stored.parents), None)
         other = other and self._end(other, activity)
-        files = changed_files(self._fullest(activity), commit, other, activity)
+        files = changed_files(self.fullest(activity), commit, other, activity)
         return CommitNote(stored.subject, stored.author, stored.date, files)
 
     def _snapshot(self, commit: str, activity: Activity) -> Snapshot:
@@ -140,13 +140,13 @@ class GitSource:
         if self._is_completed and (
             not repository.find(commit, activity) or lacks_files(repository, [commit], activity)
         ):
-            repository = self._fullest(activity)
+            repository = self.fullest(activity)
         if not repository.find(commit, activity):  # refills a mirror that was removed after the ref was resolved
             raise self._unknown(commit)
         selection = Selection.of(self._paths) if self._paths else None
         return snapshot_commit(repository, commit, selection, self._mirror, activity)
 
-    def _fullest(self, activity: Activity) -> Repository:
+    def fullest(self, activity: Activity) -> Repository:
         return self._complete(activity) if self._is_completed else self._repository(activity)
 
     def _complete(self, activity: Activity) -> Repository:

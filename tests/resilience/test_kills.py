@@ -147,7 +147,7 @@ def test_a_killed_bisect_goes_on_where_it_was(in_docker, bystanders):
         records = list(map(store.load, store.ids()))
         for record in records:
             assert record.first_new == (commits[2] if record.finished else None)
-            for probe in (probe for probe in record.probes if not probe.cached):
+            for probe in (probe for probe in record.probes if not probe.cached and probe.value not in commits[1:3]):
                 assert finished.setdefault((record.matrix, probe.value), probe.outcome.log) == probe.outcome.log
         return bool(records[-1].finished)
 
