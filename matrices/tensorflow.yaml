@@ -26,6 +26,7 @@ build:
   # With no input, each remaining question takes its default.
   - CUDA_TOOLKIT_PATH="$CUDA_HOME" ./configure </dev/null
   - bazel --batch build --config=cuda --jobs="$MAX_JOBS" //tensorflow/contrib/tensorrt:trt_conversion
+compiles_cuda: false # this target is host code alone
 known_failures:
   - when: {jetpack: 3.1}
     stage: build

@@ -13,7 +13,7 @@ from orchestrator.runtimes.docker import downloads, objects
 from orchestrator.support.activity import Activity
 from orchestrator.support.cache import cache_folder, locked
 from orchestrator.support.files import replacing
-from tests.helpers.needs import require
+from tests.helpers.needs import require, require_programs
 from tests.helpers.project import Project
 
 
@@ -101,6 +101,7 @@ def debian_image(make_image):
 @pytest.fixture
 def local(tmp_path):
     require(sys.platform == "linux", "the local runtime needs Linux")
+    require_programs("cc")  # for the observers
     return Project(tmp_path, "--runtime", "local")
 
 
@@ -112,6 +113,7 @@ def own_environment(tmp_path, monkeypatch):
 
 @pytest.fixture
 def in_docker(tmp_path, tiny_image):
+    require_programs("cc")  # for the observers, as the image has no compiler
     return Project(tmp_path, "--runtime", "docker", image=tiny_image)
 
 

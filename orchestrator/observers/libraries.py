@@ -36,7 +36,7 @@ class Observers:
     def variables(self, *names: str) -> dict[str, str]:
         """What makes a script run under these observers."""
         paths = [f"{self.folder}/{name}.so" for name in self.names if name in names]
-        return {"CUDAMATRIX_PRELOAD": self.needs + " ".join(paths)} if paths else {}
+        return {"CUDAMATRIX_PRELOAD": " ".join(paths) + self.needs} if paths else {}
 
     def log(self, name: str) -> str:
         return f"{self.folder}/{name}.so.log"
