@@ -132,7 +132,7 @@ def _is_own_exception(clue: Clue, fault: Clue | None) -> bool:
     line = clue.line
     if clue.rule.weight is not Weight.EXCEPTION or not _RAISED.match(line.text):
         return False
-    between = [text.strip() for text in line.above()[: line.number - fault.line.number]] if fault else []
+    between = [text.strip() for text in line.above(line.number - fault.line.number)] if fault else []
     if any(text.startswith(_CHAINED) for text in between):
         return False
     if _MISTAKE.match(line.text):

@@ -160,7 +160,7 @@ class Evidence:
         if name := missing_program(clue):
             self.program = (name, clue)
         follows = bool(held and self._follows_from(held.rule, rule))
-        self.failures.add(clue, clues.proof(clue, fault), follows=follows)
+        self.failures.add(clue, fault, follows=follows)
 
     def _follows_from(self, held: Rule, rule: Rule) -> bool:
         """Whether a tool that has already failed is only carrying on."""
@@ -177,7 +177,7 @@ def _compiled_instead(fault: Clue, line: Line) -> bool:
 
 def _fits(rule: Rule, line: Line) -> bool:
     """Whether the line's neighbours let it mean what the rule says."""
-    if rule.unless_after and any(rule.unless_after.match(text.strip()) for text in line.above()[:1]):
+    if rule.unless_after and any(rule.unless_after.match(text.strip()) for text in line.above(1)):
         return False
     if rule.only_before:
         return line.is_near_end and all(rule.only_before.match(text.strip()) for text in line.below() if text.strip())

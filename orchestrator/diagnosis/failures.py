@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
-from orchestrator.diagnosis.clues import Clue, subject
+from orchestrator.diagnosis.clues import Clue, proof, subject
 from orchestrator.diagnosis.lines import Line
 from orchestrator.diagnosis.model import Doubt
 from orchestrator.diagnosis.programs import NOT_FOUND_STATUS, was_only_tried
@@ -14,6 +14,7 @@ from orchestrator.diagnosis.signatures import ErrorSet, of_run_time_error
 from orchestrator.errors import Category
 
 _MOST_FAILURES, _MOST_PROOFS = 64, 64
+_LONGEST_AFTERWORD = 20  # the lines that a compiler prints after an error
 _LINKING = "(linking)"
 
 _SOURCE = r"[^\s:]+\.(?:c|cc|cpp|cxx|cu)|<stdin>"
@@ -67,7 +68,7 @@ class Failure:
 
     def remark(self) -> str | None:
         """The first line after it that is not the compiler's."""
-        below = self.last.below()
+        below = self.last.below(_LONGEST_AFTERWORD)
         for text, following in zip(below, [*below[1:], ""], strict=False):
             text = text[self.last.indent :] if text[: self.last.indent].isspace() else text
             if not _COMPILERS_OWN.match(text) and not following.strip().startswith(("^", "~")):
@@ -83,14 +84,14 @@ class Failure:
         """Whether a later error is that of another program, which ran although this had failed."""
         if self.is_reported or self.is_of_a_test:
             return False
-        if not self.source and self.cause.rule.category is not Category.DEPENDENCY:
+        if not self.source and (self.cause.rule.category is not Category.DEPENDENCY or clue.rule is self.cause.rule):
             return False
         line = clue.line
         if "undefined reference" in line.text:
             return self.source != _LINKING and bool(self.source)
         if clue.rule.weight < Weight.EXCEPTION or not _ENDS_A_PROGRAM.match(line.text):
             return False
-        is_chained = any("above exception" in text for text in line.above()[: line.number - self.last.number])
+        is_chained = any("above exception" in text for text in line.above(line.number - self.last.number))
         return not is_chained and not _PASSES_ON.search(subject(line))
 
     def is_probe(self) -> bool:
@@ -148,8 +149,8 @@ class Failures:
                 if not forgives and each.is_reported:
                     break
 
-    def add(self, clue: Clue, proof: str | None, *, follows: bool) -> None:
-        """`follows` marks a line of a tool that has already failed, and is only carrying on."""
+    def add(self, clue: Clue, fault: Clue | None, *, follows: bool) -> None:
+        """`fault` came before it. `follows` marks a line of a tool that has already failed, and is only carrying on."""
         rule, line = clue.rule, clue.line
         source = self._source_of(clue) if rule.weight is Weight.DIAGNOSTIC else None
         if len(self._all) == _MOST_FAILURES and self._all[0].is_passed:
@@ -172,8 +173,10 @@ class Failures:
         if is_summary and rule.weight is Weight.ASSERTION:
             failure.failed_tests.add(of_run_time_error(line))
         is_repeat = is_summary and failure.proofs
-        if proof is not None and proof not in failure.proofs and not is_repeat and len(failure.proofs) < _MOST_PROOFS:
-            failure.proofs.append(proof)
+        if is_repeat or len(failure.proofs) == _MOST_PROOFS:
+            return
+        if (shown := proof(clue, fault)) is not None and shown not in failure.proofs:
+            failure.proofs.append(shown)
 
     def ending(self, fault: Clue | None) -> Ending:
         first = named = 0
@@ -254,7 +257,7 @@ class Failures:
             return _LINKING
         since_last = clue.line.number - self._all[-1].last.number - 1 if self._all else 50
         is_source = clue.file and re.fullmatch(_SOURCE, clue.file.rpartition(" ")[2])
-        for text in clue.line.above()[: min(since_last, 2 if is_source else 50)] if since_last > 0 else ():
+        for text in clue.line.above(min(since_last, 2 if is_source else 50)) if since_last > 0 else ():
             if included := _INCLUDED_FROM.search(text):
                 return included[1]
         return clue.file if is_source else None
@@ -292,4 +295,4 @@ def _compiler_has_ended(failure: Failure, line: Line) -> bool:
     """nvcc does not say which file included which, but it counts the errors of each compilation."""
     if not re.match(r"\S+\(\d+\): ", failure.last.text):
         return True
-    return any("in the compilation of" in text for text in line.above()[: line.number - failure.last.number])
+    return any("in the compilation of" in text for text in line.above(line.number - failure.last.number))

@@ -39,9 +39,9 @@ class Line(NamedTuple):
     after: bytes = b""
     indent: int = 0
 
-    def above(self) -> list[str]:
+    def above(self, most: int | None = None) -> list[str]:
         """The nearest first, with their indentation."""
-        return [_unstamped(raw) for raw in reversed(self.before.splitlines())]
+        return [_unstamped(raw) for raw in self.before.splitlines()[::-1][:most]]
 
     @property
     def previous(self) -> str:
@@ -52,8 +52,8 @@ class Line(NamedTuple):
         """Whether `after` holds all the rest of the log."""
         return len(self.after) < _AFTER_BYTES - 1
 
-    def below(self) -> list[str]:
-        return [_unstamped(raw) for raw in self.after.splitlines()]
+    def below(self, most: int | None = None) -> list[str]:
+        return [_unstamped(raw) for raw in self.after.splitlines()[:most]]
 
 
 class LineScanner:

@@ -58,7 +58,7 @@ def was_only_tried(line: Line, last_status: int) -> bool:
     """
     if not _BY_A_SHELL.match(line.text) or last_status > line.number:
         return False
-    if any(text.strip().startswith("FAILED: ") for text in line.above()[:3]):  # ninja says so first
+    if any(text.strip().startswith("FAILED: ") for text in line.above(3)):  # ninja says so first
         return False
     below = [text for text in line.below() if text.strip() and not text.startswith("==> ")]
     gives_up = len(below) == 1 and re.search("fail|error|abort", below[0], re.I)
