@@ -1,6 +1,7 @@
-"""Judges a smoke step that exited with 0, by the kernels that it launched."""
+"""Judges a smoke step by what it asked of the driver."""
 
 import re
+from dataclasses import replace
 
 from orchestrator.errors import Category
 from orchestrator.execution.compiled import Compiled
@@ -9,6 +10,7 @@ from orchestrator.observers.launches import Launches
 from orchestrator.store.records import Kernels
 
 _OUT_OF_MEMORY, _NO_CODE, _NEWER_PTX = 2, 209, 222
+_MORE_THAN_ANY_GPU = 10**12
 _STATUSES = {
     1: "invalid value, such as too many threads or too much shared memory",
     _OUT_OF_MEMORY: "out of memory",
@@ -45,6 +47,17 @@ def judge(launches: Launches | None, compiled: Compiled, *, is_ready_made: bool)
         reason = "the cell has no cuobjdump, so it cannot be told whether the kernels that ran are the build's"
         return Verdict("built", reason=reason)
     return Verdict("pass")
+
+
+def with_allocations(failure: Verdict, launches: Launches | None) -> Verdict:
+    """A lack of memory is the code's own where it asked for more than any GPU has."""
+    cause = failure.diagnosis
+    if not (
+        launches and launches.unallocated >= _MORE_THAN_ANY_GPU and cause and cause.category is Category.OUT_OF_MEMORY
+    ):
+        return failure
+    hint = f"It asked for {launches.unallocated:,} bytes at once. Look for a size that overflowed, or was never set."
+    return Verdict("fail", "smoke", replace(cause, category=Category.UNKNOWN, infrastructure=False, hint=hint))
 
 
 def readable(mangled: str) -> str:

@@ -144,11 +144,11 @@ class _Attempt:
             failure = self._repeated(attached, step)
             if failure and failure.status == "fail" and not _timed_out(failure):
                 self._require_healthy_gpu(attached)
-            verdict = self._checked(attached, step, failure)
+            launches = self._instruments.launches(attached)
+            verdict = self._checked(attached, step, failure and kernels.with_allocations(failure, launches))
             self._note_inputs(attached, verdict)
             if verdict.status == "built":  # the driver is too old, so nothing was learnt on this GPU
                 return verdict
-            launches = self._instruments.launches(attached)
         seen.gpu = gpu
         seen.kernels = kernels.counted(launches, seen.compiled) if launches else None
         if verdict.status != "pass":

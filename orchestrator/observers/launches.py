@@ -10,9 +10,13 @@ class Launches:
 
     accepted: frozenset[str] = frozenset()
     refused: dict[str, int] = field(default_factory=dict)
+    unallocated: int = 0  # the bytes of the last allocation that failed
 
 
 def read_launches(log: bytes) -> Launches:
-    found = re.findall(r"^launch (\d+) (.+)$", log.decode(errors="replace"), re.MULTILINE)
+    text = log.decode(errors="replace")
+    found = re.findall(r"^launch (\d+) (.+)$", text, re.MULTILINE)
+    sizes = re.findall(r"^unallocated (\d+)$", text, re.MULTILINE)
     accepted = frozenset(name for status, name in found if status == "0")
-    return Launches(accepted, {name: int(status) for status, name in found if name not in accepted})
+    refused = {name: int(status) for status, name in found if name not in accepted}
+    return Launches(accepted, refused, int(sizes[-1]) if sizes else 0)

@@ -30,6 +30,8 @@ def test_each_way_of_reaching_the_driver_is_seen(host):
         "launch k refused": ("fail", 0, 0, 1),
         "launch k refused; launch k; launch big refused": ("pass", 1, 0, 1),
         "launch; false": ("fail", 1, 0, 0),
+        "launch $((1 << 60)) bytes || { echo 'CUDA error: out of memory'; false; }": ("fail", 0, 0, 0),
+        "launch $((1 << 30)) bytes || { echo 'CUDA error: out of memory'; false; }": ("error", 0, 0, 0),
     }
     result = host.run(matrix={"way": list(expected)}, build="launch in-the-build", smoke='eval "$MATRIX_WAY"')
     assert by_way(result) == expected

@@ -34,6 +34,7 @@ def test_only_a_launch_that_the_driver_accepted_makes_a_pass(ways):
         "./ways graph-not-launched": ("built", 0),
         "./ways cpu": ("built", 0),
         "python3 -m pytest test_skipped.py": ("built", 0),
+        "echo -n 'CUDA error: '; ./ways absurd-size": ("fail", 0),
         "./ways refused": ("fail", 0),
     }
     ways.write("src/test_skipped.py", SKIPPED)

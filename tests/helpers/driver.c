@@ -1,5 +1,5 @@
 /* Stands in for libcuda, as a driver from before CUDA 12.3: it cannot be asked for a kernel's name.
- * A handle is a kernel's name. Stream 7 is being captured. It refuses a block of over 1024 threads. */
+ * A handle is a kernel's name. Stream 7 is being captured. It refuses a block of over 1024 threads, and all memory. */
 #include <string.h>
 
 static const char *captured;
@@ -12,6 +12,7 @@ int cuLaunchKernel(const char *function, int gx, int gy, int gz, int x, int y, i
   if (stream == 7) captured = function;
   return x > 1024;
 }
+int cuMemAlloc_v2(void **memory, size_t bytes) { return 2; }
 int cuStreamIsCapturing(long stream, int *state) { return *state = stream == 7, 0; }
 int cuGraphGetNodes(void *graph, const char **nodes, size_t *count) {
   if (nodes) nodes[0] = captured;

@@ -1,4 +1,5 @@
 /* Records each kernel that a process launches, once, as "launch STATUS NAME". The status is the driver's answer.
+ * An allocation that fails is recorded as "unallocated BYTES".
  *
  * It stands between the program and the driver's entry points, however those are found: by linking, by dlsym or by
  * cuGetProcAddress. CUPTI would be simpler, but it takes one subscriber, and a profiler or a sanitizer needs that. */
@@ -92,6 +93,12 @@ static void record_launch(int status, const char *name) {
   record(kind, name);
 }
 
+static void record_refused_size(word bytes) {
+  char size[24];
+  snprintf(size, sizeof size, "%lu", bytes);
+  record("unallocated", size);
+}
+
 /* A launch into a stream that is being captured only adds a node to a graph, which may never run. */
 static int is_captured(word stream, int per_thread) {
   int state = 0;
@@ -137,7 +144,7 @@ static void name_graph(word executable, word graph) {
 
 /* ---- The hooks ---- */
 
-enum Kind { LAUNCH, LAUNCH_EX, LAUNCH_OLD, LAUNCH_GRAPH, INSTANTIATE, UPDATE, BY_NAME, BY_KERNEL, GET_ADDRESS };
+enum Kind { LAUNCH, LAUNCH_EX, LAUNCH_OLD, LAUNCH_GRAPH, INSTANTIATE, UPDATE, BY_NAME, BY_KERNEL, ALLOCATE, GET_ADDRESS };
 
 #define HOOKED(X) \
   X(cuLaunchKernel, LAUNCH) X(cuLaunchKernel_ptsz, LAUNCH) \
@@ -149,6 +156,8 @@ enum Kind { LAUNCH, LAUNCH_EX, LAUNCH_OLD, LAUNCH_GRAPH, INSTANTIATE, UPDATE, BY
   X(cuGraphInstantiateWithParams, INSTANTIATE) X(cuGraphInstantiateWithParams_ptsz, INSTANTIATE) \
   X(cuGraphExecUpdate, UPDATE) X(cuGraphExecUpdate_v2, UPDATE) \
   X(cuModuleGetFunction, BY_NAME) X(cuLibraryGetKernel, BY_NAME) X(cuKernelGetFunction, BY_KERNEL) \
+  X(cuMemAlloc, ALLOCATE) X(cuMemAlloc_v2, ALLOCATE) X(cuMemAllocManaged, ALLOCATE) \
+  X(cuMemAllocAsync, ALLOCATE) X(cuMemAllocAsync_ptsz, ALLOCATE) \
   X(cuGetProcAddress, GET_ADDRESS) X(cuGetProcAddress_v2, GET_ADDRESS)
 
 typedef struct { entry_point real; enum Kind kind; int per_thread; } Hook;
@@ -173,6 +182,7 @@ __attribute__((noinline)) static int call(const Hook *hook, WORDS) {
       if (!status && find(b)) name_kernel(*(word *)a, find(b)->name);
       if (status == NO_CODE_FOR_GPU) launched(find(b), status, 0, 0);
       break;
+    case ALLOCATE: if (status) record_refused_size(b); break;
     case GET_ADDRESS: if (!status && b) *(void **)b = hooked((char *)a, *(void **)b, d & PER_THREAD_FLAG); break;
   }
   errno = before;

@@ -1,4 +1,4 @@
-// One program with many ways to launch a kernel, or to seem to. Its argument chooses one. None checks for errors.
+// One program with many ways to launch a kernel, or to seem to. Its argument chooses one. None checks its launches.
 #include <cuda_runtime.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -16,6 +16,7 @@ int main(int, char** arguments) {
   if (way == "cpu") return puts("no GPU in use, so the CPU did it") < 0;
   if (way == "child" && fork()) return wait(nullptr) < 0;
   int* values;
+  if (way == "absurd-size") return puts(cudaGetErrorString(cudaMalloc(&values, size_t{1} << 60))) >= 0;
   cudaMalloc(&values, 32 * sizeof(int));
   if (way == "right" || way == "child") {
     fill<<<1, 32>>>(values);
