@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path, PurePosixPath
 
 from orchestrator.sources.git import git_is_installed, reading_environment, records, run_git
+from orchestrator.sources.ignoring import list_folder
 from orchestrator.sources.selection import ROOT, Selection, parents
 from orchestrator.support.activity import Activity
 
@@ -20,10 +21,12 @@ _USUALLY_PRIVATE = re.compile(
 def untracked(base: Path, named: Sequence[str], members: Collection[str], activity: Activity) -> set[str]:
     """Those of `members`, which are paths from `base`, that lie in a `named` folder and that git does not track.
 
-    A file that is itself named was asked for. In a folder of which git tracks nothing, a file is judged by its name.
+    A file that is itself named was asked for. In a folder of which git tracks nothing, a file is judged by its name,
+    and by whether a `.gitignore` there names it.
     """
     selection = Selection.of(named or [ROOT])
     tracked = {name: _tracked(base / name, activity) for name in selection.names}
+    unignored = {name: _unignored(base / name, activity) for name, known in tracked.items() if not known}
     found = set()
     for member in set(members) - selection.names:
         folder = next((parent for parent in parents(member) if parent in tracked), ROOT)
@@ -31,7 +34,9 @@ def untracked(base: Path, named: Sequence[str], members: Collection[str], activi
         if known := tracked.get(folder):
             is_left_out = str(inside) not in known
         else:
-            is_left_out = any(map(_USUALLY_PRIVATE.fullmatch, inside.parts))
+            kept = unignored.get(folder)
+            is_ignored = kept is not None and kept.isdisjoint((str(inside), *parents(str(inside))))
+            is_left_out = is_ignored or any(map(_USUALLY_PRIVATE.fullmatch, inside.parts))
         if is_left_out:
             found.add(member)
     return found | _untracked_in_inner_repositories(base, selection, set(members) - found, activity)
@@ -55,6 +60,11 @@ def _untracked_in_inner_repositories(
             inside = {member for member in members if member.startswith(f"{folder}/")}
             found |= inside - known if known else set()
     return found - selection.names
+
+
+def _unignored(folder: Path, activity: Activity) -> frozenset[str] | None:
+    """Files, and the folders of inner repositories. None where git cannot tell."""
+    return list_folder(folder, activity).kept if folder.is_dir() and git_is_installed() else None
 
 
 def _tracked(folder: Path, activity: Activity) -> set[str]:

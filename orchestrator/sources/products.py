@@ -40,7 +40,7 @@ def is_build_output(name: str, path: Path) -> bool:
     """Whether this is a build folder, a record of a build tool, a virtual environment or a Python build's output."""
     if path.name in _RECORDS or _PYTHON_PRODUCT.fullmatch(name):
         return True
-    if not path.is_dir() or path.is_symlink():
+    if not path.is_dir() or path.is_symlink() or not os.access(path, os.R_OK):
         return False
     children = os.listdir(path)
     if any(child in _BUILD_FILES for child in children):

@@ -14,6 +14,14 @@ from orchestrator.sources.snapshot import Reason
 from orchestrator.support.activity import Activity
 from orchestrator.support.cache import cache_root
 
+# A user's own settings for a build, such as config.mk. Most builds read one only if it is there.
+_SETTINGS = re.compile(
+    r"(?!.*(?:secret|credential|token|password))"
+    r"(?:.*\.(?:mk|mak|c?make|cfg|conf|config|ini|local|user|sh)|(?:gnu)?make(?:file)?\..+"
+    r"|.*(?:conf|config|settings|presets)(?:[._-]local)?\.(?:py|json|toml|ya?ml|txt))",
+    re.IGNORECASE,
+)
+
 
 @dataclass(frozen=True)
 class _Rules:
@@ -123,7 +131,7 @@ class Walk:
         if name.endswith((*SOURCES, *HEADERS)):
             self.ignored_sources.add(name)
             return None
-        return Reason.IGNORED
+        return None if _SETTINGS.fullmatch(path.name) else Reason.IGNORED
 
     def leads_outside(self, link: Path) -> bool:
         return not Path(os.path.realpath(link)).is_relative_to(self.root)
