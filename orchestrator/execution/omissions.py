@@ -12,6 +12,7 @@ from pathlib import Path
 from orchestrator.diagnosis.model import Diagnosis
 from orchestrator.errors import Category
 from orchestrator.execution.judgement import Verdict
+from orchestrator.runtimes.local.hiding import HIDDEN_IN_DOUBT
 from orchestrator.sources.mentions import as_word, texts_in_archive
 from orchestrator.sources.products import SOURCES
 from orchestrator.sources.snapshot import Omission, Reason, Snapshot
@@ -36,6 +37,10 @@ _EXPLANATIONS = {
     Reason.GIT_PART: "Other branches, and the older files of a large history, were left out of {}. "
     "Fetch what the build needs in a step.",
 }
+_HIDDEN_MODULE = (
+    "The host's module {} was hidden, as nothing shows whether it is a dependency or an old build of the project. "
+    "If it is a dependency, install it with pip, or put it in `files`. If not, the build did not make it."
+)
 
 _ABSENT = re.compile(
     r"no such file|not found|no rule to make|not exist|n't exist|no module named|cannot import name|no known rule"
@@ -63,12 +68,24 @@ def with_omissions(verdict: Verdict, snapshots: Sequence[Snapshot], log: Path, s
     """A failure that may come from what the cell lacks is an `error` that names it."""
     if not (cause := verdict.diagnosis) or verdict.status not in ("fail", "error") or cause.infrastructure:
         return verdict
+    if module := _hidden_module(cause, log, start):
+        return replace(verdict, status="error", diagnosis=replace(cause, hint=_HIDDEN_MODULE.format(module)))
     if cause.category is Category.TIMEOUT or not any(snapshot.omissions for snapshot in snapshots):
         return verdict
     if not (omission := _Failure(cause, snapshots, _output(log, start)).omission()):
         return verdict
     hint = _EXPLANATIONS[omission.reason].format(omission.name)
     return replace(verdict, status="error", diagnosis=replace(cause, hint=hint))
+
+
+def _hidden_module(cause: Diagnosis, log: Path, start: Place) -> str | None:
+    """The module that could not be imported, if the local runtime hid it with no proof that it is the project's."""
+    if not (missing := re.search(r"No module named '?(\w+)(?![\w.])", cause.line)):
+        return None
+    with log.open("rb") as file:
+        before = file.read(min(start.offset, _LONGEST_OUTPUT)).decode(errors="replace")
+    hidden = before.partition(HIDDEN_IN_DOUBT)[2].partition("\n")[0].split(", ")
+    return missing[1] if missing[1] in hidden else None
 
 
 def _output(log: Path, start: Place) -> str:

@@ -10,6 +10,9 @@ from orchestrator.runtimes.local.project import Project, read_project
 from orchestrator.runtimes.local.venv import show_packages
 from orchestrator.support.activity import Activity
 
+# Starts a line of the log, which then lists modules. The failure to import one of them is no verdict.
+HIDDEN_IN_DOUBT = "of these, the source neither makes nor imports: "
+
 
 def hide_host_copy(
     host: Mapping[Path, Sequence[Installed]],
@@ -34,6 +37,9 @@ def hide_host_copy(
         return
     names = sorted({name for each in hidden for name in ([each.name] if each.name else each.modules)})
     activity.note(f"hidden from the cell, as they may be the host's own copy of the project: {', '.join(names)}")
+    unknown = {name for each in hidden if not each.name for name in each.modules} - project.modules - project.mentioned
+    if unknown:
+        activity.note(HIDDEN_IN_DOUBT + ", ".join(sorted(unknown)))
     views = {}
     for number, (folder, found) in enumerate(copies.items()):
         if found:
