@@ -15,7 +15,7 @@ from orchestrator.execution.readers import found_in, uses
 from orchestrator.matrix.axes import SOURCE_AXES
 from orchestrator.matrix.identity import make_cell
 from orchestrator.matrix.model import MEANINGFUL_AXES, Cell, Matrix, variable_name
-from orchestrator.matrix.scripts import evaluates_text, mentions
+from orchestrator.matrix.scripts import evaluates_text, mentions, reads_by_prefix
 from orchestrator.matrix.steps import unknown_variable
 from orchestrator.matrix.unread import remedy_for
 from orchestrator.matrix.wording import quoted
@@ -26,6 +26,9 @@ from orchestrator.support.usage import cache_held
 if TYPE_CHECKING:
     from orchestrator.execution.context import Context
     from orchestrator.execution.sources import Sources
+
+# A file that has this by itself goes through the environment, or puts a name together. It may read any axis.
+_PREFIX = variable_name("")
 
 
 def check_labels(context: "Context", say: Callable[[str], None], ends: Iterable[tuple[str, str]] = ()) -> None:
@@ -123,10 +126,12 @@ class _Doubts:
             )
 
     def _names(self) -> list[str]:
-        return [*self._unread, *self._unset]
+        return [*self._unread, *self._unset, *([_PREFIX] if self._unread else [])]
 
     def _settle(self, names: Iterable[str]) -> None:
         for name in names:
+            if name == _PREFIX:
+                self._unread.clear()
             self._unread.pop(name, None)
             self._unset.pop(name, None)
 
@@ -137,6 +142,8 @@ def _unread_in_the_file(matrix: Matrix) -> list[str]:
     if any(map(evaluates_text, scripts)):
         scripts += [value for axis, value in matrix.places if axis in own]
         scripts += [value.text for value in matrix.environment.env.values()]
+    if any(map(reads_by_prefix, scripts)):
+        return []
     read = {mention.name for script in scripts for mention in mentions(script) if mention.is_read}
     unread = [axis for axis in own if variable_name(axis) not in read]
     named = axes_named(matrix, unread) if unread else set()

@@ -14,7 +14,7 @@ _PROSE = re.compile(
 _C_FAMILY = {".c", ".cc", ".cpp", ".cxx", ".cu", ".h", ".hh", ".hpp", ".cuh", ".inl", ".rs", ".go", ".java"}
 # In these, MATRIX_SIZE is a constant of the program's own, unless it is in a string.
 _PROGRAMS = {*_C_FAMILY, ".py", ".pyx"}
-_IN_A_STRING = re.compile(r"""(?:["']|\$[({]?|\benv\.)\Z""")
+_IN_A_STRING = re.compile(r"""(?:["']|\$[({]?|\benv\.)\^?\Z""")
 _QUOTED = re.compile(r""""[^"]*"?|'[^']*'?""")
 _HASH_COMMENT = re.compile(r"(?:^|\s)#(?!define|cmakedefine|if|elif|include|pragma|error)")
 _C_COMMENT = re.compile(r"//|/\*(?!.*\*/)|^\s*\*\s")

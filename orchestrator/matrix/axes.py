@@ -44,6 +44,16 @@ class Listed:
         found = (spellings.get(meaning(axis, value), [value]) for value in values)
         return tuple(dict.fromkeys(chain.from_iterable(found)))
 
+    def first_spellings(self, block: Mapping[str, Sequence[str]]) -> Condition:
+        """The block with each value as the file first spells it, so that a table has one row for it."""
+        spelt = {}
+        for axis, values in block.items():
+            firsts: dict[str, str] = {}
+            for value in values:
+                firsts.setdefault(meaning(axis, value), self.meant(axis, [value])[0])
+            spelt[axis] = tuple(firsts.values())
+        return spelt
+
     def numbering_problem(self, axis: str, values: Sequence[str]) -> str | None:
         """A JetPack has two numbers, its own and its L4T's, and a value in one never matches a cell in the other."""
         if axis != "jetpack" or not self._numberings.isdisjoint(map(is_l4t, values)):
@@ -95,10 +105,6 @@ def read_axes(document: Document, section: AxesSchema, source: Source | None) ->
                         raise document.fault((*route, axis, index), problem)
                     known[value] = document.where((*route, axis, index))
     return Listed(places, source, declared)
-
-
-def as_condition(block: Mapping[str, list[str]]) -> Condition:
-    return {axis: tuple(dict.fromkeys(values)) for axis, values in block.items()}
 
 
 def _name_problem(axis: str, earlier: Collection[str]) -> str | None:

@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import chain, filterfalse, product
 from math import prod
 
-from orchestrator.matrix.model import MEANINGFUL_AXES, Axes, Condition
-from orchestrator.matrix.spelling import meaning
+from orchestrator.matrix.model import Axes, Condition
 
 
 @dataclass(frozen=True)
@@ -36,12 +35,10 @@ class Grid:
         return () if self.axes is None else filterfalse(_matcher(self.excludes), combinations(self.axes))
 
     def expand(self, order: Sequence[str]) -> list[Axes]:
-        """Each distinct combination as it is first spelt, with its axes in the given order."""
-        spelt = [name for name in order if name in MEANINGFUL_AXES]
+        """Each distinct combination, with its axes in the given order."""
         distinct: dict[tuple[str | None, ...], Axes] = {}
         for axes in chain(self.kept(), *map(combinations, self.includes)):
-            meanings = {**axes, **{name: meaning(name, axes[name]) for name in spelt if name in axes}}
-            distinct.setdefault(tuple(map(meanings.get, order)), {name: axes[name] for name in order if name in axes})
+            distinct.setdefault(tuple(map(axes.get, order)), {name: axes[name] for name in order if name in axes})
         return list(distinct.values())
 
 

@@ -8,7 +8,6 @@ from orchestrator.matrix.document import Document
 from orchestrator.matrix.expansion import Grid, combinations
 from orchestrator.matrix.identity import make_cell
 from orchestrator.matrix.model import Axes
-from orchestrator.matrix.spelling import meaning
 
 
 def doubtful_includes(document: Document, grid: Grid) -> Iterator[tuple[str, str]]:
@@ -36,4 +35,4 @@ def doubtful_includes(document: Document, grid: Grid) -> Iterator[tuple[str, str
 
 
 def _values(axes: Axes, names: Sequence[str]) -> tuple[str, ...]:
-    return tuple(meaning(name, axes[name]) for name in names)
+    return tuple(axes[name] for name in names)

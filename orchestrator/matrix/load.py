@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from orchestrator.matrix.axes import Listed, as_condition, read_axes
+from orchestrator.matrix.axes import Listed, read_axes
 from orchestrator.matrix.conditions import read_excludes, read_known_failures
 from orchestrator.matrix.document import Document
 from orchestrator.matrix.expansion import Grid
@@ -54,10 +54,10 @@ def load_matrix(path: Path, only: Sequence[str] = ()) -> Matrix:
 
 
 def _grid(document: Document, schema: FileSchema, listed: Listed, replaced: Condition) -> Grid:
-    axes = as_condition(schema.matrix.model_extra or {})
-    includes = tuple(map(as_condition, schema.matrix.include))
+    axes = listed.first_spellings(schema.matrix.model_extra or {})
+    includes = tuple(map(listed.first_spellings, schema.matrix.include))
     grid = Grid(axes if axes or not includes else None, read_excludes(document, schema, listed), includes)
-    for axis, values in replaced.items():
+    for axis, values in listed.first_spellings(replaced).items():
         grid = grid.replacing(axis, values)
     if (size := grid.size()) > MAX_CELLS:
         raise document.fault(

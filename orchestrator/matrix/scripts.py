@@ -23,6 +23,9 @@ _IS_SET = re.compile(r"=(?!=)")
 _RUNS_TEXT = r"(?:sh\s+(?:-\w+\s+)*-\w*c|eval)\s+"
 _INNER_SHELL = re.compile(rf"{_RUNS_TEXT}\Z")
 _TAKES_IN_VARIABLES = re.compile(r"(?:^|[\s;&|(])(?:source|eval|export\s+\"?\$)|(?:^|[;&|({]|then|do)\s*\.\s", re.M)
+_PRINTS_VARIABLES = re.compile(
+    r"(?:^|[;&])\s*(?:env|printenv|set)(?:\s*\|+\s*(?:grep|sort|true)[^|>;&\n]*)+(?=$|[;&])", re.M
+)
 _LOOK_BACK = 40
 
 
@@ -60,6 +63,11 @@ def mentions(script: str) -> Iterator[Mention]:
             may_set=is_assigned or is_bare or (has_default and code.startswith(("=", ":="), found.end())),
             is_read=not is_assigned,
         )
+
+
+def reads_by_prefix(script: str) -> bool:
+    """Whether it takes every `MATRIX_` variable, or puts a name together. To only print them all is not to use them."""
+    return bool(re.search(r"\bMATRIX_\b", _PRINTS_VARIABLES.sub("", without_comments(script))))
 
 
 def takes_in_variables(script: str) -> bool:

@@ -14,6 +14,7 @@ from orchestrator.matrix.scripts import mentions, takes_in_variables, without_co
 from orchestrator.matrix.wording import fault, quoted
 
 _PLACEHOLDER = re.compile(rf"\{{\{{-?\s*(?:matrix\.)?({AXIS_NAME})\s*(?:\|[^{{}}]*|-)?\}}\}}")
+_GITHUB_EXPRESSION = re.compile(r"\$\{\{\s*(?:matrix|github|env|secrets|vars|runner|inputs|steps|needs)\.[^{}]*\}\}")
 _PREFIX = variable_name("")
 
 
@@ -98,6 +99,12 @@ def _refuse_placeholders(document: Document, step: Step, axes: Collection[str]) 
                     f"steps are not templates, so {quoted(found[0])} would not be filled in. "
                     f"Write ${variable_name(found[1])} instead.",
                 )
+        if expression := _GITHUB_EXPRESSION.search(without_comments(command)):
+            raise fault(
+                document.where_inside((step.name, index), expression[0]),
+                f"only GitHub Actions fills in {quoted(expression[0])}. "
+                "Use a shell variable: an axis's, or one from 'secrets' or 'environment.env'.",
+            )
 
 
 def _refuse_joined_lines(document: Document, step: Step) -> None:
