@@ -15,6 +15,8 @@ SHORTEST_SECRET = 4
 _URL_CREDENTIALS = re.compile(rb"://[^/\s'\"]{1,2048}@")
 _LONGEST_URL_CREDENTIALS = 2052
 _URL_TOKEN = re.compile(r"[?&][\w-]*(?:token|signature|sig|password|secret|key)=([^&#\s]{8,})", re.IGNORECASE)
+# A program may print just the token of "Bearer TOKEN", of "user:TOKEN" or of a JSON key file.
+_LONG_WORD = re.compile(r"[\w+/-]{16,}")
 
 # How a line of base64 or hex ends, when the next line may carry on with it.
 _WRAPPED_LINE = re.compile(rb"(?:[\w+/-]{16}|(?:[ :][0-9a-fA-F]{2}){8}:?)\s{1,3}\Z")
@@ -46,7 +48,8 @@ class Redactor:
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         wholes = {whole for secret in secrets for whole in (secret, *url_secrets(secret))}
         lines = {line.strip() for whole in wholes for line in whole.splitlines()}
-        self._spellings = [spellings.escaped(text) for text in wholes | lines if len(text) >= SHORTEST_SECRET]
+        parts = wholes | lines | {word for whole in wholes for word in _LONG_WORD.findall(whole)}
+        self._spellings = [spellings.escaped(text) for text in parts if len(text) >= SHORTEST_SECRET]
         for text in {whole.strip() for whole in wholes}:
             if len(text) >= SHORTEST_SECRET:
                 self._spellings += spellings.encoded(text)
