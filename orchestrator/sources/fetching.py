@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import SplitResult, unquote, urlsplit
 
 from orchestrator.errors import Category, InfrastructureError
 from orchestrator.sources.faults import disk_full
@@ -50,12 +50,12 @@ def fetch(git_dir: Path, url: str, refspecs: Sequence[str], activity: Activity, 
     # Objects that stay in one pack arrive all at once, so a commit is never there without its files.
     settings = ["fetch.unpackLimit=1", "core.logAllRefUpdates=false"]
     target = url
-    if url.lower().startswith(("http://", "https://")) and (parts := urlsplit(url)).password is not None:
+    if url.lower().startswith(("http://", "https://")) and _holds_secret(parts := urlsplit(url)):
         # Left in the URL, the password would show in the process list, and a helper such as `store` would save it.
         target = without_credentials(url)
         site = f"{parts.scheme}://{urlsplit(target).netloc}"
         settings += ["credential.helper=", f"credential.{site}.helper={_CREDENTIAL_HELPER}"]
-        environment |= {"FETCH_USER": unquote(parts.username or ""), "FETCH_PASSWORD": unquote(parts.password)}
+        environment |= {"FETCH_USER": unquote(parts.username or ""), "FETCH_PASSWORD": unquote(parts.password or "")}
     command = [
         f"--git-dir={git_dir}",
         *(part for setting in settings for part in ("-c", setting)),
@@ -67,6 +67,11 @@ def fetch(git_dir: Path, url: str, refspecs: Sequence[str], activity: Activity, 
         return run_git(command, git_dir, environment, activity, timeout=_TIMEOUT_SECONDS, secrets=url_secrets(url))
     finally:
         (git_dir / "FETCH_HEAD").unlink(missing_ok=True)
+
+
+def _holds_secret(url: SplitResult) -> bool:
+    """A password, or a token in the place of a user. A user's own name is left for their credential helper."""
+    return url.password is not None or bool(re.fullmatch(r"[\w-]{32,}", url.username or ""))
 
 
 def was_found(reply: Reply, url: str) -> bool:
