@@ -48,7 +48,7 @@ _MAY_LACK = re.compile(r"not |No |no |find|Can.t|names|required|must be|which|NO
 
 NOT_FOUND_STATUS = re.compile(r"(?:Error|code|status|assert)\W+127\b")
 _BY_A_SHELL = re.compile(r".*: (?:[Cc]ommand )?not found$|g?make(?:\[\d+\])?: [^\s*]+: No such file")
-_CONSEQUENCE = re.compile(r"No such file|cannot find|no input|install|required|missing", re.I)
+_CONSEQUENCE = re.compile(r"No such file|cannot find|no input|install|required|needed|missing|usage", re.I)
 
 
 def was_only_tried(line: Line, last_status: int) -> bool:

@@ -35,6 +35,7 @@ _MAKES = (
     r"|(?<![\w-]){name}['\"]?\s*=\s*['\"]?[\w.]+:\w"
 )
 _SILENT_USE = re.compile(r"\s*(?:command -v |which |type |hash )(\S+)[^|&;\n]*")
+_LOOKED_FOR = re.compile(r"(?:command -v |type -[pP] |(?:^|[!(`;]|if) *(?:which|hash) |which\([\"'])([\w.+-]+)", re.M)
 _CHOSEN = re.compile(r"\b(?:CC|CXX|DCMAKE_\w+_(?:COMPILER|PROGRAM))=([\w./+-]+)(?!\S)")
 _ABOUT_ACCESS = re.compile(r"token|secret|credential|password|api.?key|authori[sz]|authenticat|\b40[13]\b", re.I)
 
@@ -43,7 +44,8 @@ def missing_tool(
     reading: Reading, command: str, ending: Exit, host: Host, archives: Sequence[Path], commands: Sequence[str]
 ) -> Diagnosis | None:
     """The cause, if the step ended for want of a program that is not the project's to make."""
-    program, cause = reading.program or _silently_missing(reading, command, ending), reading.program_line
+    program = reading.program or _silently_missing(reading, command, ending) or _asked_for(reading, command, archives)
+    cause = reading.program_line
     if not program:
         return None
     folder, name = posixpath.split(program)
@@ -102,6 +104,15 @@ def _silently_missing(reading: Reading, command: str, ending: Exit) -> str | Non
     if asked := _SILENT_USE.fullmatch(command.rstrip()):
         return asked[1]
     return command.split()[0] if ending.code == _NOT_FOUND and not re.search(r"[|;\n]|&&", command.strip()) else None
+
+
+def _asked_for(reading: Reading, command: str, archives: Sequence[Path]) -> str | None:
+    """A program that a script looks for, where the script's last words name it."""
+    if reading.proofs:
+        return None
+    words = set(_PROGRAM.findall(reading.cause.line.rstrip(".")))
+    scripts = (text.decode(errors="replace") for archive in archives for _, text in texts_in_archive(archive))
+    return next((name for text in (command, *scripts) for name in _LOOKED_FOR.findall(text) if name in words), None)
 
 
 def _is_systems(folder: str, name: str, work: str) -> bool:

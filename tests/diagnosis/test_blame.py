@@ -1,6 +1,5 @@
 """Who is blamed for a failed step. Each test is one run with a cell for each case, on servers of its own."""
 
-import shutil
 import socket
 import sys
 import threading
@@ -9,14 +8,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from tests.helpers.needs import require
+from tests.helpers.needs import require_programs
 
 PYTEST = f"{sys.executable} -m pytest -q -p no:cacheprovider -p no:xdist"
-
-
-def needs(*programs):
-    for program in programs:
-        require(shutil.which(program), f"needs {program}")
 
 
 def run_cases(project, cases, *, step="check", before=(), **keys):
@@ -68,7 +62,7 @@ def refusing():
 
 
 def test_words_do_not_excuse_a_failure_of_the_code(local):
-    needs("gcc")
+    require_programs("gcc")
     local.write("src/sum.c", "#include <assert.h>\nint main(void) { assert(2 * 2 == 5); }\n")
     local.write("src/broken.c", "int x = unheard_of;\n")
     local.write(
@@ -108,7 +102,7 @@ def test_an_allocation_that_a_limit_refuses_is_the_hosts(local):
 
 
 def test_the_cause_is_what_ended_the_step(local):
-    needs("gcc", "make", "cmake")
+    require_programs("gcc", "make", "cmake")
     local.write("src/zip.c", "#include <no_zip.h>\n")
     local.write("src/main.c", "int x = unheard_of;\n")
     local.write("src/zap.c", "#include <no_zip.h>\n")
@@ -163,7 +157,7 @@ def test_a_known_failure_is_looked_for_where_the_step_failed(local, limit):
 
 
 def test_a_program_that_the_host_lacks_is_no_verdict(local):
-    needs("make", "cmake", "ninja")
+    require_programs("make", "cmake", "ninja")
     local.write("src/lacks.mk", "all:\n\tabsent-gen -o x\n")
     local.write("src/tries.mk", "V := $(shell absent-gen)\nall:\n\ttest 3 = 4\n")
     local.write("src/build.ninja", "rule gen\n  command = absent-gen\nbuild x: gen\n")
@@ -194,7 +188,7 @@ def test_a_program_that_the_host_lacks_is_no_verdict(local):
 
 
 def test_a_secret_that_is_not_set_is_no_verdict(local):
-    needs("gcc")
+    require_programs("gcc")
     local.env["LICENCE"] = ""
     local.write("src/broken.c", "int x = unheard_of;\n")
     local.write("src/activate.sh", 'test -n "$LICENCE"\n')
@@ -211,7 +205,7 @@ def test_a_secret_that_is_not_set_is_no_verdict(local):
 
 
 def test_a_server_is_blamed_where_its_connection_shows_it(local, server, refusing):
-    needs("curl", "wget", "gcc")
+    require_programs("curl", "wget", "gcc")
     local.write("src/broken.c", "int x = unheard_of;\n")
     local.write(
         "src/test_data.py",
@@ -242,7 +236,7 @@ def test_a_server_is_blamed_where_its_connection_shows_it(local, server, refusin
 
 
 def test_trouble_that_an_earlier_command_dealt_with_explains_only_a_missing_file(local, refusing):
-    needs("curl")
+    require_programs("curl")
     cases = [("test 1 = 2", "fail", "printed nothing"), ("cat weights", "error", "Connection refused")]
     run_cases(local, cases, before=[f"curl -s {refusing} -o weights || true"])
 
@@ -254,8 +248,11 @@ def test_a_step_that_runs_out_of_time_is_blamed_unless_it_waited_for_a_server(pr
     def get(path):
         return f"{connect(server)}; printf 'GET {path} HTTP/1.1\\r\\n\\r\\n' >&3"
 
-    needs("gcc")  # for the observer
+    require_programs("gcc")  # for the observer
     cases = [
+        ("command -v absent-sync >/dev/null || { echo Please install absent-sync.; exit 1; }", "error", "absent-sync"),
+        ("command -v absent-sync >/dev/null || echo off; echo wrong answer; exit 1", "fail", "wrong answer"),
+        ("options=$(absent-opt -a) || { echo usage: build -a; exit 2; }", "error", "absent-opt"),
         (f"{get('/stall')}; while read -r _ <&3; do :; done", "error", "waited for"),
         (f"until ({connect(refusing)}); do sleep 0.2; done", "error", "waited for"),
         (f"{get('/200')}; read -r _ <&3; while :; do :; done", "fail", "ended after"),

@@ -46,11 +46,11 @@ def test_spellings_of_one_value_are_one_cell(load, axis, values):
     assert listed.cells == load(head + json.dumps({axis: values[0]})).cells
 
 
-def test_a_cell_that_differs_otherwise_keeps_its_spelling_and_is_matched_by_any(load, labels):
+def test_a_cell_that_differs_otherwise_takes_the_first_spelling_and_is_matched_by_any(load, labels):
     section = (
         "cuda: [12.1, cu121, 12.4], gcc: [11, 12], exclude: {cuda: cu121, gcc: 12}, include: {cuda: cu121, gcc: 10}"
     )
-    assert labels(section, "cuda=12.1") == ["cuda=12.1 gcc=11", "cuda=cu121 gcc=10"]
+    assert labels(section, "cuda=12.1") == ["cuda=12.1 gcc=11", "cuda=12.1 gcc=10"]
     matrix = load(f"build: make\nmatrix: {{{section}}}\nknown_failures: {{when: {{cuda: 12.1}}}}")
     assert [bool(matrix.known_failure_for(cell)) for cell in matrix.cells] == [True, False, False, True]
 
