@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -16,9 +16,14 @@ from orchestrator.matrix.model import Matrix
 from orchestrator.store.records import DeviceCode
 
 # Where CMake, Meson and Autoconf try things out, and an output that is thrown away.
-_TRIAL = re.compile(r"/CMakeFiles/(CMakeTmp|CMakeScratch|[\d.]+[\w-]*)/|/cmTC_|/meson-private/|/conftest\.|^/dev/null$")
+_TRIAL = re.compile(
+    r"/CMakeFiles/(CMakeTmp|CMakeScratch|\d+\.\d+\.\d+[\w.-]*)/|/cmTC_|/meson-private/|/conftest\.|^/dev/null$"
+)
 # A project's own probe is known by its name. These words also name real kernels, but not such short ones.
-_PROBE_NAME = re.compile(r"(^|[/_.-])(probe|check|detect|feature|has|have|try|config|configure|cmake)s?[/_.-]", re.I)
+_PROBE_NAME = re.compile(
+    r"(^|[/_.-])(probe|check|detect|feature|has|have|try|config|configure|cmake|support)s?[/_.-]|(^|/)test[_-][^/]*$",
+    re.I,
+)
 _LONGEST_PROBE = 1000
 _KILLED = (9, 137, 143)  # nvcc exits with the number of the signal that ended one of its programs
 
@@ -38,7 +43,7 @@ class Compiled:
 
     @property
     def cuda_sources(self) -> list[str]:
-        return sorted(name for name in self._sizes if name.endswith(".cu") and not self._is_probe(name))
+        return sorted(name for name, size in self._sizes.items() if name.endswith(".cu") and not _is_probe(name, size))
 
     @property
     def is_unread(self) -> bool:
@@ -46,16 +51,24 @@ class Compiled:
 
     @cached_property
     def kernels(self) -> frozenset[str]:
-        """Sources that were generated in a temporary folder count too, once any of the project's was compiled."""
-        return frozenset(name for call in self._calls for name in call.kernels) if self._own_cuda else frozenset()
+        """Short sources that were generated and deleted count too, once any of the project's was compiled."""
+        others = [call for call in self._calls if not call.source_exists] if self._own_cuda else []
+        return frozenset(name for call in (*self._own_cuda, *others) for name in call.kernels)
 
     @property
     def targets(self) -> list[Sm]:
-        return sorted({sm for call in self._own_cuda for sm in call.targets})
+        return sorted({sm for call in self._with_kernels for sm in call.targets})
 
     @property
     def ptx(self) -> list[Sm]:
-        return sorted({sm for call in self._own_cuda for sm in call.ptx})
+        return sorted({sm for call in self._with_kernels for sm in call.ptx})
+
+    def kernels_without(self, wanted: Sm) -> tuple[int, int]:
+        """How many kernels have no code for this target, of how many."""
+        calls = self._with_kernels
+        every = {name for call in calls for name in call.kernels}
+        suited = {name for call in calls if _has(call.targets | call.ptx, wanted) for name in call.kernels}
+        return len(every - suited), len(every)
 
     @property
     def device_code(self) -> DeviceCode | None:
@@ -68,27 +81,52 @@ class Compiled:
         """The project's files at which every call failed."""
         succeeded = {posixpath.normpath(call.source) for call in self._calls if not call.status}
         failed = (call for call in self._calls if posixpath.normpath(call.source) not in succeeded)
-        return {name: call for call in failed if (name := self._name(call)) and not self._is_probe(name)}
+        named = {name: call for call in failed if (name := self._name(call))}
+        return {name: call for name, call in named.items() if not _is_probe(name, call.source_size)}
 
     @cached_property
     def _own_cuda(self) -> list[CompilerCall]:
-        """A build may compile a copy of a file, or one that it generated. It deletes the source of a probe."""
+        """A build may compile a copy of a project's file, or one that it generated."""
         names = {posixpath.basename(name) for name in self._sizes}
-        calls = (call for call in self._calls if call.is_cuda)
-        calls = (
-            call for call in calls if call.kernels or not self._is_probe(posixpath.relpath(call.source, self._work))
-        )
-        return [call for call in calls if call.source_exists or posixpath.basename(call.source) in names]
+        calls = [
+            call
+            for call in self._calls
+            if call.is_cuda
+            and (posixpath.basename(call.source) in names or _is_real(call) or (call.kernels and call.source_exists))
+        ]
+        if not self.cuda_sources:  # what looks like a probe is then all that there is
+            return calls
+        return [call for call in calls if not _is_probe(self._path(call), call.source_size)]
+
+    @property
+    def _with_kernels(self) -> list[CompilerCall]:
+        """A file of host code has a target too, which says nothing of where the kernels run."""
+        return [call for call in self._own_cuda if call.kernels] or self._own_cuda
+
+    def _path(self, call: CompilerCall) -> str:
+        return posixpath.relpath(call.source, self._work)
 
     def _name(self, failed: CompilerCall) -> str | None:
-        """Which of the project's files it was, or was a copy of."""
-        if (name := posixpath.relpath(failed.source, self._work)) in self._sizes:
+        """Which of the project's files it was, or was a copy of. A file that the build generated counts too."""
+        if (name := self._path(failed)) in self._sizes:
             return name
         mark = (posixpath.basename(name), failed.source_size)
-        return next((each for each, size in self._sizes.items() if (posixpath.basename(each), size) == mark), None)
+        original = next((each for each, size in self._sizes.items() if (posixpath.basename(each), size) == mark), None)
+        return original or (name if failed.is_cuda and failed.source_exists and _is_real(failed) else None)
 
-    def _is_probe(self, name: str) -> bool:
-        return self._sizes.get(name, 0) <= _LONGEST_PROBE and bool(_PROBE_NAME.search(name))
+
+def _is_probe(name: str, size: int) -> bool:
+    return size <= _LONGEST_PROBE and bool(_PROBE_NAME.search(name))
+
+
+def _is_real(generated: CompilerCall) -> bool:
+    """A generated probe is short, and stands alone."""
+    return generated.includes_own_header or generated.source_size > _LONGEST_PROBE
+
+
+def _has(made: Iterable[Sm], wanted: Sm) -> bool:
+    """Code for 9.0a counts for 9.0."""
+    return any(wanted in (sm, Sm(sm.major, sm.minor)) for sm in made)
 
 
 def hidden_failure(compiled: Compiled) -> Verdict | None:
@@ -100,22 +138,30 @@ def hidden_failure(compiled: Compiled) -> Verdict | None:
             line = f"The compiler was killed at {name} (exit code {call.status}), and the build went on."
             return Verdict("error", "build", stated(Category.OUT_OF_MEMORY, line, "Lower --jobs, or MAX_JOBS."))
         line = f"{name} did not compile, and the build went on as if it had."
-        hint = "The log has the compiler's errors. A plain `wait`, or `|| true`, hides a command's exit code."
+        hint = "The log has the compiler's errors. A plain `wait`, or `|| true`, hides a command's exit code. "
+        hint += "If this call only probes the compiler, give it `-o /dev/null`."
         return Verdict("fail", "build", replace(stated(Category.COMPILE_ERROR, line, hint), file=name))
     return None
 
 
 def lacks_target(compiled: Compiled, wanted: Sm | None, stage: str) -> Verdict | None:
-    """An `error` where there is device code, and none of it is for the `sm` that the cell lists."""
+    """An `error` where there is device code, and most of it is not for the `sm` that the cell lists."""
     made = sorted({*compiled.targets, *compiled.ptx})
     if not wanted:
         return None
     if compiled.is_unread:
         line = f"The cell has no cuobjdump, so it cannot be told whether the build made code for sm {wanted}."
         return Verdict("error", stage, stated(Category.DEPENDENCY, line, "Install cuda-cuobjdump in the image."))
-    if not made or any(wanted in (sm, Sm(sm.major, sm.minor)) for sm in made):
+    lacking, total = compiled.kernels_without(wanted)
+    others = ", ".join(str(sm) for sm in made if not _has([sm], wanted))
+    if made and not _has(made, wanted):
+        line = f"The cell asks for sm {wanted}, but the build made code only for {others}."
+    elif 2 * lacking > total:  # a few kernels may be written for other GPUs alone
+        line = (
+            f"The cell asks for sm {wanted}, but {lacking} of the build's {total} kernels have code only for {others}."
+        )
+    else:
         return None
-    line = f"The cell asks for sm {wanted}, but the build made code only for {', '.join(map(str, made))}."
     hint = "The build chooses its own targets. Pass it $CUDAARCHS or $TORCH_CUDA_ARCH_LIST, or drop the `sm` axis."
     return Verdict("error", stage, stated(Category.UNSUPPORTED_ARCH, line, hint))
 

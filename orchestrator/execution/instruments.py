@@ -85,8 +85,12 @@ class Instruments:
         return network_use(self._network_log, start)
 
     def compiled(self, workspace: Workspace) -> Compiled:
-        calls = read_ledger(workspace, self._activity) if self.wrapper else []
-        return Compiled(calls, self.sources, workspace.places.work)
+        if not self.wrapper:
+            return Compiled()
+        compiled = Compiled(read_ledger(workspace, self._activity), self.sources, workspace.places.work)
+        if compiled.tried_cuda or not compiled.cuda_sources:
+            return compiled
+        return Compiled(read_ledger(workspace, self._activity, search=True), self.sources, workspace.places.work)
 
     def launches(self, workspace: Workspace) -> Launches | None:
         return read_launches(workspace.read(self._observers.log("launches"))) if self._observers.names else None
@@ -102,7 +106,7 @@ class Instruments:
         if network_use(self._network_log):
             return Inputs("its steps used the network", host_reads)
         if unwatched := workspace.read(observers.log("children")).decode(errors="replace").split():
-            return Inputs(f"what {unwatched[1]} read could not be observed, as it is a static program", host_reads)
+            return Inputs(f"what {unwatched[1]} read could not be observed, as it is static or in Go", host_reads)
         return Inputs("", host_reads)
 
 

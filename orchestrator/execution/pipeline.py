@@ -182,5 +182,7 @@ def _observed_warnings(outcome: Outcome) -> Iterator[str]:
     if outcome.compiles and (ignored := outcome.compiles.ignored):
         more = f" and {len(ignored) - _MOST_NAMED} more" if len(ignored) > _MOST_NAMED else ""
         yield f"{', '.join(ignored[:_MOST_NAMED])}{more} did not compile, and the steps went on."
+    if outcome.status != "error" and outcome.compiles and outcome.compiles.off_target:
+        yield f"{outcome.compiles.off_target} of the build's kernels have no code for the sm that the cell lists."
     if outcome.status == "pass" and outcome.kernels and outcome.kernels.refused:
         yield f"the driver refused every launch of {outcome.kernels.refused} of the smoke step's kernels."

@@ -120,8 +120,9 @@ class _Attempt:
         found = seen.found = read_versions(workspace, prepared.variables, self._activity)
         if installed := self._instruments.wrapper:
             ignored = tuple(seen.compiled.never_compiled) if verdict.stage != "build" else ()
+            off_target = seen.compiled.kernels_without(sm)[0] if (sm := prepared.job.wish.sm) else 0
             seen.compiles = Compiles(
-                found.calls, found.hits, installed.note, found.failed, context.options.uncached, ignored
+                found.calls, found.hits, installed.note, found.failed, context.options.uncached, ignored, off_target
             )
         commands, target = context.matrix.commands, prepared.choice.sm
         verdict = held_to_axes(verdict, step.name, context.planner.catalog, prepared.job, found, commands, target)

@@ -50,7 +50,8 @@ def _stamp(path: str, *, is_listed: bool) -> object:
         status = os.stat(path)
         if stat.S_ISREG(status.st_mode):
             return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-        return sorted(set(os.listdir(path)) - {"__pycache__"}) if is_listed else stat.S_IFMT(status.st_mode)
+        # The inode tells where a link to a folder leads.
+        return status.st_ino, sorted(set(os.listdir(path)) - {"__pycache__"}) if is_listed else None
     except OSError as error:
         return error.errno
 

@@ -11,7 +11,10 @@ if [ -z "${CUDA_HOME-}" ]; then
   fi
 fi
 if [ -x "${CUDAMATRIX_WRAPPER:-/none}/bin" ]; then export PATH="$CUDAMATRIX_WRAPPER/bin:$PATH"; fi
-if [ -n "${CUDAMATRIX_PRELOAD-}" ]; then export LD_PRELOAD="${LD_PRELOAD:+$LD_PRELOAD }$CUDAMATRIX_PRELOAD"; fi
+if [ -n "${CUDAMATRIX_PRELOAD-}" ]; then
+  export LD_PRELOAD="${LD_PRELOAD:+$LD_PRELOAD }$CUDAMATRIX_PRELOAD"
+  export ASAN_OPTIONS="${ASAN_OPTIONS:+$ASAN_OPTIONS:}verify_asan_link_order=0"
+fi
 if [ -f .cudamatrix/cudamatrix-smoke ]; then export PATH="$PATH:$PWD/.cudamatrix"; fi
 """
 _STEP = """\

@@ -27,6 +27,7 @@ class Compiles:
 
     `failed` are the names of the sources that did not compile, and `uncached` of those that were kept from the cache.
     `ignored` are the paths of the project's files that never compiled, in steps that went on all the same.
+    `off_target` counts the kernels that have no code for the `sm` that the cell lists.
     """
 
     total: int
@@ -35,6 +36,7 @@ class Compiles:
     failed: tuple[str, ...] = ()
     uncached: tuple[str, ...] = ()
     ignored: tuple[str, ...] = ()
+    off_target: int = 0
 
 
 @dataclass(frozen=True)

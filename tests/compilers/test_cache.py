@@ -190,6 +190,13 @@ def test_the_cache_gives_what_the_compiler_would_where_its_key_sees_least(local)
     assert [cell["status"] for cell in result.cells] == ["pass", "fail"] * len(cases)
 
 
+def test_the_host_compilers_list_of_headers_is_not_taken_for_nvccs(local):
+    local.write("src/k.cu", '#include "v.h"\n#ifndef __CUDA_ARCH__\nint value = V;\n#endif\n')
+    build = ["echo \\#define V $MATRIX_V > v.h", "nvcc --compiler-options -MD -c k.cu"]
+    result = local.run("--jobs=1", source={"path": "src"}, matrix={"cuda": "12.4", "v": ["1", "nothing"]}, build=build)
+    assert [cell["status"] for cell in result.cells] == ["pass", "fail"]
+
+
 def test_a_header_that_a_step_installs_where_nvcc_looks_is_not_hidden(local):
     local.write("src/k.cu", f"#if __has_include(<extra.h>)\n#include <extra.h>\n#endif\n// {local.folder}\n")
     result = local.run(

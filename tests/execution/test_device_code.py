@@ -24,7 +24,9 @@ def test_the_targets_and_kernels_are_read_wherever_the_build_puts_them(local):
         ),
         "echo -gencode=arch=compute_90,code=compute_90 > flags; nvcc --options-file flags -c k.cu": ([], ["9.0"]),
         "nvcc -ptx k.cu": ([], ["9.0"]),
-        "nvcc -cubin k.cu": (["9.0"], []),
+        "nvcc -cubin k.cu -o k.bin -Xlinker -E": (["9.0"], []),
+        "echo '#include \"k.cu\"' > $TMPDIR/all.cu; nvcc -I. -c $TMPDIR/all.cu; rm $TMPDIR/all.cu": (["9.0"], ["9.0"]),
+        "CUDAMATRIX_COMPILING=unseen nvcc -arch=sm_90 -c k.cu": (["9.0"], ["9.0"]),
     }
     for way, cell in run_builds(local, expected, matrix={"sm": "9.0"}).items():
         targets, ptx = expected[way]
@@ -36,8 +38,12 @@ def test_a_build_is_held_to_the_sm_that_the_cell_lists(tmp_path, engine):
     in_base.write("src/needs.cu", "__global__ void add(double *sum) { atomicAdd(sum, 1.0); }\n")
     in_base.write("src/hates.cu", "#if __CUDA_ARCH__ == 900\n#error not for Hopper\n#endif\n")
     ways = ["nvcc -c needs.cu", "nvcc -c hates.cu", "nvcc -arch=sm_75 -c hates.cu"]
+    ways += ["nvcc -arch=sm_70 -c k.cu; nvcc -c needs.cu", "nvcc -arch=sm_70 -c needs.cu; nvcc -c k.cu"]
+    in_base.write("src/k.cu", KERNELS)
     cells = list(run_builds(in_base, ways, matrix={"cuda": "12.1", "gcc": "12", "sm": "9.0"}).values())
-    assert [cell["status"] for cell in cells] == ["pass", "fail", "error"]
+    assert [cell["status"] for cell in cells] == ["pass", "fail", "error", "error", "pass"]
+    assert "2 of the build's 3 kernels have code only for 7.0" in cells[3]["diagnosis"]["line"]
+    assert cells[4]["warnings"] == ["1 of the build's kernels have no code for the sm that the cell lists."]
     assert cells[2]["diagnosis"]["line"] == "The cell asks for sm 9.0, but the build made code only for 7.5."
 
 
@@ -49,6 +55,10 @@ def test_a_cu_file_that_never_compiled_fails_the_build_unless_it_is_a_probe(loca
     expected = {
         "nvcc -c k.cu & wait": "fail",
         "nvcc -c good.cu; cp k.cu $TMPDIR; nvcc -c $TMPDIR/k.cu 2>/dev/null || true": "fail",
+        "nvcc -c good.cu; (nvcc -M k.cu && nvcc -c k.cu) & wait": "fail",
+        "echo '#include \"k.cu\"' > made.cu; nvcc -c made.cu & wait": "fail",
+        "nvcc good.cu -labsent || echo no benchmark": "pass",
+        "echo 'int main() {}' > trial.cu; nvcc -c trial.cu": "error",
         "nvcc -c k.cu || nvcc -DMENDED -c k.cu": "pass",
         "nvcc -c cmake/has_fp4.cu || nvcc -c k.cu -o /dev/null || nvcc -c good.cu": "pass",
         "gcc -c extra.c || nvcc -c good.cu": "pass",

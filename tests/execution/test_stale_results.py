@@ -57,16 +57,20 @@ def test_a_local_cell_runs_again_when_a_file_that_it_read_on_the_host_changes(lo
         local.write(f"host/{name}", "\n")
     local.write("src/a.c", "#include <deep/value.h>\n")
     (local.folder / "src/link").symlink_to(host / "linked")
+    (host / "current").symlink_to("python")
     ways = [
         f"CPATH={host}/include gcc -c a.c",
         "! grep . link/value.h",
         f"PYTHONPATH={host}/python python3 -c 'import module'",
         f"[ $(ls {host}/listed | wc -l) = 1 ]",
         f"env -i /bin/sh -c '[ ! -e {host}/later ]'",
+        f"[ $(readlink -f {host}/current) = {host}/python ]",
         f"cat {host}/untouched/file",
     ]
     local.run(source={"path": "src"}, matrix={"way": ways}, build='eval "$MATRIX_WAY"')
-    assert outcomes(local.run()) == [("pass", True)] * 6
+    assert outcomes(local.run()) == [("pass", True)] * 7
+    (host / "current").unlink()
+    (host / "current").symlink_to("listed")
     for name in (
         "include/deep/value.h",
         "linked/value.h",
@@ -76,7 +80,7 @@ def test_a_local_cell_runs_again_when_a_file_that_it_read_on_the_host_changes(lo
         "untouched/other",
     ):
         local.write(f"host/{name}", "#error broken\nraise SystemExit(1)\n")
-    assert outcomes(local.run()) == [("fail", False)] * 5 + [("pass", True)]
+    assert outcomes(local.run()) == [("fail", False)] * 6 + [("pass", True)]
 
 
 def test_only_a_compilers_failure_is_reused(local):
@@ -90,7 +94,11 @@ def test_only_a_compilers_failure_is_reused(local):
 def test_a_static_program_cannot_be_watched_so_its_cell_runs_again(local):
     require_programs("gcc")
     local.write("a.c", "int main() { return 0; }\n")
-    local.run(files=["a.c"], matrix={"link": ["-static", "-pie"]}, build="gcc -fPIC $MATRIX_LINK a.c && ./a.out")
+    local.run(
+        files=["a.c"],
+        matrix={"link": ["-static", "-pie"]},
+        build="gcc -fPIC $MATRIX_LINK a.c && PATH=$PWD:$PATH env a.out",
+    )
     assert outcomes(local.run()) == [("pass", False), ("pass", True)]
 
 

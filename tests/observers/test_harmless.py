@@ -24,6 +24,7 @@ def test_other_preloaded_libraries_and_sanitizers_still_work(local, monkeypatch)
             "[ $(LD_LIBRARY_PATH=. ./linked) = wrapped ]",
             "[ $(LD_PRELOAD=./libwraps.so ./plain) = wrapped ]",
             "[ $(ASAN_OPTIONS=detect_leaks=0 ./checked) = plain ]",
+            "! ldd plain | grep observers",
             "launch",
         ],
     )

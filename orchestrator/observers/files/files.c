@@ -87,7 +87,12 @@ ASK(stat) ASK(stat64) ASK(lstat) ASK(lstat64) ASK(access) ASK(eaccess) ASK(euida
 ASK_AT(fstatat) ASK_AT(fstatat64) ASK_AT(statx) ASK_AT(faccessat)
 OLD_STAT(__xstat) OLD_STAT(__xstat64) OLD_STAT(__lxstat) OLD_STAT(__lxstat64)
 OLD_STAT_AT(__fxstatat) OLD_STAT_AT(__fxstatat64)
+ASK(realpath) ASK(__realpath_chk) ASK(canonicalize_file_name)
 LIST(opendir) LIST(scandir) LIST(scandir64) HOOK(fdopendir, 1, "list", a, ".")
+
+/* An allocator may read a link as it starts, when dlsym cannot yet be called. */
+word readlinkat(ARGUMENTS) { return note("read", a, (char *)b), syscall(SYS_readlinkat, a, b, c, d); }
+word readlink(ARGUMENTS) { return readlinkat(AT_FDCWD, a, b, c, 0, 0); }
 
 static int note_library(Library *library, size_t size, void *unused) {
   if (library->name && library->name[0] == '/') note("read", AT_FDCWD, library->name);
