@@ -62,7 +62,8 @@ def test_one_matrix_gives_one_table_and_is_reused_wherever_it_ran(fleet):
     assert {cell["host"] for cell in first.cells} == {"near", "ssh", "tls"}
     assert all("payload" in first.log(n) for n in range(9))
     again = fleet.run()
-    assert [(cell["cached"], cell["host"]) for cell in again.cells] == [(True, cell["host"]) for cell in first.cells]
+    reused = [(cell["id"], cell["host"]) for cell in again.cells if cell["cached"]]
+    assert reused == [(cell["id"], cell["host"]) for cell in first.cells if cell["status"] == "pass"]
     assert not troubles(again)
 
 

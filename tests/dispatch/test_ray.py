@@ -136,7 +136,7 @@ def test_it_gives_the_same_table_as_one_machine_and_reuses_it(cluster):
         known_failures=[{"when": {"commit": commits[1], "k": "a"}, "log_contains": "error: no"}],
     )
     assert {cell["host"] for cell in result.cells} == {"one", "two"}
-    assert "from beside the template\ntoken ***" in result.log(5)
+    assert "from beside the template\n==> command 2 of 4\ntoken ***" in result.log(5)
     alone = project.command("run", "m.yaml", "--json", "--results", "alone")
     assert (result.code, table(result)) == (alone.code, table(alone))
     again = project.run()

@@ -71,7 +71,10 @@ def test_a_cut_changes_no_answer(tmp_path):
             assert not limit or len(kept) < limit + 20_000
             assert cause.line[:20] in kept.split(b"\n")[cause.line_number - 1].decode()
             shown = excerpt(Outcome("c", {}, "fail", log="log", diagnosis=cause), tmp_path)
-            assert cause.line[:5] in shown.lines[cause.line_number - shown.first]
+            start_of_line = (
+                cause.line.rpartition("/")[2] if cause.line.startswith("/") else cause.line
+            )  # folders are masked
+            assert start_of_line[:5] in shown.lines[cause.line_number - shown.first]
             found = log_contains(log.path, text), log_matches(log.path, pattern, "build")
             assert found == (b"needle" in output,) * 2
             answers.append(replace(cause, line_number=None))

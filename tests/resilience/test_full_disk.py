@@ -14,7 +14,7 @@ def fill(folder):
 
 def test_a_full_results_folder_is_named_and_costs_no_finished_cell(local, small_disk):
     results = small_disk(local.folder / "results", 1)
-    loud = f"test $MATRIX_N = 1 -o -e '{local.folder}/quiet' || seq 300000"
+    loud = f"test $MATRIX_N = 1 || test -e '{local.folder}/quiet' || seq 300000"
     stopped = local.run("--jobs=1", matrix={"n": ["1", "2"]}, build=loud)
     assert stopped.code == 3
     assert f"No room is left in {results}." in stopped.stderr and "CUDAMATRIX_CACHE" not in stopped.stderr

@@ -108,16 +108,21 @@ def bystanders(request, engine, in_docker):
 
 @pytest.mark.parametrize("bystanders", [("run", "clean", "doctor", "bisect")], indirect=True)
 def test_a_killed_run_opens_and_no_cell_is_run_twice(in_docker, bystanders):
-    results, finished = Results(in_docker.folder / "results"), {}
+    results, finished = Results(in_docker.folder / "results"), set()
 
     def three_more_cells():
         values = [str(n) for n in range(len(finished) + 3)]
         in_docker.matrix(matrix={"n": values}, build="true", check="test $((MATRIX_N % 2)) = 0")
 
     def look():
-        for cell in (cell for name in results.run_ids() for cell in results.load(name).cells):
-            assert cell.status == ("fail" if int(cell.axes["n"]) % 2 else "pass")
-            assert cell.cached or finished.setdefault(cell.id, cell.log) == cell.log
+        logs = {}
+        for run in map(results.load, results.run_ids()):
+            for cell in run.cells:
+                assert cell.status == ("fail" if int(cell.axes["n"]) % 2 else "pass")
+                assert cell.cached or logs.setdefault(cell.id, cell.log) == cell.log
+                finished.add(cell.id)
+            if run.finished:  # the next run is a new command, which tries a failed check again
+                logs = {cell.id: logs.get(cell.id) for cell in run.cells if cell.status == "pass"}
 
     three_more_cells()
     _, seconds = timed(in_docker.run)

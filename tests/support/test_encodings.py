@@ -26,6 +26,6 @@ def test_what_cannot_be_used_is_refused_by_name(local):
     local.env["TOKEN"] = LATIN
     result = local.run(secrets=["TOKEN"], build="true")
     assert result.code == 2 and "The secret TOKEN is not UTF-8" in result.stderr
-    local.env["CUDAMATRIX_CACHE"] = str(local.folder / LATIN)
+    local.env = {"CUDAMATRIX_CACHE": str(local.folder / LATIN)}
     result = local.run()
     assert result.code == 2 and "Set CUDAMATRIX_CACHE" in result.stderr
