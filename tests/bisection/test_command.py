@@ -6,6 +6,8 @@ import subprocess
 
 import pytest
 
+from tests.helpers.needs import require_programs
+
 FINE = "int main(void) { return 0; }\n"
 BROKEN = "int main(void) { return missing; }\n"
 OTHERWISE = "#include <absent.h>\n"
@@ -165,6 +167,7 @@ def test_an_error_that_the_build_tolerates_is_not_hunted(local, failing):
 
 
 def test_one_of_ctests_failures_is_not_taken_for_another(local):
+    require_programs("ctest")
     tests = "".join(f"add_test({name} grep -qv {name} a.c)\n" for name in ("add", "mul"))
     local.write("repo/CTestTestfile.cmake", tests)
     commits = history(local, ["fine", "fine", *["add"] * 4, "fine", "mul", "mul"])

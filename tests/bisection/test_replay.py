@@ -3,6 +3,7 @@
 import pytest
 
 from tests.bisection.test_command import answer, bisect, ran_in_full
+from tests.helpers.needs import require_programs
 
 pytestmark = pytest.mark.usefixtures("own_environment")
 
@@ -15,6 +16,7 @@ def replayed(result):
 
 
 def commits_of(project, sources):
+    require_programs("make")
     base = {"Makefile": MAKEFILE, "first.c": "int first;\n", "a.c": FINE}
     return [project.commit(base | files | {"n": str(at)}) for at, files in enumerate(sources)]
 

@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote
 
+from tests.helpers.needs import require_programs
+
 
 def wheel(name, version, files=None):
     buffer, info = io.BytesIO(), f"{name}-{version}.dist-info"
@@ -25,6 +27,7 @@ def wheel(name, version, files=None):
 def certificate(folder):
     pem, key = folder / "cert.pem", folder / "key.pem"
     subject = ["-subj", "/CN=127.0.0.1", "-addext", "subjectAltName=IP:127.0.0.1"]
+    require_programs("openssl")
     command = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "1", *subject]
     subprocess.run([*command, "-out", pem, "-keyout", key], check=True, capture_output=True)
     return pem, key

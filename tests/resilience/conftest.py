@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.helpers.needs import require
+from tests.helpers.needs import require, require_programs
 
 
 @pytest.fixture(autouse=True)
@@ -17,6 +17,7 @@ def cache(tmp_path, monkeypatch):
 @pytest.fixture
 def small_disk():
     """Mounts one of so many megabytes at a folder."""
+    require_programs("mount", "umount")
     with ExitStack() as stack:
 
         def mount(folder, megabytes):

@@ -4,6 +4,7 @@ import pytest
 
 from orchestrator.store.results import Results
 from tests.helpers.gpu import give_gpus
+from tests.helpers.needs import require_programs
 from tests.helpers.project import is_running, wait_until
 
 
@@ -29,6 +30,7 @@ def test_each_cell_is_built_once_and_the_gpu_serves_one_at_a_time(host):
 
 
 def test_a_killed_runs_smoke_step_is_ended_before_the_next_gets_its_gpu(host):
+    require_programs("flock")
     host.matrix(
         matrix={"seconds": ["47.16", "0"]},
         build="echo built for $MATRIX_SECONDS.",
