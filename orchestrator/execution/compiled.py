@@ -21,9 +21,11 @@ _TRIAL = re.compile(
 )
 # A project's own probe is known by its name. These words also name real kernels, but not such short ones.
 _PROBE_NAME = re.compile(
-    r"(^|[/_.-])(probe|check|detect|feature|has|have|try|config|configure|cmake|support)s?[/_.-]|(^|/)test[_-][^/]*$",
+    r"(^|[/_.-])(probe|check|detect|feature|has|have|try|config|configure|cmake|support)s?[/_.-]",
     re.I,
 )
+# These may be probes or real tests, so they count as probes only beside other CUDA, and with no kernel to show.
+_TEST_NAME = re.compile(r"(^|/)test[_-][^/]*$")
 _LONGEST_PROBE = 1000
 _KILLED = (9, 137, 143)  # nvcc exits with the number of the signal that ended one of its programs
 
@@ -82,7 +84,7 @@ class Compiled:
         succeeded = {posixpath.normpath(call.source) for call in self._calls if not call.status}
         failed = (call for call in self._calls if posixpath.normpath(call.source) not in succeeded)
         named = {name: call for call in failed if (name := self._name(call))}
-        return {name: call for name, call in named.items() if not _is_probe(name, call.source_size)}
+        return {name: call for name, call in named.items() if not self._only_probes(name, call)}
 
     @cached_property
     def _own_cuda(self) -> list[CompilerCall]:
@@ -96,12 +98,17 @@ class Compiled:
         ]
         if not self.cuda_sources:  # what looks like a probe is then all that there is
             return calls
-        return [call for call in calls if not _is_probe(self._path(call), call.source_size)]
+        return [call for call in calls if not self._only_probes(self._path(call), call)]
 
     @property
     def _with_kernels(self) -> list[CompilerCall]:
         """A file of host code has a target too, which says nothing of where the kernels run."""
         return [call for call in self._own_cuda if call.kernels] or self._own_cuda
+
+    def _only_probes(self, name: str, call: CompilerCall) -> bool:
+        if _TEST_NAME.search(name) and call.source_size <= _LONGEST_PROBE and not call.kernels:
+            return any(not _TEST_NAME.search(other) for other in self.cuda_sources)
+        return _is_probe(name, call.source_size)
 
     def _path(self, call: CompilerCall) -> str:
         return posixpath.relpath(call.source, self._work)

@@ -2,6 +2,8 @@
 
 import pytest
 
+from orchestrator.compilers.ledger import CompilerCall
+from orchestrator.execution.compiled import Compiled
 from tests.helpers.project import Project
 
 KERNELS = "__global__ void one() {}\ntemplate <int> __global__ void two() {}\ntemplate __global__ void two<2>();\n"
@@ -92,3 +94,9 @@ def test_a_cell_that_asks_for_cuda_must_compile_some(local, keys, status):
     assert (cell["status"], cell["device_code"]) == (status, None)
     if status == "error":
         assert "The likely switch: BLUR_FORCE_CUDA." in cell["diagnosis"]["hint"]
+
+
+@pytest.mark.parametrize(("others", "failed"), [({}, ["test_fp4.cu"]), ({"k.cu": 50}, [])])
+def test_a_short_test_is_taken_for_a_probe_only_beside_other_cuda(others, failed):
+    call = CompilerCall("/w/test_fp4.cu", "/w/t.o", status=1, is_cuda=True, source_size=50)
+    assert list(Compiled([call], {"test_fp4.cu": 50, **others}, "/w").never_compiled) == failed
