@@ -29,8 +29,9 @@ _RESUMES_WITHIN = timedelta(days=1)
 def open_context(matrix: Matrix, results: Results, options: Options) -> Context:
     """With no observer and no place for logs yet."""
     secrets = {name: os.environ[name] for name in matrix.secrets if name in os.environ}
-    for name in (name for name, value in secrets.items() if legible(value) != value):
-        raise InputError(f"The secret {name} is not UTF-8, so a container would get it altered. Pass it in base64.")
+    for name, value in secrets.items():
+        if legible(value) != value:
+            raise InputError(f"The secret {name} is not UTF-8, so a container would get it altered. Pass it in base64.")
     settings, git_url = read_settings(), (matrix.source and matrix.source.git) or ""
     return Context(
         matrix=matrix,
