@@ -1,0 +1,72 @@
+"""Ids, keys and field names that are on users' disks. A change to one needs a migration, or loses stored results."""
+
+from dataclasses import fields
+from pathlib import Path
+
+import pytest
+
+from orchestrator.diagnosis.findings import Finding, Neighbour
+from orchestrator.diagnosis.model import Diagnosis
+from orchestrator.execution.keys import result_keys
+from orchestrator.matrix.identity import make_cell
+from orchestrator.matrix.load import load_matrix
+from orchestrator.runtimes.gpus import Gpu
+from orchestrator.sources.snapshot import Snapshot
+from orchestrator.store.bisects import Bisect, Change, Probe
+from orchestrator.store.records import Compiles, DeviceCode, HostTrouble, Kernels, Outcome, Repeats, Reuse, Run
+
+CELL_IDS = {
+    "cell-055539df4a0b": {},
+    "12.1_12-531a93afa9ea": {"cuda": "12.1", "gcc": "12"},
+    "cu121-420bb94f2d42": {"cuda": "cu121"},
+    "v1.0_o3-g-ff0f5f391253": {"commit": "v1.0", "flags": "-O3 -g", "word": "日本"},
+    "nvidia-cuda-12.4.1-devel-ubuntu22.04_9.0a_2.4.1-cu124-f53e22c2eee2": {
+        "image": "nvidia/cuda:12.4.1-devel-ubuntu22.04",
+        "torch": "2.4.1+cu124",
+        "sm": "9.0a",
+    },
+}
+
+STORED_FIELDS = {
+    Run: """format id matrix started finished cudamatrix file source only steps planned cells findings host_troubles
+        resumes""",
+    Outcome: """id axes status stage as_expected known_failure cached seconds runtime host machine gpu versions log
+        diagnosis reason warnings repeats compiles device_code kernels commit release files image environment timings
+        packages reuse""",
+    Diagnosis: "category line line_number file signature hint transient infrastructure errors",
+    Repeats: "runs failures",
+    Compiles: "total cached note failed uncached ignored off_target",
+    DeviceCode: "targets ptx kernels",
+    Kernels: "launched own refused",
+    Reuse: "doubt command host_files left_out",
+    Finding: "when category cells nearest unconfirmed alternatives compilers",
+    Neighbour: "axis fails works",
+    HostTrouble: "host trouble dropped",
+    Bisect: """format id matrix axis good bad started finished verdict kind first_new last_old candidates bounds
+        confidence change undone notes error axes match skipped command subjects probes request cudamatrix""",
+    Change: "subject author date files",
+    Probe: "value verdict seconds cached outcome replayed repeats",
+}
+
+
+@pytest.mark.parametrize("cell_id", CELL_IDS)
+def test_a_cells_id_stays(cell_id):
+    assert make_cell(CELL_IDS[cell_id]).id == cell_id
+
+
+@pytest.mark.parametrize("record", STORED_FIELDS)
+def test_no_stored_field_is_renamed_or_removed(record):
+    assert set(STORED_FIELDS[record].split()) <= {field.name for field in fields(record)}
+
+
+def test_a_results_key_changes_only_with_the_version_of_the_rules(tmp_path):
+    (tmp_path / "m.yaml").write_text("build: make\ncheck: make check\nsmoke: ./run\n")
+    keys = result_keys(
+        load_matrix(tmp_path / "m.yaml"),
+        ["docker", "environment", "index", "secrets"],
+        [Snapshot(Path("a.tar"), "files")],
+        {"A": "1"},
+        Gpu(0, "GPU-0", "H100", "580.1", None),
+    )
+    assert keys.build == "01393a2a87995d0e2834cc61e9f29c18b18d01366686ac5316c5c7171112a1ee"
+    assert keys.smoke == "c7286ee19dfe1e4cd87d88f17710c1b975b5cd0ca9c54660314ff96be8466bc4"
