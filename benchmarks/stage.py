@@ -11,9 +11,9 @@ from pathlib import Path
 from benchmarks.bench import Bench, cudamatrix, timed
 from benchmarks.project import BUILD_PATHS
 from benchmarks.workload import Workload
-from orchestrator.runtimes.conda.forge import CondaForge
-from orchestrator.runtimes.docker import objects
-from orchestrator.runtimes.settings import read_settings
+from orchestrator.runtimes.conda.solver import CondaForge
+from orchestrator.runtimes.docker import volumes
+from orchestrator.runtimes.host_settings import read_settings
 from orchestrator.support.activity import Activity
 
 CUDAS = ("12.1", "12.4")
@@ -95,7 +95,7 @@ def project_matrix(bench: Bench, workload: Workload, cudas: Sequence[str], commi
 
 def empty_our_compiler_cache() -> None:
     """This fails while another run of the same cache folder uses it."""
-    timed("docker", "volume", "rm", "--force", objects.mount()["Source"])
+    timed("docker", "volume", "rm", "--force", volumes.ccache_mount()["Source"])
 
 
 def _buildx(bench: Bench) -> tuple[str, ...]:

@@ -7,19 +7,18 @@ from functools import partial
 from os import PathLike
 from pathlib import Path
 
-from orchestrator.bisection import session
-from orchestrator.bisection.driver import Watcher
-from orchestrator.dispatch.connect import Where, connect
-from orchestrator.dispatch.lifetime import connected
+from orchestrator.bisection import run as session
+from orchestrator.bisection.driver import BisectListener
 from orchestrator.errors import InputError
-from orchestrator.execution.context import Context, Observer, Options
-from orchestrator.execution.labels import check_labels
+from orchestrator.execution.axis_usage import check_axes_are_used
+from orchestrator.execution.context import Listener, RunContext, RunOptions
 from orchestrator.execution.runner import open_context, run_matrix
 from orchestrator.matrix.load import load_matrix
 from orchestrator.matrix.model import Matrix
 from orchestrator.reports.formats import render
+from orchestrator.scheduling.connect import Target, connect, connected
 from orchestrator.store.bisects import Bisect
-from orchestrator.store.finding import find_stored
+from orchestrator.store.lookup import find_stored
 from orchestrator.store.records import Outcome, Run
 from orchestrator.store.results import Results
 
@@ -54,10 +53,10 @@ def run(
     on_cell: Callable[[Outcome], object] = lambda _: None,
 ) -> Run:
     """Run the cells, and store the run. `on_cell` is handed each outcome as it arrives, from any thread."""
-    where = Where(runtime, Path(hosts) if hosts else None, ray, refresh)
-    context = _context(matrix, results, Options(jobs, repeat, fresh or refresh, force, require_gpu), _Relay(on_cell))
+    where = Target(runtime, Path(hosts) if hosts else None, ray, refresh)
+    context = _context(matrix, results, RunOptions(jobs, repeat, fresh or refresh, force, require_gpu), _Relay(on_cell))
     planned = context.planner.jobs()
-    check_labels(context, _log.warning)
+    check_axes_are_used(context, _log.warning)
     with connected(context, where, _log.warning) as executor:
         finished = run_matrix(context, executor, planned)
     if not finished.finished:
@@ -87,14 +86,14 @@ def bisect(
     require_gpu: bool = False,
 ) -> Bisect:
     """Find the change in the matrix's one cell, and store the bisect."""
-    where = Where(runtime, Path(hosts) if hosts else None, ray, refresh)
-    context = _context(matrix, results, Options(jobs, repeat, fresh or refresh, force, require_gpu), _Relay())
+    where = Target(runtime, Path(hosts) if hosts else None, ray, refresh)
+    context = _context(matrix, results, RunOptions(jobs, repeat, fresh or refresh, force, require_gpu), _Relay())
     request = session.Request(axis, good, bad, match, every_version, _many(skip), where.flags)
     request.check(context.matrix)
-    check_labels(context, _log.warning, [(axis, bad), (axis, good)])
+    check_axes_are_used(context, _log.warning, [(axis, bad), (axis, good)])
     with connected(context, where, _log.warning) as executor:
         refreshing = None if refresh else partial(connect, replace(where, refresh=True), jobs, _log.warning)
-        record = session.bisect(context, executor, request, Watcher(), refreshing)
+        record = session.bisect(context, executor, request, BisectListener(), refreshing)
     if not (record.verdict or record.error):
         raise KeyboardInterrupt
     _folders[record.id] = context.results.folder.absolute()
@@ -110,7 +109,7 @@ def report(stored: Run | Bisect | File | None = None, format: str = "md", *, res
 
 
 @dataclass
-class _Relay(Observer):
+class _Relay(Listener):
     on_cell: Callable[[Outcome], object] = lambda _: None
 
     def finished(self, outcome: Outcome) -> None:
@@ -124,8 +123,8 @@ def _many(texts: Sequence[str]) -> tuple[str, ...]:
     return (texts,) if isinstance(texts, str) else tuple(texts)
 
 
-def _context(matrix: Matrix | File, results: File, options: Options, observer: Observer) -> Context:
+def _context(matrix: Matrix | File, results: File, options: RunOptions, observer: Listener) -> RunContext:
     if options.repeat < 1 or (options.jobs is not None and options.jobs < 1):
         raise InputError("`jobs` and `repeat` must be at least 1.")
     loaded = matrix if isinstance(matrix, Matrix) else load(matrix)
-    return replace(open_context(loaded, Results(Path(results)), options), observer=observer)
+    return replace(open_context(loaded, Results(Path(results)), options), listener=observer)

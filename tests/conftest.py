@@ -9,7 +9,7 @@ from contextlib import suppress
 import pytest
 
 from benchmarks.images import import_image, tiny_root
-from orchestrator.runtimes.docker import downloads, objects
+from orchestrator.runtimes.docker import volumes
 from orchestrator.support.activity import Activity
 from orchestrator.support.cache import cache_folder, locked
 from orchestrator.support.files import replacing
@@ -29,7 +29,7 @@ def pytest_runtest_setup(item):
 def remove_cache(folder):
     import docker
 
-    for volume in (objects.mount(), downloads.mount()):
+    for volume in (volumes.ccache_mount(), volumes.pip_mount()):
         with suppress(docker.errors.DockerException):
             docker.from_env().api.remove_volume(volume["Source"])
     shutil.rmtree(folder, ignore_errors=True)

@@ -8,9 +8,9 @@ import typer
 import yaml
 
 from orchestrator.cli.app import app
-from orchestrator.dispatch.hosts_file import read_hosts
 from orchestrator.execution.plan import plan
 from orchestrator.matrix.load import load_matrix
+from orchestrator.scheduling.hosts_file import read_hosts
 from tests.helpers.project import ROOT
 
 PAGES = {path: path.read_text() for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}

@@ -5,24 +5,21 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 
 from orchestrator.bisection import replay
-from orchestrator.bisection.conclusion import concluded
-from orchestrator.bisection.drift import has_drifted, side_effects
-from orchestrator.bisection.evidence import Evidence, weigh
-from orchestrator.bisection.flakiness import with_confidence
+from orchestrator.bisection.evidence import Evidence, weigh, with_confidence
+from orchestrator.bisection.failure import Target, Tolerated, is_compile_error, is_host_trouble
 from orchestrator.bisection.journal import Journal
 from orchestrator.bisection.model import Answer, Observation, Question, Source, Span, Trial, Verdict
-from orchestrator.bisection.prober import MOST_AT_ONCE, Prober
+from orchestrator.bisection.probes import MOST_AT_ONCE, Prober
+from orchestrator.bisection.replay import Shortcut
 from orchestrator.bisection.reverts import Reverts
 from orchestrator.bisection.search import decide, upcoming
-from orchestrator.bisection.shortcut import Shortcut
-from orchestrator.bisection.target import Target, is_compile_error, is_host_trouble
-from orchestrator.bisection.tolerated import Tolerated
+from orchestrator.bisection.summary import concluded, has_drifted, side_effects
 from orchestrator.errors import InfrastructureError
 from orchestrator.execution.compiling import FailedBuild
-from orchestrator.execution.context import Context
+from orchestrator.execution.context import RunContext
 from orchestrator.execution.executor import Executor
 from orchestrator.matrix.axes import SOURCE_AXES
-from orchestrator.store.bisects import Bisect, Bisects, Probe
+from orchestrator.store.bisects import Bisect, BisectStore, Probe
 from orchestrator.store.records import Outcome
 from orchestrator.support.activity import Activity
 from orchestrator.support.sizes import object_limit
@@ -33,7 +30,7 @@ _ATTEMPTS = 2
 _MOST_RESTARTS = 2
 
 
-class Watcher:
+class BisectListener:
     """Told of a bisect's progress. This one does nothing."""
 
     def preparing(self, detail: str) -> None:
@@ -54,12 +51,12 @@ class Driver:
 
     def __init__(
         self,
-        context: Context,
+        context: RunContext,
         executor: Executor,
         span: Span,
         record: Bisect,
-        store: Bisects,
-        watcher: Watcher,
+        store: BisectStore,
+        watcher: BisectListener,
         refreshing: Callable[[], Executor] | None = None,
     ) -> None:
         self.record = record
@@ -127,7 +124,7 @@ class Driver:
         self._moves = self._prober.executor.moves
         if self._moves > _MOST_RESTARTS:
             raise InfrastructureError("The bisect stopped, as one host after another failed.", hint="Mend one of them.")
-        self._context.observer.notice("The bisect has moved to another host, and starts again there.")
+        self._context.listener.notice("The bisect has moved to another host, and starts again there.")
         self._start_over()
 
     def _has_side_effects(self, answer: Answer) -> bool:
@@ -136,7 +133,7 @@ class Driver:
 
     def _refresh(self, refreshing: Callable[[], Executor]) -> None:
         """Environments that were installed at different times may differ for that reason alone."""
-        self._context.observer.notice("The two sides differ in other packages too, so both are installed again.")
+        self._context.listener.notice("The two sides differ in other packages too, so both are installed again.")
         self._prober.executor = self._opened.enter_context(closing(refreshing()))
         self._refreshing, self._moves = None, 0
         self._journal.demote({"run", "early"}, "stored")
@@ -149,7 +146,7 @@ class Driver:
         passes = [probe.outcome for probe in probes if probe.verdict == "good"]
         if not any(self._tolerated.learn(outcome, target.example) for outcome in passes):
             return False
-        self._context.observer.notice("A good value prints that error too. The bisect starts again without it.")
+        self._context.listener.notice("A good value prints that error too. The bisect starts again without it.")
         return True
 
     def _start_over(self) -> None:
@@ -200,7 +197,7 @@ class Driver:
         if differs and (has_changed or before.source == "stored"):
             self._watcher.answered(_shown(trial, outcome))
             what = "The environment has changed" if has_changed else "An earlier result no longer holds"
-            self._context.observer.notice(f"{what}. The bisect starts again, and reuses no result.")
+            self._context.listener.notice(f"{what}. The bisect starts again, and reuses no result.")
             self._prober.reuse = False
             return self._start_over()
         if has_changed:
@@ -219,7 +216,7 @@ class Driver:
             return trial
         if had_failed:
             self._new_targets += 1
-            self._context.observer.notice("The bad end now fails in another way. The bisect starts again with that.")
+            self._context.listener.notice("The bad end now fails in another way. The bisect starts again with that.")
             self._start_over()
         self._target = None
         return replace(trial, verdict=self._judge(trial.value, outcome) or trial.verdict)

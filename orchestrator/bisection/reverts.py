@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from orchestrator.bisection import graph
+from orchestrator.bisection import search
 from orchestrator.bisection.model import Revert
-from orchestrator.sources.edits import Edit, read_blobs, read_edits
-from orchestrator.sources.git_source import GitSource
+from orchestrator.sources.git.history import Edit, read_blobs, read_edits
+from orchestrator.sources.git.source import GitSource
 from orchestrator.support.activity import Activity
 
 # Each that is offered may cost a build.
@@ -39,7 +39,7 @@ class _Overlap:
 class Reverts:
     """`failing_file` is the file that the hunted error names, if it names one."""
 
-    def __init__(self, git: GitSource, parents: graph.Parents, failing_file: str | None, activity: Activity) -> None:
+    def __init__(self, git: GitSource, parents: search.Parents, failing_file: str | None, activity: Activity) -> None:
         self._repository, self._parents, self._activity = git.fullest(activity), parents, activity
         self._failing_name = _name(failing_file) if failing_file else None
         self._known: dict[tuple[str, str, str], list[Revert]] = {}
@@ -47,7 +47,7 @@ class Reverts:
     def __call__(self, old: str, new: str, tip: str) -> list[Revert]:
         """Of the change from `old` to `new`, among the commits up to `tip`. The likeliest come first."""
         if (old, new, tip) not in self._known:
-            self._known[old, new, tip] = self._find(old, new, graph.descendants(self._parents, new, tip))
+            self._known[old, new, tip] = self._find(old, new, search.descendants(self._parents, new, tip))
         return self._known[old, new, tip]
 
     def _find(self, old: str, new: str, later: Sequence[str]) -> list[Revert]:

@@ -4,15 +4,78 @@ It runs from the start each time and stops at the first verdict that it lacks, s
 """
 
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from math import ceil, log2
 from typing import Literal
 
-from orchestrator.bisection import graph
-from orchestrator.bisection.line import next_position
 from orchestrator.bisection.model import Answer, Kind, Observation, Question, Revert, Span, Undone, Verdict
+
+# MERGED Walks a history. A value that `parents` lacks is older than the search.
+Parents = Mapping[str, tuple[str, ...]]
+
+
+def ancestry(parents: Parents, tip: str, known: Collection[str] = ()) -> list[str]:
+    """The tip and its ancestors, less those that are `known`. Each comes after its parents."""
+    ordered: list[str] = []
+    seen: set[str] = set()
+    stack = [(tip, False)]
+    while stack:
+        value, is_done = stack.pop()
+        if is_done:
+            ordered.append(value)
+        elif value in parents and value not in seen and value not in known:
+            seen.add(value)
+            stack += [(value, True), *((parent, False) for parent in reversed(parents[value]))]
+    return ordered
+
+
+def descendants(parents: Parents, base: str, tip: str) -> list[str]:
+    """The values up to the tip that descend from the base. Each comes after its parents."""
+    found = {base: None}
+    for value in ancestry(parents, tip):
+        if any(parent in found for parent in parents[value]):
+            found[value] = None
+    return list(found)[1:]
+
+
+def main_line(parents: Parents, base: str, tip: str) -> list[str]:
+    """From the base to the tip, by first parents wherever those lead to the base."""
+    reached = {base, *descendants(parents, base, tip)}
+    line = [tip]
+    while line[-1] != base:
+        line.append(next(parent for parent in parents[line[-1]] if parent in reached))
+    return line[::-1]
+
+
+def branch(parents: Parents, tip: str, known: Collection[str]) -> list[str]:
+    """From where it forked, or from its own root, to the tip."""
+    line = [tip]
+    while line[-1] not in known and parents.get(line[-1]):
+        line.append(parents[line[-1]][0])
+    return line[::-1]
+
+
+# MERGED Chooses where to look between two points of a line, some of whose values cannot be tested.
+# Broken commits come in stretches, so a gap between two of them is probably broken too.
+_DISCOUNT = 4
+_SAMPLES_IN_A_STRETCH = 8
+_TRIED_WHOLE = 12
+
+
+def next_position(low: int, high: int, skipped: Sequence[int]) -> int | None:
+    """The middle of the most promising gap. None once both edges of what is broken are known, and it is sampled."""
+    best, choice = 0.0, None
+    for left, right in pairwise([low, *skipped, high]):
+        size = right - left - 1
+        is_edge = left == low or right == high
+        if is_edge or high - low <= _TRIED_WHOLE or size * _SAMPLES_IN_A_STRETCH > high - low:
+            promise = size if is_edge else size / _DISCOUNT
+            if promise > best:
+                best, choice = promise, (left + right) // 2
+    return choice
+
 
 # Given the two sides of a change and the newest commit, the commits that may undo it. It depends on history alone.
 FindReverts = Callable[[str, str, str], Sequence[Revert]]
@@ -72,12 +135,12 @@ class _Search:
 
     def _change_after(self, kind: Kind, start: str, tip: str) -> Answer:
         self._explored = set()
-        return self._conclude(kind, self._first_new(graph.main_line(self._parents, start, tip)) or tip)
+        return self._conclude(kind, self._first_new(main_line(self._parents, start, tip)) or tip)
 
     def _past_a_revert(self, answer: Answer, tip: str) -> Answer | None:
         """The answer that takes this one's place, if its change is not in force at the tip."""
         new = str(answer.new)
-        for value in graph.descendants(self._parents, new, tip):
+        for value in descendants(self._parents, new, tip):
             if self._verdict(value) == self._old and value not in self._cleared:
                 return self._starting_at(value, answer, tip)
         reverts = self._reverts_of(answer, tip)
@@ -88,7 +151,7 @@ class _Search:
         if not whole:
             return None
         # Something else has the same effect, and the change hid the moment at which that came.
-        since = tuple(graph.ancestry(self._parents, ends[whole], self._cleared))
+        since = tuple(ancestry(self._parents, ends[whole], self._cleared))
         rests_on = (*answer.rests_on[:-1], ends[whole])
         return replace(answer, verdict="range", new=ends[whole], candidates=since, rests_on=rests_on, vain_revert=whole)
 
@@ -101,10 +164,10 @@ class _Search:
         parents = self._parents[new]
         if len(parents) > 1 and self._verdict(parents[0]) == self._new:
             # The revert came by this merge, so the main line had the earlier change all along, which hides any other.
-            since = graph.ancestry(self._parents, new, before)
+            since = ancestry(self._parents, new, before)
             hidden = tuple(value for value in since if value not in cleared or value in earlier.candidates)
             return replace(answer, verdict="range", candidates=hidden, undone=earlier.undone, vain_revert=gone)
-        if answer.old not in graph.descendants(self._parents, str(earlier.new), tip):
+        if answer.old not in descendants(self._parents, str(earlier.new), tip):
             answer = replace(answer, rests_on=(gone, *answer.rests_on))  # nothing else shows that the earlier one went
         return replace(answer, undone=(*earlier.undone, Undone(str(earlier.new), gone)))
 
@@ -112,7 +175,7 @@ class _Search:
         """The revert, or else the first value since that has the change. On the way, one may be seen to lack it."""
         if self._verdict(revert) != "skip":
             return revert
-        line = graph.main_line(self._parents, revert, tip)
+        line = main_line(self._parents, revert, tip)
         return line[self._bounds(line)[1]]
 
     def _reverts_of(self, answer: Answer, tip: str) -> Sequence[Revert]:
@@ -125,7 +188,7 @@ class _Search:
         return replace(answer, doubts=doubts, vain_revert=answer.vain_revert or next(iter(restoring), None))
 
     def _conclude(self, kind: Kind, new: str) -> Answer:
-        suspects = graph.ancestry(self._parents, new, self._cleared)
+        suspects = ancestry(self._parents, new, self._cleared)
         inside = set(suspects)
         edge = dict.fromkeys(parent for value in suspects for parent in self._parents[value] if parent not in inside)
         olds = [value for value in edge if self._verdict(value) == self._old]
@@ -149,9 +212,9 @@ class _Search:
             if tip in self._cleared or tip in self._explored or tip not in self._parents:
                 continue
             self._explored.add(tip)
-            if self._ask(tip, len(graph.ancestry(self._parents, tip, self._cleared)) + 1) == self._old:
+            if self._ask(tip, len(ancestry(self._parents, tip, self._cleared)) + 1) == self._old:
                 self._clear(tip)
-            elif new := self._first_new(graph.branch(self._parents, tip, self._cleared)):
+            elif new := self._first_new(branch(self._parents, tip, self._cleared)):
                 return new
         return line[high] if high < len(line) and line[high] not in self._cleared else None
 
@@ -169,7 +232,7 @@ class _Search:
         return low, high
 
     def _clear(self, value: str) -> None:
-        self._cleared.update(graph.ancestry(self._parents, value, self._cleared))
+        self._cleared.update(ancestry(self._parents, value, self._cleared))
 
     def _verdict(self, value: str) -> Verdict | None:
         return self._seen[value].verdict if value in self._seen else None

@@ -9,15 +9,15 @@ from functools import partial
 from packaging.version import InvalidVersion, Version
 
 from orchestrator.bisection.model import Span
-from orchestrator.catalog.bases import jetpack_of
+from orchestrator.catalog.images import jetpack_of
 from orchestrator.catalog.model import Catalog
 from orchestrator.errors import InputError
-from orchestrator.execution.context import Context
+from orchestrator.execution.context import RunContext
 from orchestrator.matrix.axes import SOURCE_AXES
+from orchestrator.matrix.messages import listing, quoted, suggestion
 from orchestrator.matrix.model import CONTROL_CHARACTER, MEANINGFUL_AXES, Axes, Matrix
 from orchestrator.matrix.spelling import as_version, is_l4t
-from orchestrator.matrix.wording import listing, quoted, suggestion
-from orchestrator.sources.release_source import ReleaseSource
+from orchestrator.sources.pypi.source import ReleaseSource
 from orchestrator.support.activity import Activity
 
 _DECIMAL = re.compile(r"\d+(\.\d+)?")
@@ -26,7 +26,7 @@ _DECIMAL = re.compile(r"\d+(\.\d+)?")
 def fixed_axes(matrix: Matrix, axis: str, ends: Sequence[str]) -> Axes:
     """The cell, less the axis that is searched."""
     kind = SOURCE_AXES.get(axis)
-    names = list(dict.fromkeys(name for name, _ in matrix.places))
+    names = list(dict.fromkeys(name for name, _ in matrix.paths))
     if kind and not getattr(matrix.source, kind, None):
         others = f", or choose one of {listing(names)} with --axis" if names else ""
         raise InputError(f"{matrix.file}: a bisect on {axis} needs a {kind} source. Set 'source.{kind}'{others}.")
@@ -50,7 +50,7 @@ def fixed_axes(matrix: Matrix, axis: str, ends: Sequence[str]) -> Axes:
     return dict(cells[0])
 
 
-def span_of(context: Context, axis: str, good: str, bad: str, activity: Activity, *, every_version: bool) -> Span:
+def span_of(context: RunContext, axis: str, good: str, bad: str, activity: Activity, *, every_version: bool) -> Span:
     if axis == "commit" and context.sources.git:
         lineage = context.sources.git.lineage(good, bad, activity)
         return Span(lineage.good, lineage.bad, lineage.base, lineage.parents)
@@ -80,7 +80,7 @@ def span_of(context: Context, axis: str, good: str, bad: str, activity: Activity
     return Span.along(sorted(values, key=lambda value: version_of(value) or Version("0")), good, bad)
 
 
-def _published(context: Context, axis: str, activity: Activity) -> list[str]:
+def _published(context: RunContext, axis: str, activity: Activity) -> list[str]:
     """Every version that the catalog or the package index has for an axis."""
     catalog, matrix = context.planner.catalog, context.matrix
     if axis == "release" and context.sources.pypi:

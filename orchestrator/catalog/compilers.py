@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 
 from orchestrator.catalog.model import Catalog
-from orchestrator.catalog.numbers import major, parts, series
-from orchestrator.catalog.sm import Sm
-from orchestrator.catalog.stack import Base, Notes, Wish
+from orchestrator.catalog.stack import Base, Notes, Requested
+from orchestrator.catalog.versions import Sm, major, parts, series
 
 DEFAULT_SM = Sm(7, 5)
 
 
-def check_toolkit(catalog: Catalog, wish: Wish, base: Base, notes: Notes) -> None:
+def check_toolkit(catalog: Catalog, wish: Requested, base: Base, notes: Notes) -> None:
     if wish.sm and not catalog.architecture(wish.sm):
         notes.unknown("sm", wish.sm)
     if wish.sm and base.jetpack and str(wish.sm) not in catalog.jetpack[base.jetpack].sm:

@@ -7,8 +7,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from orchestrator.catalog.model import Catalog
-from orchestrator.matrix.document import Document
-from orchestrator.matrix.wording import quoted
+from orchestrator.matrix.messages import quoted
+from orchestrator.matrix.yaml_file import Document
 
 
 def load_catalog(extension: Path | None = None) -> Catalog:

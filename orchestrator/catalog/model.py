@@ -4,8 +4,7 @@ from typing import Annotated, Literal, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from orchestrator.catalog.numbers import closest_build, is_within, parts, series
-from orchestrator.catalog.sm import Sm
+from orchestrator.catalog.versions import Sm, closest_build, is_within, parts, series
 
 T = TypeVar("T")
 

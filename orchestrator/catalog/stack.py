@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 
-from orchestrator.catalog.sm import Sm
+from orchestrator.catalog.versions import Sm
 
 
 @dataclass(frozen=True)
-class Wish:
+class Requested:
     """A cell's axes, each in its one spelling. `torch` has no suffix: that is `torch_cuda`, or `cpu`.
 
     `provided` are the axes that the user's own template installs. `picks_compiler` is true where the matrix tells

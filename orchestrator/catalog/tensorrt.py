@@ -2,16 +2,16 @@
 
 import re
 
+from orchestrator.catalog.images import package_manager
 from orchestrator.catalog.model import Catalog, TensorRt
-from orchestrator.catalog.numbers import agree, closest_build, major, parts, series
-from orchestrator.catalog.stack import Base, Notes, TensorRtBuild, Wish
-from orchestrator.catalog.tags import package_manager
+from orchestrator.catalog.stack import Base, Notes, Requested, TensorRtBuild
+from orchestrator.catalog.versions import agree, closest_build, major, parts, series
 
 _FIRST_ARCHIVE = 10
 _NO_APT = re.compile(r"rocky|centos|\bubi\d*\b|fedora|almalinux|amazonlinux|oraclelinux|suse|manylinux")
 
 
-def choose_tensorrt(catalog: Catalog, wish: Wish, base: Base, notes: Notes) -> TensorRtBuild | None:
+def choose_tensorrt(catalog: Catalog, wish: Requested, base: Base, notes: Notes) -> TensorRtBuild | None:
     if "tensorrt" in wish.provided:
         return None
     if not wish.tensorrt:

@@ -4,13 +4,13 @@ import re
 from dataclasses import replace
 
 from orchestrator.catalog.model import Catalog, Torch
-from orchestrator.catalog.numbers import closest_build, major, parts, series
-from orchestrator.catalog.stack import Base, Notes, TorchWheel, Wish
+from orchestrator.catalog.stack import Base, Notes, Requested, TorchWheel
+from orchestrator.catalog.versions import closest_build, major, parts, series
 
 DEFAULT_PYTHON = "3.11"
 
 
-def choose_torch(catalog: Catalog, wish: Wish, base: Base, notes: Notes) -> TorchWheel | None:
+def choose_torch(catalog: Catalog, wish: Requested, base: Base, notes: Notes) -> TorchWheel | None:
     if not wish.torch or "torch" in wish.provided:
         return None
     row = catalog.torch_row(wish.torch)
@@ -30,7 +30,7 @@ def choose_torch(catalog: Catalog, wish: Wish, base: Base, notes: Notes) -> Torc
     return replace(wheel, needs=row.needs, python=_python(catalog, wish, base, row, notes))
 
 
-def check_apex(catalog: Catalog, wish: Wish, base: Base, wheel: TorchWheel | None, notes: Notes) -> None:
+def check_apex(catalog: Catalog, wish: Requested, base: Base, wheel: TorchWheel | None, notes: Notes) -> None:
     if not wish.apex or "apex" in wish.provided:
         return
     if not (wish.torch or base.image or wish.own_base):
@@ -44,7 +44,7 @@ def check_apex(catalog: Catalog, wish: Wish, base: Base, wheel: TorchWheel | Non
         notes.impossible(reason, "cuda", "torch", certain=bool(is_known and not may_be_old))
 
 
-def _wheel(wish: Wish, base: Base, version: str, row: Torch, notes: Notes) -> TorchWheel:
+def _wheel(wish: Requested, base: Base, version: str, row: Torch, notes: Notes) -> TorchWheel:
     cuda = wish.torch_cuda or (closest_build(row.cuda, base.cuda) if base.cuda else row.default)
     if base.cuda and not cuda and row.cuda:
         reason = f"torch {wish.torch} is built for CUDA {', '.join(row.cuda)}, and for no CUDA {major(base.cuda)}."
@@ -58,7 +58,7 @@ def _wheel(wish: Wish, base: Base, version: str, row: Torch, notes: Notes) -> To
     return TorchWheel(f"torch=={version}{suffix}", row.form, cuda, f"{row.folder}/{folder}" if row.folder else folder)
 
 
-def _check_against_toolkit(wish: Wish, base: Base, wheel: TorchWheel, notes: Notes) -> None:
+def _check_against_toolkit(wish: Requested, base: Base, wheel: TorchWheel, notes: Notes) -> None:
     if not (wheel.cuda and base.cuda) or wheel.cuda in (base.cuda, "cpu"):
         return
     pair = f"torch {wish.torch} is built for CUDA {wheel.cuda}, and nvcc is {base.cuda}"
@@ -68,7 +68,7 @@ def _check_against_toolkit(wish: Wish, base: Base, wheel: TorchWheel, notes: Not
         notes.warn(f"{pair}, which torch allows.")
 
 
-def _python(catalog: Catalog, wish: Wish, base: Base, row: Torch, notes: Notes) -> str | None:
+def _python(catalog: Catalog, wish: Requested, base: Base, row: Torch, notes: Notes) -> str | None:
     system = catalog.systems.get(base.system or "")
     if system and system.glibc and row.glibc and parts(system.glibc) < parts(row.glibc):
         reason = f"torch {wish.torch} needs glibc {row.glibc}, and {base.system} has {system.glibc}."
@@ -88,7 +88,7 @@ def _python(catalog: Catalog, wish: Wish, base: Base, row: Torch, notes: Notes) 
     return max(older, key=parts) if older else min(row.python, key=parts)
 
 
-def _for_jetson(catalog: Catalog, wish: Wish, base: Base, version: str, row: Torch, notes: Notes) -> TorchWheel:
+def _for_jetson(catalog: Catalog, wish: Requested, base: Base, version: str, row: Torch, notes: Notes) -> TorchWheel:
     jetpack = catalog.jetpack.get(base.jetpack or "")
     if jetpack and jetpack.torch_index and not base.has_torch:
         notes.warn("torch for this JetPack comes from the community's Jetson index, which keeps few versions.")

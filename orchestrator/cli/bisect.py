@@ -42,33 +42,33 @@ def bisect(
     from dataclasses import replace
     from functools import partial
 
-    from orchestrator.bisection import session
+    from orchestrator.bisection import run
     from orchestrator.cli.bisect_progress import watching_bisect
     from orchestrator.cli.start import started, warn
-    from orchestrator.dispatch.connect import Where, connect
-    from orchestrator.execution.context import Options
-    from orchestrator.execution.labels import check_labels
+    from orchestrator.execution.axis_usage import check_axes_are_used
+    from orchestrator.execution.context import RunOptions
     from orchestrator.execution.runner import open_context
     from orchestrator.matrix.load import load_matrix
     from orchestrator.reports.bisect import markdown, plain_text
     from orchestrator.reports.terminal import plain
-    from orchestrator.store.bisects import Bisects
+    from orchestrator.scheduling.connect import Target, connect
+    from orchestrator.store.bisects import BisectStore
     from orchestrator.store.results import Results
 
-    where, console = Where(runtime.value, hosts, ray, refresh), make_console(as_json=as_json)
-    wishes = Options(jobs, repeat, fresh or refresh, force, require_gpu)
+    where, console = Target(runtime.value, hosts, ray, refresh), make_console(as_json=as_json)
+    wishes = RunOptions(jobs, repeat, fresh or refresh, force, require_gpu)
     context = open_context(load_matrix(file, only or ()), Results(results), wishes)
-    request = session.Request(axis, good, bad, match, every_version, tuple(skip or ()), where.flags)
+    request = run.Request(axis, good, bad, match, every_version, tuple(skip or ()), where.flags)
     request.check(context.matrix)
-    check_labels(context, partial(warn, console), [(axis, bad), (axis, good)])
+    check_axes_are_used(context, partial(warn, console), [(axis, bad), (axis, good)])
     with started(console, context, where, f"bisecting {axis}") as executor, watching_bisect(console, axis) as display:
         refreshing = None if refresh else partial(connect, replace(where, refresh=True), jobs, display.notice)
-        record = session.bisect(replace(context, observer=display), executor, request, display, refreshing)
+        record = run.bisect(replace(context, listener=display), executor, request, display, refreshing)
 
     if record.verdict:
         console.print()
         console.print(plain_text(record) if console.is_terminal else markdown(record), soft_wrap=True)
-        console.print(plain(f"Kept in {Bisects(context.results).report_file(record)}"), soft_wrap=True)
+        console.print(plain(f"Kept in {BisectStore(context.results).report_file(record)}"), soft_wrap=True)
     else:
         message = record.error or "Interrupted. The same command goes on from here."
         make_console(as_json=True).print(plain(message), soft_wrap=True)

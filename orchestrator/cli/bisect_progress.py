@@ -7,15 +7,15 @@ from contextlib import contextmanager, nullcontext
 from rich.console import Console
 from rich.text import Text
 
-from orchestrator.bisection.driver import Watcher
+from orchestrator.bisection.driver import BisectListener
 from orchestrator.bisection.model import Question
 from orchestrator.cli.progress import is_live, live
 from orchestrator.cli.start import warn
-from orchestrator.execution.context import Observer
+from orchestrator.execution.context import Listener
 from orchestrator.matrix.model import Cell
 from orchestrator.reports.bisect import short
 from orchestrator.reports.terminal import plain
-from orchestrator.reports.words import duration
+from orchestrator.reports.wording import duration
 from orchestrator.store.bisects import Probe
 from orchestrator.support.text import counted
 
@@ -29,7 +29,7 @@ def watching_bisect(console: Console, axis: str) -> Iterator["BisectDisplay"]:
         yield display
 
 
-class BisectDisplay(Watcher, Observer):
+class BisectDisplay(BisectListener, Listener):
     def __init__(self, console: Console, axis: str) -> None:
         self._console, self._axis = console, axis
         self._started = time.monotonic()

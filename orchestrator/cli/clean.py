@@ -24,14 +24,14 @@ def clean(
     from rich.filesize import decimal
     from rich.table import Column, Table
 
-    from orchestrator.dispatch.connect import Where
-    from orchestrator.dispatch.hosts_file import read_hosts
+    from orchestrator.cleanup import clean as cleaning
     from orchestrator.reports.terminal import plain
+    from orchestrator.scheduling.connect import Target
+    from orchestrator.scheduling.hosts_file import read_hosts
     from orchestrator.support.cache import cache_root
     from orchestrator.support.sizes import cache_limit
-    from orchestrator.upkeep import cleaning
 
-    where = Where(runtime.value, hosts)
+    where = Target(runtime.value, hosts)
     addresses = [host.address for host in read_hosts(where.hosts)] if where.hosts else []
     console, limit = make_console(as_json=as_json), cache_limit()
     console.print(plain(f"The cache is {cache_root()}, and its limit is {decimal(limit)}."), soft_wrap=True)

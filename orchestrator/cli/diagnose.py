@@ -12,7 +12,7 @@ def diagnose(log: Log, as_json: options.Json = False) -> None:
     """Name the root cause in any build log."""
     from dataclasses import asdict
 
-    from orchestrator.cli.reading import reading
+    from orchestrator.cli.input_file import reading
     from orchestrator.diagnosis import reader
     from orchestrator.support.text import printable
 

@@ -20,16 +20,16 @@ def doctor(
     as_json: options.Json = False,
 ) -> None:
     """Say what each host can run, and how to mend the rest."""
-    from orchestrator.dispatch.checkup import check_up
-    from orchestrator.dispatch.connect import Where
     from orchestrator.reports.terminal import plain
-    from orchestrator.support.usage import cache_held
+    from orchestrator.scheduling.connect import Target
+    from orchestrator.scheduling.doctor import check_hosts
+    from orchestrator.support.cache import cache_held
 
     console, checks = make_console(as_json=as_json), []
     with ExitStack() as stack, redirect_stdout(sys.stderr):
         with suppress(OSError):  # one of the checks says what is wrong with the cache
             stack.enter_context(cache_held())
-        for check in check_up(Where(runtime.value, hosts, ray), image):
+        for check in check_hosts(Target(runtime.value, hosts, ray), image):
             checks.append(check)
             mark = plain("ok      ", "green") if check.ok else plain("missing ", "yellow")
             console.print(mark + plain(f"{check.name:10} {check.detail}", "default"), soft_wrap=True)

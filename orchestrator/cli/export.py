@@ -21,18 +21,18 @@ def export(
     import shlex
     from dataclasses import asdict
 
-    from orchestrator.execution.choice import one_job
-    from orchestrator.execution.labels import check_labels_offline
+    from orchestrator.execution.axis_usage import check_axes_are_used_offline
+    from orchestrator.execution.plan import select_single_job
     from orchestrator.exporting.export import export_job
     from orchestrator.matrix.load import load_matrix
     from orchestrator.reports.terminal import plain
     from orchestrator.support.activity import Activity
+    from orchestrator.support.cache import cache_held
     from orchestrator.support.text import printable
-    from orchestrator.support.usage import cache_held
 
     matrix = load_matrix(file, only or ())
-    job = one_job(matrix, force=force)
-    doubts = check_labels_offline(matrix, output)
+    job = select_single_job(matrix, force=force)
+    doubts = check_axes_are_used_offline(matrix, output)
     console = make_console(as_json=as_json)
     with console.status("exporting") as status, cache_held():
         activity = Activity(progress=lambda text: status.update(plain(text, "")))

@@ -32,10 +32,9 @@ def init(
     as_json: options.Json = False,
 ) -> None:
     """Write a first matrix for a project, or for a bug report."""
-    from orchestrator.drafting.checking import jobs_of
-    from orchestrator.drafting.from_project import draft_from_project
-    from orchestrator.drafting.from_report import draft_from_report
-    from orchestrator.drafting.writing import READ_FIRST, as_yaml, guesses
+    from orchestrator.scaffold.from_project import draft_from_project
+    from orchestrator.scaffold.from_report import draft_from_report
+    from orchestrator.scaffold.writing import READ_FIRST, as_yaml, guesses, jobs_of
 
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Name the project's folder, or a report with --from-report FILE.")
@@ -67,7 +66,7 @@ def init(
 
 def _read(report: str) -> str:
     """Of a very long report, the two ends: people write above and below the log."""
-    from orchestrator.cli.reading import reading
+    from orchestrator.cli.input_file import reading
 
     with reading(report, "report") as stream:
         head, tail = stream.read(_KEPT_AT_EACH_END) + stream.readline(_KEPT_AT_EACH_END), b""

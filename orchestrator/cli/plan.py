@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 def plan(file: options.MatrixFile, only: options.Only = None, as_json: options.Json = False) -> None:
     """List the cells and what each resolves to. Needs no engine and no network."""
-    from orchestrator.execution.labels import check_labels_offline
+    from orchestrator.execution.axis_usage import check_axes_are_used_offline
     from orchestrator.execution.plan import Planner
     from orchestrator.matrix.load import load_matrix
     from orchestrator.support.text import printable
@@ -18,7 +18,7 @@ def plan(file: options.MatrixFile, only: options.Only = None, as_json: options.J
     planner = Planner(matrix)
     jobs = planner.jobs()
     compilers = planner.chosen_compilers(jobs)
-    doubts = check_labels_offline(matrix, options.DEFAULT_RESULTS)
+    doubts = check_axes_are_used_offline(matrix, options.DEFAULT_RESULTS)
     if as_json:
         print_json({"matrix": matrix.name, "cells": [_document(job, compilers, doubts) for job in jobs]})
         return
@@ -42,7 +42,7 @@ def _resolved(job: "Job", compilers: dict[str, str]) -> dict[str, str]:
     recipe, tools, stack = job.recipe, job.recipe.toolchain, job.recipe.stack
     base, torch, tensorrt = stack.base, stack.torch, stack.tensorrt
     found = {
-        "base": recipe.image or ("from the template" if job.wish.own_base else "conda-forge" * recipe.has_base),
+        "base": recipe.image or ("from the template" if job.requested.own_base else "conda-forge" * recipe.has_base),
         "system": base.system,
         "l4t": base.l4t,
         "cuda": base.cuda,
@@ -53,6 +53,6 @@ def _resolved(job: "Job", compilers: dict[str, str]) -> dict[str, str]:
         "apex": recipe.apex and recipe.apex.ref,
         "conda": tools and " ".join(tools.extra),
         "pip": " ".join(recipe.pip),
-        "sm": job.wish.sm,
+        "sm": job.requested.sm,
     }
     return {name: str(value) for name, value in found.items() if value}

@@ -13,10 +13,10 @@ from rich.table import Table
 from rich.text import Text
 
 from orchestrator.cli.start import warn
-from orchestrator.execution.context import Observer
+from orchestrator.execution.context import Listener
 from orchestrator.matrix.model import Cell
 from orchestrator.reports.terminal import plain, status_text
-from orchestrator.reports.words import duration, launches, totals
+from orchestrator.reports.wording import duration, launches, totals
 from orchestrator.store.records import Outcome
 
 _QUIET_SECONDS = 15
@@ -32,7 +32,7 @@ def live(console: Console, display: RenderableType) -> Live:
 
 
 @contextmanager
-def watching(console: Console, cells: int) -> Iterator[Observer]:
+def watching(console: Console, cells: int) -> Iterator[Listener]:
     if is_live(console):
         table = _LiveTable(console, cells)
         with live(console, table):
@@ -50,7 +50,7 @@ class _Row:
     said: float = 0.0
 
 
-class _Display(Observer):
+class _Display(Listener):
     def __init__(self, console: Console, cells: int) -> None:
         self._console, self._cells = console, cells
         self._lock = threading.Lock()

@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli import layout, options
+from orchestrator.cli import options
+from orchestrator.cli import options as layout
 from orchestrator.cli.output import make_console, print_json
 from orchestrator.errors import InputError
 
@@ -22,10 +23,9 @@ def publish(
     as_json: options.Json = False,
 ) -> None:
     """Put results in a README, a static site or a branch."""
-    from orchestrator.publishing.block import table_for
     from orchestrator.publishing.branch import Branch
-    from orchestrator.publishing.ownership import Folder, Place
-    from orchestrator.publishing.readme import update_readme
+    from orchestrator.publishing.ownership import Destination, Folder
+    from orchestrator.publishing.readme import table_for, update_readme
     from orchestrator.publishing.selection import select
     from orchestrator.publishing.site import Site
     from orchestrator.reports.terminal import plain
@@ -45,7 +45,7 @@ def publish(
     if readme and len(chosen.matrices) > 1:
         said.append(f"{readme} gets the table of {matrix}. For another matrix, give its name to `publish`.")
 
-    def files(place: Place) -> Iterator[tuple[str, bytes]]:
+    def files(place: Destination) -> Iterator[tuple[str, bytes]]:
         pages = Site(place, chosen, logs=logs)
         yield from pages.files()
         said.extend(pages.warnings)

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from orchestrator.cli import layout, options
+from orchestrator.cli import options
+from orchestrator.cli import options as layout
 from orchestrator.cli.output import make_console, print_document
 from orchestrator.errors import InputError
 
@@ -44,7 +45,7 @@ def report(
     from orchestrator.reports.formats import FORMATS, render
     from orchestrator.reports.model import Report
     from orchestrator.reports.terminal import print_report
-    from orchestrator.store.finding import find_stored
+    from orchestrator.store.lookup import find_stored
     from orchestrator.store.records import Run
 
     if as_json and chosen not in (None, Format.json):

@@ -26,26 +26,26 @@ def run(
 
     from orchestrator.cli.progress import watching
     from orchestrator.cli.start import started, warn
-    from orchestrator.dispatch.connect import Where
-    from orchestrator.execution.context import Options
-    from orchestrator.execution.labels import check_labels
+    from orchestrator.execution.axis_usage import check_axes_are_used
+    from orchestrator.execution.context import RunOptions
     from orchestrator.execution.runner import open_context, run_matrix
     from orchestrator.matrix.load import load_matrix
     from orchestrator.publishing.summary import write_step_summary
     from orchestrator.reports.commands import suggested_bisects
     from orchestrator.reports.model import Report
     from orchestrator.reports.terminal import print_report
+    from orchestrator.scheduling.connect import Target
     from orchestrator.store.results import Results
 
-    where, console = Where(runtime.value, hosts, ray, refresh), make_console(as_json=as_json)
+    where, console = Target(runtime.value, hosts, ray, refresh), make_console(as_json=as_json)
     # A step may install unpinned packages itself, so --refresh can reuse no result either.
-    wishes = Options(jobs, repeat, fresh or refresh, force, require_gpu)
+    wishes = RunOptions(jobs, repeat, fresh or refresh, force, require_gpu)
     context = open_context(load_matrix(file, only or ()), Results(results), wishes)
     planned = context.planner.jobs()
-    check_labels(context, partial(warn, console))
+    check_axes_are_used(context, partial(warn, console))
     work = counted(len(planned), "cell")
     with started(console, context, where, work) as executor, watching(console, len(planned)) as observer:
-        finished = run_matrix(replace(context, observer=observer), executor, planned)
+        finished = run_matrix(replace(context, listener=observer), executor, planned)
 
     given = where.flags | {"--hosts": hosts, "--ray": ray, "--repeat": repeat > 1 and repeat}
     given["--results"] = results != options.DEFAULT_RESULTS and str(results)

@@ -29,32 +29,34 @@ def shell(
 ) -> None:
     """Open a shell in one cell, with its source and a GPU."""
     from orchestrator.cli.start import started
-    from orchestrator.dispatch.connect import Where
-    from orchestrator.dispatch.fleet import Fleet
-    from orchestrator.execution.choice import one_job
-    from orchestrator.execution.context import Observer, Options
+    from orchestrator.execution.context import Listener, RunOptions
+    from orchestrator.execution.plan import select_single_job
     from orchestrator.execution.runner import open_context
-    from orchestrator.execution.visit import visiting
+    from orchestrator.execution.session import open_shell_session
     from orchestrator.matrix.load import load_matrix
     from orchestrator.reports.terminal import plain
+    from orchestrator.scheduling.connect import Target
+    from orchestrator.scheduling.host_pool import HostPool
     from orchestrator.store.results import Results
 
     matrix = load_matrix(file, only or ())
-    job = one_job(matrix, force=force, what="A shell", verb="opens")
+    job = select_single_job(matrix, force=force, what="A shell", verb="opens")
     console = make_console(as_json=True)  # standard output is the shell's
     status = console.status("preparing")
 
-    class Progress(Observer):
+    class Progress(Listener):
         def working(self, cell: object, stage: str, detail: str) -> None:
             status.update(plain(f"{stage}: {detail}" if detail else stage))
 
-    context = replace(open_context(matrix, Results(results), Options(fresh=refresh, force=force)), observer=Progress())
+    context = replace(
+        open_context(matrix, Results(results), RunOptions(fresh=refresh, force=force)), listener=Progress()
+    )
     with ExitStack() as stack:
-        where = Where(runtime.value, hosts, refresh=refresh)
+        where = Target(runtime.value, hosts, refresh=refresh)
         executor = stack.enter_context(started(console, context, where, f"a shell in {job.cell.label}"))
-        assert isinstance(executor, Fleet)
+        assert isinstance(executor, HostPool)
         with status:
-            visit = stack.enter_context(visiting(context.on(executor.runtime_for(context, job)), job))
+            visit = stack.enter_context(open_shell_session(context.on(executor.runtime_for(context, job)), job))
         for warning in visit.prepared.job.warnings + visit.prepared.environment.warnings:
             console.print(plain(f"warning: {warning}", "yellow"), soft_wrap=True)
         console.print(plain(f"GPU: {visit.gpu}" if visit.gpu else visit.prepared.choice.reason), soft_wrap=True)

@@ -7,15 +7,14 @@ from functools import partial
 
 from rich.console import Console
 
-from orchestrator.dispatch.connect import Where
-from orchestrator.dispatch.lifetime import connected
-from orchestrator.execution.context import Context
+from orchestrator.execution.context import RunContext
 from orchestrator.execution.executor import Executor
 from orchestrator.reports.terminal import plain
+from orchestrator.scheduling.connect import Target, connected
 
 
 @contextmanager
-def started(console: Console, context: Context, where: Where, work: str) -> Iterator[Executor]:
+def started(console: Console, context: RunContext, where: Target, work: str) -> Iterator[Executor]:
     """Connects, and says to what."""
     # Ray prints its warnings to standard output, which may be kept for a document.
     quiet = redirect_stdout(sys.stderr) if where.ray else nullcontext()

@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
-from orchestrator.catalog.sm import Sm
-from orchestrator.runtimes.api import Workspace
+from orchestrator.catalog.versions import Sm
+from orchestrator.runtimes.base import Workspace
 from orchestrator.support.activity import Activity
 
 _READ = """
@@ -53,7 +53,7 @@ def read_ledger(workspace: Workspace, activity: Activity, *, search: bool = Fals
     """With `search`, the work folder is first searched for objects with device code."""
     script = _ADD_OBJECTS + _READ if search else _READ
     said = bytearray()  # with no limit, as the names of a large project's kernels fill many megabytes
-    workspace.run(script, {"wrapper": workspace.places.wrapper}, 300, replace(activity, write=said.extend))
+    workspace.run(script, {"wrapper": workspace.paths.wrapper}, 300, replace(activity, write=said.extend))
     text = said.decode(errors="surrogateescape")
     made: dict[tuple[str, str], set[str]] = defaultdict(set)
     for code, kind, name in _CODE.findall(text):

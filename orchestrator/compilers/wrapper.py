@@ -7,11 +7,10 @@ from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
 
-from orchestrator.catalog.sm import Sm
-from orchestrator.runtimes.api import Environment, Workspace
-from orchestrator.runtimes.faults import must_succeed
-from orchestrator.support.activity import Activity
-from orchestrator.support.answers import Answer
+from orchestrator.catalog.versions import Sm
+from orchestrator.runtimes.base import Environment, Workspace
+from orchestrator.runtimes.install_errors import must_succeed
+from orchestrator.support.activity import Activity, BoundedBuffer
 from orchestrator.support.hashing import digest
 from orchestrator.support.sizes import object_limit
 
@@ -52,7 +51,7 @@ def install(
     With `records`, a call that fails is kept with its variables, secrets among them, until `forget`.
     A call of nvcc that names no target gets `sm`.
     """
-    places = workspace.places
+    places = workspace.paths
     settings = {
         "here": places.wrapper,
         "sm": sm.digits if sm else "",
@@ -75,7 +74,7 @@ def install(
         "key": _file("key.awk"),
         "settings": "".join(f"{name}={shlex.quote(value)}\n" for name, value in settings.items()),
     }
-    said = Answer()
+    said = BoundedBuffer()
     ending = workspace.run(_INSTALL, {**variables, **given}, 300, replace(activity, write=said.extend))
     text = said.decode(errors="replace")
     if not ending.ok:
@@ -87,7 +86,7 @@ def install(
 
 def forget(workspace: Workspace, activity: Activity) -> None:
     must_succeed(
-        partial(workspace.run, 'rm -f "$wrapper"/failed/*', {"wrapper": workspace.places.wrapper}, 300), activity
+        partial(workspace.run, 'rm -f "$wrapper"/failed/*', {"wrapper": workspace.paths.wrapper}, 300), activity
     )
 
 

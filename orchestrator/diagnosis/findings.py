@@ -22,7 +22,7 @@ _Values = tuple[tuple[str, ...], ...]
 _When = dict[str, tuple[str, ...]]
 
 
-class CellResult(Protocol):
+class JudgedCell(Protocol):
     """What a finding needs to know of a cell's outcome."""
 
     @property
@@ -84,7 +84,7 @@ class _Condition(NamedTuple):
     covered: frozenset[int]
 
 
-def observe(results: Sequence[CellResult], planned: Mapping[str, Mapping[str, str]] | None = None) -> list[Observed]:
+def observe(results: Sequence[JudgedCell], planned: Mapping[str, Mapping[str, str]] | None = None) -> list[Observed]:
     """The cells that have a result, then those of `planned` (axes by id) that were never run."""
     cells = [
         Observed(each.id, each.axes, each.status, each.stage, each.diagnosis, place, compiler_of(each))
@@ -94,7 +94,7 @@ def observe(results: Sequence[CellResult], planned: Mapping[str, Mapping[str, st
     return cells + [Observed(name, axes, "", None, None) for name, axes in (planned or {}).items() if name not in ended]
 
 
-def compiler_of(cell: CellResult) -> str | None:
+def compiler_of(cell: JudgedCell) -> str | None:
     """The host compiler that was found in a cell, with its version."""
     return next((f"{name} {cell.versions[name]}" for name in _COMPILERS if name in cell.versions), None)
 

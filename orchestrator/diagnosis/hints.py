@@ -3,8 +3,7 @@
 import re
 from typing import TYPE_CHECKING
 
-from orchestrator.catalog.numbers import parts
-from orchestrator.catalog.sm import Sm
+from orchestrator.catalog.versions import Sm, parts
 from orchestrator.diagnosis.clues import Clue
 from orchestrator.errors import Category
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import BinaryIO, NamedTuple
 
-from orchestrator.diagnosis.sieve import Sieve
+from orchestrator.diagnosis.prefilter import Sieve
 from orchestrator.support.text import TERMINAL_CODE
 
 BLOCK_BYTES = 1 << 20

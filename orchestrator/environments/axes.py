@@ -3,13 +3,13 @@
 import re
 from urllib.parse import unquote
 
-from orchestrator.catalog.bases import jetpack_of
+from orchestrator.catalog.images import jetpack_of
 from orchestrator.catalog.model import Catalog
-from orchestrator.catalog.sm import Sm
-from orchestrator.catalog.stack import Wish
+from orchestrator.catalog.stack import Requested
+from orchestrator.catalog.versions import Sm
 from orchestrator.errors import InputError
 from orchestrator.matrix.model import Cell, Matrix
-from orchestrator.matrix.spelling import NUMBERS, is_l4t, usual
+from orchestrator.matrix.spelling import NUMBERS, is_l4t, normalize
 
 _IMAGE = re.compile(r"[A-Za-z0-9][A-Za-z0-9._:/-]*(@sha256:[0-9a-f]{64})?")
 _TORCH = re.compile(rf"(\d{{1,9}}\.{NUMBERS}(?:(?:a|b|rc|\.post|\.dev)\d+)*)(?:\+(?:cu(\d{{1,2}})(\d)|(cpu)))?")
@@ -23,11 +23,11 @@ class AxisReader:
     def __init__(self, matrix: Matrix, cell: Cell) -> None:
         self._matrix = matrix
         self._typed = cell.axes
-        self._axes = {axis: usual(axis, value) for axis, value in cell.axes.items()}
+        self._axes = {axis: normalize(axis, value) for axis, value in cell.axes.items()}
 
-    def wish(self, catalog: Catalog) -> Wish:
+    def requested(self, catalog: Catalog) -> Requested:
         torch, torch_cuda, torch_url = self._torch()
-        return Wish(
+        return Requested(
             image=self._image(),
             jetpack=self._jetpack(catalog),
             cuda=self._cuda(),

@@ -6,17 +6,16 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
-from orchestrator.catalog.assess import assess
+from orchestrator.catalog.images import package_manager
 from orchestrator.catalog.load import load_catalog
-from orchestrator.catalog.stack import Stack, Wish
-from orchestrator.catalog.tags import package_manager
+from orchestrator.catalog.rules import resolve_stack
+from orchestrator.catalog.stack import Requested, Stack
 from orchestrator.environments import dockerfile
 from orchestrator.environments.axes import AxisReader
 from orchestrator.environments.recipe import Apex, Recipe, Rendering
 from orchestrator.environments.section import Section
-from orchestrator.environments.templates import DockerfileTemplate
+from orchestrator.environments.templates import DockerfileTemplate, template_view
 from orchestrator.environments.toolchain import choose_toolchain
-from orchestrator.environments.view import template_view
 from orchestrator.errors import InputError
 from orchestrator.matrix.model import MEANINGFUL_AXES, Cell, Matrix
 
@@ -31,17 +30,17 @@ class Resolver:
         self._matrix = matrix
         self._path = Path(matrix.environment.template.text) if matrix.environment.template else None
         self._template = DockerfileTemplate(self._path)
-        self._assess = cache(lambda wish: assess(self.catalog, wish))
-        self._wishes: dict[tuple[object, ...], Wish] = {}
+        self._assess = cache(lambda wish: resolve_stack(self.catalog, wish))
+        self._wishes: dict[tuple[object, ...], Requested] = {}
         env = (f"{name} {value.text}" for name, value in matrix.environment.env.items())
         self._picks_compiler = any(map(_PICKS_COMPILER.search, [*env, *matrix.commands]))
 
-    def wish(self, cell: Cell) -> Wish:
+    def requested(self, cell: Cell) -> Requested:
         picks_compiler = self._picks_compiler or bool(_PICKS_COMPILER.search("\n".join(cell.axes.values())))
         key = (picks_compiler, *map(cell.axes.get, _STACK_AXES))
         if key not in self._wishes:
             self._wishes[key] = replace(
-                AxisReader(self._matrix, cell).wish(self.catalog),
+                AxisReader(self._matrix, cell).requested(self.catalog),
                 own_base=self._template.own_base,
                 provided=frozenset(self._template.own_axes),
                 picks_compiler=picks_compiler,
@@ -57,7 +56,7 @@ class Resolver:
         words = set(re.findall(r"\w+", texts))
         return [name for name in names if self._path or "axes" in words or name.replace("-", "_") in words]
 
-    def recipe(self, cell: Cell, wish: Wish) -> Recipe:
+    def recipe(self, cell: Cell, wish: Requested) -> Recipe:
         listed, section = self._matrix.environment, self.section
         stack: Stack = self._assess(wish)
         has_image = bool(stack.base.image or wish.jetpack) or wish.own_base

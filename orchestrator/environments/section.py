@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from orchestrator.catalog.sm import Sm
+from orchestrator.catalog.versions import Sm
 from orchestrator.environments.axes import AxisReader
 from orchestrator.environments.jinja import render_value, value_reads
 from orchestrator.errors import InputError

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from orchestrator.catalog.stack import Stack, Wish
+from orchestrator.catalog.stack import Requested, Stack
 from orchestrator.catalog.torch import DEFAULT_PYTHON
 
 PREFIX = "/opt/cudamatrix/toolchain"
@@ -95,7 +95,7 @@ class Toolchain:
         return variables
 
 
-def choose_toolchain(wish: Wish, stack: Stack, extra: Sequence[str], *, has_image: bool) -> Toolchain | None:
+def choose_toolchain(wish: Requested, stack: Stack, extra: Sequence[str], *, has_image: bool) -> Toolchain | None:
     base = stack.base
     named = {axis: getattr(wish, axis) for axis in ("gcc", "python") if axis not in wish.provided}
     gcc, python = named.get("gcc"), named.get("python")

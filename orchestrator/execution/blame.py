@@ -11,30 +11,77 @@ from itertools import chain
 
 from orchestrator.diagnosis.clues import explains, is_from_toolchain
 from orchestrator.diagnosis.model import Diagnosis, Reading
+from orchestrator.diagnosis.rules import rulebook
 from orchestrator.diagnosis.signatures import of_message
 from orchestrator.errors import Category
+from orchestrator.execution.commands import command_id
 from orchestrator.execution.context import OnHost
-from orchestrator.execution.judgement import (
+from orchestrator.execution.host_checks import Host
+from orchestrator.execution.logger import CellLogger
+from orchestrator.execution.missing_files import with_omissions
+from orchestrator.execution.missing_tools import build_scripts, missing_secret, missing_tool
+from orchestrator.execution.preparation import Prepared
+from orchestrator.execution.verdict import (
     CRASHES,
     OLD_DRIVER,
     Verdict,
     closed_pipe,
     is_routine,
     judge,
+    make_diagnosis,
     on_a_full_disk,
 )
-from orchestrator.execution.lacks import build_scripts, missing_secret, missing_tool
-from orchestrator.execution.omissions import with_omissions
-from orchestrator.execution.preparation import Prepared
-from orchestrator.execution.servers import awaited_server, failed_server
-from orchestrator.execution.tracker import Tracker
-from orchestrator.execution.witnesses import Host
-from orchestrator.observers.network import NetworkUse
-from orchestrator.runtimes.api import Workspace
-from orchestrator.store.logs import Place
-from orchestrator.store.sections import WENT_PAST
+from orchestrator.observers.network import NetworkFailure, NetworkUse
+from orchestrator.runtimes.base import Workspace
+from orchestrator.store.log_search import WENT_PAST
+from orchestrator.store.logs import LogPosition
 from orchestrator.support.hashing import digest
 from orchestrator.support.processes import Exit
+
+# MERGED Decides whether a server is why a step failed, from the connections that were seen.
+_HINT = "Check that the server is up, and the host's network, proxy, certificates and credentials. Then run again."
+_NEVER_FROM_A_DOWNLOAD = (Category.KERNEL_ERROR, Category.UNSUPPORTED_ARCH, Category.UNSUPPORTED_COMPILER)
+_LACKS_A_FILE = re.compile(
+    r"No such file|file not found|does not exist|cannot (?:open|find)|not in gzip|does not look like|unexpected e[no]"
+    r"|checksum|zip ?file|not recoverable|No module named|No rule to make",
+    re.I,
+)
+
+
+def failed_server(network: NetworkUse | None, command: str, ending: Exit, reading: Reading) -> Diagnosis | None:
+    """The trouble with a server, if there was some and it can explain all that failed."""
+    if not network or not explains(Category.NETWORK, reading.proofs):
+        return None
+    failure = reading.failure
+    is_crash = ending.code in CRASHES and not reading.proofs
+    if is_crash or failure.category in _NEVER_FROM_A_DOWNLOAD:
+        return None
+    # A command that succeeded has dealt with its trouble, unless a file is then missing.
+    troubles = network.troubles if _LACKS_A_FILE.search(failure.line) else _of_command(network, command)
+    if troubles:
+        trouble = troubles[-1]
+        line = f"The step could not use {trouble.server}: {trouble.reason}."
+        return replace(make_diagnosis(Category.NETWORK, line, _HINT), transient=trouble.transient)
+    # Under TLS, only the client sees what the server answers.
+    if network.servers and rulebook().is_transient(failure.line) and "Assert" not in failure.line:
+        return replace(failure, category=Category.NETWORK, hint=_HINT, transient=True)
+    return None
+
+
+def awaited_server(network: NetworkUse | None, command: str) -> Diagnosis | None:
+    """The server that a step was waiting for, or still trying, when it ran out of time."""
+    if not network:
+        return None
+    servers = [*network.waiting, *(each.server for each in _of_command(network, command) if each.is_late)]
+    if not servers:
+        return None
+    line = f"The step ran out of time while it waited for {servers[0]}."
+    return make_diagnosis(Category.TIMEOUT, line, f"{_HINT} If it is only slow, raise `timeout`.")
+
+
+def _of_command(network: NetworkUse, command: str) -> tuple[NetworkFailure, ...]:
+    return tuple(each for each in network.troubles if each.command in ("", command_id(command)))
+
 
 _ONE_ALLOCATION = re.compile(r"(?!.*(?i:cuda|gpu|thrust|rmm|out.of.memory)).*(?:bad_alloc|(?<!\w)MemoryError$)")
 _NO_CAUSE_OF_A_CRASH = (Category.DISK_FULL, Category.NETWORK, Category.DEPENDENCY)
@@ -52,12 +99,12 @@ class FailedStep:
     name: str
     command: str  # the last that started
     ending: Exit
-    start: Place  # of the step's output in the log
+    start: LogPosition  # of the step's output in the log
     workspace: Workspace
     network: NetworkUse | None  # None where it could not be observed
 
 
-def blame(step: FailedStep, context: OnHost, prepared: Prepared, tracker: Tracker) -> Verdict:
+def blame(step: FailedStep, context: OnHost, prepared: Prepared, tracker: CellLogger) -> Verdict:
     """It also ends the step's part of the log."""
     log, ending = tracker.log, step.ending
     reading = log.read(step.start)

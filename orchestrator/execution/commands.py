@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from orchestrator.errors import CudamatrixError, InfrastructureError
 from orchestrator.observers import network
-from orchestrator.runtimes.api import Workspace
+from orchestrator.runtimes.base import Workspace
 from orchestrator.support.activity import Activity
 from orchestrator.support.hashing import digest
 from orchestrator.support.processes import Exit

@@ -2,18 +2,60 @@
 
 import posixpath
 import re
+import tarfile
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
+from pathlib import Path
 
-from orchestrator.catalog.sm import Sm
+from orchestrator import smoke
+from orchestrator.catalog.versions import Sm
 from orchestrator.compilers.ledger import CompilerCall
 from orchestrator.errors import Category
-from orchestrator.execution.judgement import Verdict, stated
 from orchestrator.execution.preparation import Prepared
-from orchestrator.execution.project import cuda_switches
+from orchestrator.execution.verdict import Verdict, make_diagnosis
 from orchestrator.matrix.model import Matrix
 from orchestrator.store.records import DeviceCode
+
+# MERGED What a cell's source holds for a compiler.
+_SOURCES = (".c", ".cc", ".cpp", ".cxx", ".c++", ".C", ".cu")
+_BUILD_SCRIPT = re.compile(
+    r"setup\.py|CMakeLists\.txt|(GNU)?[Mm]akefile|meson[._]options.*|pyproject\.toml|configure\.ac"
+)
+_SWITCH = re.compile(
+    r"\b(\w*FORCE_\w*(?:CUDA|BUILD)\w*|\w*(?:USE|WITH|ENABLE|BUILD|SKIP|NO|DISABLE)_(?:CUDA|GPU)(?:_BUILD|_OPS)?\b|\w*CUDA_EXT\b"
+    r"|\w*COMPUTE_BACKEND|cuda_ext|torch\.cuda\.is_available|CUDA_VISIBLE_DEVICES)|\boption\(\s*(\w*(?:CUDA|GPU))\b"
+)
+
+
+def source_sizes(archives: Sequence[Path]) -> dict[str, int]:
+    """The size of each C, C++ and CUDA file, by its path in the work folder."""
+    return {name: size for archive in archives for name, size in _source_sizes(archive).items()}
+
+
+def cuda_switches(archives: Sequence[Path]) -> list[str]:
+    """The names in the build scripts that seem to turn CUDA on or off, those nearest the top folder first."""
+    found: Counter[str] = Counter()
+    for archive in archives:
+        with tarfile.open(archive) as tar:
+            for member in tar:
+                is_script = member.isfile() and _BUILD_SCRIPT.fullmatch(posixpath.basename(member.name))
+                if is_script and (script := tar.extractfile(member)):
+                    for name in {plain or option for plain, option in _SWITCH.findall(script.read().decode("latin-1"))}:
+                        found[name] = max(found[name], 100 - member.name.count("/"))
+    return sorted(found, key=lambda name: (-found[name], "FORCE" not in name, name))
+
+
+@lru_cache(maxsize=256)
+def _source_sizes(archive: Path) -> dict[str, int]:
+    with tarfile.open(archive) as tar:
+        return {
+            member.name: member.size
+            for member in tar
+            if member.name.endswith(_SOURCES) and not member.isdir() and not member.name.startswith(f"{smoke.FOLDER}/")
+        }
+
 
 # Where CMake, Meson and Autoconf try things out, and an output that is thrown away.
 _TRIAL = re.compile(
@@ -143,11 +185,11 @@ def hidden_failure(compiled: Compiled) -> Verdict | None:
             continue
         if call.status in _KILLED:
             line = f"The compiler was killed at {name} (exit code {call.status}), and the build went on."
-            return Verdict("error", "build", stated(Category.OUT_OF_MEMORY, line, "Lower --jobs, or MAX_JOBS."))
+            return Verdict("error", "build", make_diagnosis(Category.OUT_OF_MEMORY, line, "Lower --jobs, or MAX_JOBS."))
         line = f"{name} did not compile, and the build went on as if it had."
         hint = "The log has the compiler's errors. A plain `wait`, or `|| true`, hides a command's exit code. "
         hint += "If this call only probes the compiler, give it `-o /dev/null`."
-        return Verdict("fail", "build", replace(stated(Category.COMPILE_ERROR, line, hint), file=name))
+        return Verdict("fail", "build", replace(make_diagnosis(Category.COMPILE_ERROR, line, hint), file=name))
     return None
 
 
@@ -158,7 +200,9 @@ def lacks_target(compiled: Compiled, wanted: Sm | None, stage: str) -> Verdict |
         return None
     if compiled.is_unread:
         line = f"The cell has no cuobjdump, so it cannot be told whether the build made code for sm {wanted}."
-        return Verdict("error", stage, stated(Category.DEPENDENCY, line, "Install cuda-cuobjdump in the image."))
+        return Verdict(
+            "error", stage, make_diagnosis(Category.DEPENDENCY, line, "Install cuda-cuobjdump in the image.")
+        )
     lacking, total = compiled.kernels_without(wanted)
     others = ", ".join(str(sm) for sm in made if not _has([sm], wanted))
     if made and not _has(made, wanted):
@@ -170,7 +214,7 @@ def lacks_target(compiled: Compiled, wanted: Sm | None, stage: str) -> Verdict |
     else:
         return None
     hint = "The build chooses its own targets. Pass it $CUDAARCHS or $TORCH_CUDA_ARCH_LIST, or drop the `sm` axis."
-    return Verdict("error", stage, stated(Category.UNSUPPORTED_ARCH, line, hint))
+    return Verdict("error", stage, make_diagnosis(Category.UNSUPPORTED_ARCH, line, hint))
 
 
 def left_cuda_out(compiled: Compiled, matrix: Matrix, prepared: Prepared) -> Verdict | None:
@@ -186,14 +230,14 @@ def left_cuda_out(compiled: Compiled, matrix: Matrix, prepared: Prepared) -> Ver
         + (f"The likely switch: {switches}. " if switches else "Look for a switch such as FORCE_CUDA=1. ")
         + "If this build is meant to compile no CUDA, say `compiles_cuda: false`."
     )
-    return Verdict("error", "build", stated(Category.UNKNOWN, line, hint))
+    return Verdict("error", "build", make_diagnosis(Category.UNKNOWN, line, hint))
 
 
 def asks_for_cuda(matrix: Matrix, prepared: Prepared) -> bool:
     job, stack = prepared.job, prepared.job.recipe.stack
-    if job.wish.sm or matrix.steps[-1].name == "smoke":
+    if job.requested.sm or matrix.steps[-1].name == "smoke":
         return True
     if stack.torch:
         return stack.torch.cuda != "cpu"
     # A toolkit that the host happens to have is not one that the cell asks for.
-    return bool(stack.base.cuda or job.wish.cuda or (job.found_cuda and (job.recipe.image or job.recipe.context)))
+    return bool(stack.base.cuda or job.requested.cuda or (job.found_cuda and (job.recipe.image or job.recipe.context)))

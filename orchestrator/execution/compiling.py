@@ -4,7 +4,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from orchestrator.runtimes.api import Workspace
+from orchestrator.runtimes.base import Workspace
 
 
 @dataclass(frozen=True)

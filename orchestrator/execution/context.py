@@ -10,9 +10,9 @@ from orchestrator.execution.expectations import with_expectation
 from orchestrator.execution.gpus import lease
 from orchestrator.execution.plan import Planner
 from orchestrator.execution.sources import Sources
-from orchestrator.execution.turns import Turns
+from orchestrator.execution.turns import SlotGate
 from orchestrator.matrix.model import Cell, Matrix
-from orchestrator.runtimes.api import Runtime
+from orchestrator.runtimes.base import Runtime
 from orchestrator.runtimes.gpus import Gpu
 from orchestrator.store.records import Outcome
 from orchestrator.store.results import Results
@@ -21,7 +21,7 @@ from orchestrator.support.activity import Activity, Cancellation
 
 
 @dataclass(frozen=True)
-class Options:
+class RunOptions:
     """Within one `scope`, a result is reused even with `fresh` or `repeat`: that is how a bisect resumes.
 
     `reuse` is about results alone. Sources with the names in `uncached` are compiled without the cache.
@@ -46,7 +46,7 @@ class Options:
         return self.scope or self.run
 
 
-class Observer:
+class Listener:
     """Told of a run's progress, from any thread. This one does nothing."""
 
     def working(self, cell: Cell, stage: str, detail: str) -> None:
@@ -60,19 +60,19 @@ class Observer:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Context:
+class RunContext:
     """`secrets` go to the steps, and `hidden` are masked in all output. `sharing` pinned cells run at once.
 
     `keep` is handed the workspace of a build that failed, and must close it.
     """
 
     matrix: Matrix
-    options: Options
+    options: RunOptions
     planner: Planner
     sources: Sources
     results: Results
     log_prefix: str
-    observer: Observer
+    listener: Listener
     cancellation: Cancellation
     secrets: dict[str, str] = field(repr=False)
     secrets_digest: str
@@ -85,18 +85,20 @@ class Context:
         known = self.matrix.known_failure_for(Cell(outcome.id, outcome.axes))
         return with_expectation(outcome, known, self.results.folder)
 
-    def on(self, runtime: Runtime, compilers: Callable[[], int] | None = None, turns: Turns | None = None) -> "OnHost":
-        shared = {each.name: getattr(self, each.name) for each in fields(Context)}
+    def on(
+        self, runtime: Runtime, compilers: Callable[[], int] | None = None, turns: SlotGate | None = None
+    ) -> "OnHost":
+        shared = {each.name: getattr(self, each.name) for each in fields(RunContext)}
         compilers = compilers or (lambda: runtime.host.compilers)
         shared["hidden"] = (*self.hidden, *runtime.settings.secrets)
         return OnHost(**shared, runtime=runtime, compilers=compilers, turns=turns, lease=partial(lease, runtime))
 
 
 @dataclass(frozen=True, kw_only=True)
-class OnHost(Context):
+class OnHost(RunContext):
     """`compilers` is the MAX_JOBS of the moment. `lease` holds one of these GPUs."""
 
     runtime: Runtime
     compilers: Callable[[], int]
-    turns: Turns | None
+    turns: SlotGate | None
     lease: Callable[[Sequence[Gpu], Activity], AbstractContextManager[Gpu]]

@@ -3,9 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 
-from orchestrator.execution.context import Context
+from orchestrator.execution.context import RunContext
 from orchestrator.execution.plan import Job
-from orchestrator.runtimes.api import Runtime
+from orchestrator.runtimes.base import Runtime
 from orchestrator.store.records import HostTrouble, Outcome
 
 
@@ -23,15 +23,15 @@ class Executor(ABC):
     moves = 0
 
     @abstractmethod
-    def run_all(self, context: Context, jobs: Sequence[Job], finished: Callable[[Outcome], None]) -> None:
+    def run_all(self, context: RunContext, jobs: Sequence[Job], finished: Callable[[Outcome], None]) -> None:
         """Calls `finished` once for each job, from any thread. However it ends, nothing is left running."""
 
     @abstractmethod
-    def run_pinned(self, context: Context, job: Job) -> Outcome:
+    def run_pinned(self, context: RunContext, job: Job) -> Outcome:
         """On the same host as before, if that fits the job and works. Threads may call it at once."""
 
     @abstractmethod
-    def recall(self, context: Context, job: Job) -> Outcome | None:
+    def recall(self, context: RunContext, job: Job) -> Outcome | None:
         """What `run_pinned` would reuse, if that is quick to tell. No step is run."""
 
     @property

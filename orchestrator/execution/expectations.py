@@ -4,9 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from orchestrator.matrix.model import KnownFailure
+from orchestrator.store.log_search import failed_span, log_contains
 from orchestrator.store.records import Outcome
-from orchestrator.store.searching import log_contains
-from orchestrator.store.sections import failed_span
 
 
 def with_expectation(outcome: Outcome, known: KnownFailure | None, results: Path) -> Outcome:

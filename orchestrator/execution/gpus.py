@@ -7,12 +7,11 @@ from dataclasses import dataclass
 
 from orchestrator.catalog.compilers import default_target, oldest_driver, target_for
 from orchestrator.catalog.model import Catalog
-from orchestrator.catalog.numbers import parts
-from orchestrator.catalog.sm import Sm
+from orchestrator.catalog.versions import Sm, parts
 from orchestrator.execution.plan import Job
-from orchestrator.runtimes.api import Runtime
-from orchestrator.runtimes.choose import remove_leftovers
+from orchestrator.runtimes.base import Runtime
 from orchestrator.runtimes.gpus import Gpu, GpuSurvey
+from orchestrator.runtimes.registry import remove_leftovers
 from orchestrator.support.activity import Activity
 from orchestrator.support.cache import cache_folder, locked_any
 from orchestrator.support.hashing import digest
@@ -30,10 +29,10 @@ class GpuChoice:
 
 def choose_gpus(catalog: Catalog, job: Job, survey: GpuSurvey, *, force: bool = False) -> GpuChoice:
     """With `force`, a driver that seems too old is tried: NVIDIA's compatibility packages can make it work."""
-    fallback = job.wish.sm or default_target(catalog, job.toolkits, job.recipe.stack.base.jetpack)
+    fallback = job.requested.sm or default_target(catalog, job.toolkits, job.recipe.stack.base.jetpack)
     objections = {gpu: _objection(catalog, job, gpu, force=force) for gpu in survey.gpus}
     if first := next((gpu for gpu, objection in objections.items() if not objection), None):
-        target = job.wish.sm or (first.sm and target_for(catalog, job.toolkits, first.sm))
+        target = job.requested.sm or (first.sm and target_for(catalog, job.toolkits, first.sm))
         return GpuChoice(tuple(gpu for gpu in survey.gpus if gpu.model == first.model), target or fallback)
     if survey.gpus:
         reason = f"{next(iter(objections.values()))}: the host has {', '.join(dict.fromkeys(map(str, survey.gpus)))}"
@@ -43,7 +42,7 @@ def choose_gpus(catalog: Catalog, job: Job, survey: GpuSurvey, *, force: bool = 
 
 
 def _objection(catalog: Catalog, job: Job, gpu: Gpu, *, force: bool) -> str | None:
-    model, sm = job.cell.axes.get("gpu"), job.wish.sm
+    model, sm = job.cell.axes.get("gpu"), job.requested.sm
     if (model and not is_model(gpu.model, model)) or (sm and not (gpu.sm and sm.runs_on(gpu.sm))):
         return "no GPU here suits " + " and ".join(filter(None, (model, f"sm {sm}" if sm else "")))
     for cuda in job.toolkits:

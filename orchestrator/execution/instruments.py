@@ -6,14 +6,13 @@ from dataclasses import dataclass, replace
 from orchestrator.compilers import wrapper
 from orchestrator.compilers.ledger import read_ledger
 from orchestrator.errors import InfrastructureError
-from orchestrator.execution.compiled import Compiled
+from orchestrator.execution.compiled import Compiled, source_sizes
 from orchestrator.execution.context import OnHost
 from orchestrator.execution.preparation import Prepared
-from orchestrator.execution.project import source_sizes
 from orchestrator.observers import libraries, reads
 from orchestrator.observers.launches import Launches, read_launches
 from orchestrator.observers.network import NetworkUse, network_use
-from orchestrator.runtimes.api import Environment, Runtime, Workspace
+from orchestrator.runtimes.base import Environment, Runtime, Workspace
 from orchestrator.support.activity import Activity
 
 
@@ -56,7 +55,7 @@ class Instruments:
                 fresh=options.fresh,
                 uncached=options.uncached,
                 records=bool(context.keep),
-                sm=prepared.job.wish.sm,
+                sm=prepared.job.requested.sm,
             )
             self.wrapper = replace(installed, note=self._note or installed.note)
             if self.wrapper.note:
@@ -87,10 +86,10 @@ class Instruments:
     def compiled(self, workspace: Workspace) -> Compiled:
         if not self.wrapper:
             return Compiled()
-        compiled = Compiled(read_ledger(workspace, self._activity), self.sources, workspace.places.work)
+        compiled = Compiled(read_ledger(workspace, self._activity), self.sources, workspace.paths.work)
         if compiled.tried_cuda or not compiled.cuda_sources:
             return compiled
-        return Compiled(read_ledger(workspace, self._activity, search=True), self.sources, workspace.places.work)
+        return Compiled(read_ledger(workspace, self._activity, search=True), self.sources, workspace.paths.work)
 
     def launches(self, workspace: Workspace) -> Launches | None:
         return read_launches(workspace.read(self._observers.log("launches"))) if self._observers.names else None

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from orchestrator.errors import Category
 from orchestrator.execution.compiled import Compiled
-from orchestrator.execution.judgement import Verdict, stated
+from orchestrator.execution.verdict import Verdict, make_diagnosis
 from orchestrator.observers.launches import Launches
 from orchestrator.store.records import Kernels
 
@@ -80,9 +80,11 @@ def _all_refused(refused: dict[str, int], *, is_own: bool) -> Verdict:
     if status == _NEWER_PTX:
         return Verdict("built", reason=f"the host's driver is too old for this toolkit: {line}")
     if status == _OUT_OF_MEMORY:
-        return Verdict("error", "smoke", stated(Category.OUT_OF_MEMORY, line, "Stop the GPU's other users."))
+        return Verdict("error", "smoke", make_diagnosis(Category.OUT_OF_MEMORY, line, "Stop the GPU's other users."))
     category = Category.UNSUPPORTED_ARCH if status == _NO_CODE else Category.KERNEL_ERROR
-    return Verdict("fail", "smoke", stated(category, line, "The test did not notice: check cudaGetLastError()."))
+    return Verdict(
+        "fail", "smoke", make_diagnosis(category, line, "The test did not notice: check cudaGetLastError().")
+    )
 
 
 def _lacking(compiled: Compiled) -> str:

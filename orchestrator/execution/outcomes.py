@@ -5,13 +5,13 @@ from contextlib import suppress
 from dataclasses import replace
 
 from orchestrator.errors import Category, InfrastructureError
-from orchestrator.execution.judgement import stated
+from orchestrator.execution.logger import CellLogger
 from orchestrator.execution.plan import Job
-from orchestrator.execution.tracker import Tracker
-from orchestrator.runtimes.api import Host
+from orchestrator.execution.verdict import make_diagnosis
+from orchestrator.runtimes.base import Host
 from orchestrator.store.records import Outcome
 from orchestrator.store.results import Results
-from orchestrator.support.disks import is_full, is_lack_of_room
+from orchestrator.support.disks import is_full, is_out_of_space
 
 
 def blank(job: Job, runtime: str, host: Host | None) -> Outcome:
@@ -20,16 +20,16 @@ def blank(job: Job, runtime: str, host: Host | None) -> Outcome:
     return replace(known, host=host.name, machine=host.architecture) if host else known
 
 
-def timed(known: Outcome, tracker: Tracker) -> Outcome:
+def timed(known: Outcome, tracker: CellLogger) -> Outcome:
     timings = tracker.timings()
     log = tracker.log_name if tracker.log.path.exists() else None
     return replace(known, timings=timings, seconds=round(sum(timings.values()), 2), log=log)
 
 
-def errored(known: Outcome, tracker: Tracker, error: Exception) -> Outcome:
+def errored(known: Outcome, tracker: CellLogger, error: Exception) -> Outcome:
     """It also ends the log."""
     fault, log = _as_fault(error, tracker.results), tracker.log
-    cause = stated(fault.category, log.redactor.text(str(fault)), log.redactor.text(fault.hint))
+    cause = make_diagnosis(fault.category, log.redactor.text(str(fault)), log.redactor.text(fault.hint))
     with suppress(OSError):  # the disk may be the trouble
         log.section(f"{tracker.stage}: no verdict")
         unforeseen = not isinstance(error, InfrastructureError | OSError)
@@ -41,7 +41,7 @@ def errored(known: Outcome, tracker: Tracker, error: Exception) -> Outcome:
 def _as_fault(error: Exception, results: Results) -> InfrastructureError:
     if isinstance(error, InfrastructureError):
         return error
-    if is_lack_of_room(error):
+    if is_out_of_space(error):
         if is_full(results.folder):
             return results.disk_full()
         return InfrastructureError(str(error), Category.DISK_FULL, hint="Free some space, or move CUDAMATRIX_CACHE.")

@@ -1,15 +1,17 @@
 """Resolves each cell to a job, so that every fault in the input is found before anything runs."""
 
 import re
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from orchestrator.catalog.stack import Wish
+from orchestrator.catalog.stack import Requested
 from orchestrator.environments.recipe import Recipe
 from orchestrator.environments.resolve import Resolver
 from orchestrator.errors import InputError
 from orchestrator.matrix.model import MEANINGFUL_AXES, Cell, Matrix, variable_name
 from orchestrator.support.redaction import url_secrets
+from orchestrator.support.text import printable
 
 _NAMES_GCC = re.compile(r"(?:gcc|gxx)(?:_linux-\w+)?\s*[=<>~\d]")
 
@@ -19,7 +21,7 @@ class Job:
     """`variables` are what the matrix gives the steps. `found_cuda` is a toolkit that the cell's names do not tell."""
 
     cell: Cell
-    wish: Wish
+    requested: Requested
     recipe: Recipe
     variables: dict[str, str]
     found_cuda: str | None = None
@@ -48,7 +50,7 @@ class Planner:
         self._matrix = matrix
         self._resolver = Resolver(matrix)
         self.catalog = self._resolver.catalog
-        self._axes_read = self._resolver.axes_read({*(axis for axis, _ in matrix.places), *MEANINGFUL_AXES})
+        self._axes_read = self._resolver.axes_read({*(axis for axis, _ in matrix.paths), *MEANINGFUL_AXES})
         self._resolved: dict[tuple[object, ...], tuple[dict[str, str], Recipe]] = {}
 
     def job(self, cell: Cell) -> Job:
@@ -58,7 +60,7 @@ class Planner:
                     f"{self._matrix.place_of(axis, value)}: a value of {axis} holds a password, "
                     "and results show every value. Pass it through `secrets`."
                 )
-        wish = self._resolver.wish(cell)
+        wish = self._resolver.requested(cell)
         key = (wish, *map(cell.axes.get, self._axes_read))
         if key not in self._resolved:
             self._resolved[key] = (self._resolver.section.variables(cell), self._resolver.recipe(cell, wish))
@@ -92,10 +94,37 @@ class Planner:
 
     def with_toolkit(self, job: Job, cuda: str) -> Job:
         """The job, now that its image or host is known to have this toolkit, which decides its wheel of torch."""
-        if job.recipe.stack.torch and (job.recipe.image or job.wish.own_base):
-            job = replace(job, recipe=self._resolver.recipe(job.cell, replace(job.wish, image_cuda=cuda)))
+        if job.recipe.stack.torch and (job.recipe.image or job.requested.own_base):
+            job = replace(job, recipe=self._resolver.recipe(job.cell, replace(job.requested, image_cuda=cuda)))
         return replace(job, found_cuda=cuda)
 
 
 def plan(matrix: Matrix) -> list[Job]:
     return Planner(matrix).jobs()
+
+
+# MERGED The one cell that a command works on.
+_MOST_LISTED = 30
+
+
+def select_single_job(matrix: Matrix, *, force: bool, what: str = "An export", verb: str = "exports") -> Job:
+    """`what` and `verb` name the work in a refusal."""
+    planner = Planner(matrix)
+    job, *others = map(planner.job, matrix.cells[:_MOST_LISTED])  # which refuses a password before it is shown
+    if others:
+        lines = [f"  {printable(_flags(cell, matrix.cells))}" for cell in matrix.cells[:_MOST_LISTED]]
+        if len(matrix.cells) > _MOST_LISTED:
+            lines.append("  ... `cudamatrix plan` lists the rest.")
+        raise InputError("\n".join([f"{what} holds one cell, and {len(matrix.cells)} are left. Add one of:", *lines]))
+    if job.skip and not (force and job.recipe.has_base):
+        remedy = f" --force {verb} it anyway." if job.recipe.has_base and "--force" not in job.skip else ""
+        raise InputError(printable(f"{job.cell.label}: impossible, {job.skip}{remedy}"))
+    return job
+
+
+def _flags(cell: Cell, cells: Sequence[Cell]) -> str:
+    telling = {axis: value for axis, value in cell.axes.items() if any(each.axes.get(axis) != value for each in cells)}
+    flags = " ".join(f"--only {shlex.quote(f'{axis}={value}')}" for axis, value in telling.items())
+    if sum(cell.axes.items() <= each.axes.items() for each in cells) > 1:
+        return f"{flags} (not enough: another cell only adds axes to {cell.label}, so `exclude` that one)".lstrip()
+    return flags

@@ -6,9 +6,9 @@ from pathlib import Path
 from orchestrator.environments.recipe import Apex, Recipe
 from orchestrator.execution.context import OnHost
 from orchestrator.execution.gpus import GpuChoice, choose_gpus, target_variables
+from orchestrator.execution.logger import CellLogger
 from orchestrator.execution.plan import Job
-from orchestrator.execution.tracker import Tracker
-from orchestrator.runtimes.api import Environment
+from orchestrator.runtimes.base import Environment
 from orchestrator.runtimes.gpus import GpuSurvey
 from orchestrator.sources.snapshot import Snapshot
 
@@ -35,14 +35,14 @@ class Prepared:
         return defaults | self.variables | secrets
 
 
-def fetch_sources(context: OnHost, job: Job, tracker: Tracker) -> list[Snapshot]:
+def fetch_sources(context: OnHost, job: Job, tracker: CellLogger) -> list[Snapshot]:
     tracker.enter("environment")
     context.runtime.fetch_base(job.recipe, tracker.activity)  # first, as an image that is gone makes all else needless
     tracker.enter("source")
     return context.sources.snapshots(job.cell, tracker.activity)
 
 
-def prepare(context: OnHost, job: Job, snapshots: list[Snapshot], tracker: Tracker) -> Prepared:
+def prepare(context: OnHost, job: Job, snapshots: list[Snapshot], tracker: CellLogger) -> Prepared:
     runtime, activity = context.runtime, tracker.activity
     tracker.enter("environment")
     job = _with_toolkit(context, job, tracker)
@@ -53,15 +53,15 @@ def prepare(context: OnHost, job: Job, snapshots: list[Snapshot], tracker: Track
     return Prepared(job, runtime.prepare(recipe, activity), tuple(snapshots), variables, choice, fetched)
 
 
-def _with_toolkit(context: OnHost, job: Job, tracker: Tracker) -> Job:
+def _with_toolkit(context: OnHost, job: Job, tracker: CellLogger) -> Job:
     base = job.recipe.stack.base
-    if base.cuda and (job.wish.cuda or base.image):
+    if base.cuda and (job.requested.cuda or base.image):
         return job
     cuda = context.runtime.toolkit_of_base(job.recipe, tracker.activity)
     return context.planner.with_toolkit(job, cuda) if cuda else job
 
 
-def _with_apex(context: OnHost, recipe: Recipe, target: str, tracker: Tracker) -> tuple[Recipe, dict[str, str]]:
+def _with_apex(context: OnHost, recipe: Recipe, target: str, tracker: CellLogger) -> tuple[Recipe, dict[str, str]]:
     """Its version is always 0.1, so the commit stands for that."""
     if not recipe.apex:
         return recipe, {}

@@ -8,16 +8,16 @@ from datetime import datetime, timedelta, timezone
 from orchestrator.diagnosis.findings import find, observe
 from orchestrator.environments.mirrors import apex_repository
 from orchestrator.errors import InputError
-from orchestrator.execution.context import Context, Observer, Options
+from orchestrator.execution.context import Listener, RunContext, RunOptions
 from orchestrator.execution.executor import Executor
-from orchestrator.execution.keys import secrets_digest
 from orchestrator.execution.plan import Job, Planner
+from orchestrator.execution.result_cache import secrets_digest
 from orchestrator.execution.sources import Sources, describe_source
 from orchestrator.matrix.model import Matrix
-from orchestrator.runtimes.settings import read_settings
+from orchestrator.runtimes.host_settings import read_settings
 from orchestrator.store.records import Outcome, Run
 from orchestrator.store.results import Results
-from orchestrator.support.activity import Cancellation, workers
+from orchestrator.support.activity import Cancellation, thread_pool
 from orchestrator.support.files import portable
 from orchestrator.support.redaction import url_secrets
 from orchestrator.support.text import legible
@@ -26,21 +26,21 @@ _RUNS_SEARCHED = 10
 _RESUMES_WITHIN = timedelta(days=1)
 
 
-def open_context(matrix: Matrix, results: Results, options: Options) -> Context:
+def open_context(matrix: Matrix, results: Results, options: RunOptions) -> RunContext:
     """With no observer and no place for logs yet."""
     secrets = {name: os.environ[name] for name in matrix.secrets if name in os.environ}
     for name, value in secrets.items():
         if legible(value) != value:
             raise InputError(f"The secret {name} is not UTF-8, so a container would get it altered. Pass it in base64.")
     settings, git_url = read_settings(), (matrix.source and matrix.source.git) or ""
-    return Context(
+    return RunContext(
         matrix=matrix,
         options=options,
         planner=Planner(matrix),
         sources=Sources(matrix, results.folder, settings, refresh=options.fresh),
         results=results,
         log_prefix="",
-        observer=Observer(),
+        listener=Listener(),
         cancellation=Cancellation(),
         secrets=secrets,
         secrets_digest=secrets_digest(secrets),
@@ -48,7 +48,7 @@ def open_context(matrix: Matrix, results: Results, options: Options) -> Context:
     )
 
 
-def run_matrix(context: Context, executor: Executor, jobs: list[Job]) -> Run:
+def run_matrix(context: RunContext, executor: Executor, jobs: list[Job]) -> Run:
     """After Ctrl-C it returns the unfinished run, once nothing of it is left running."""
     matrix, results = context.matrix, context.results
     outcomes: dict[str, Outcome] = {}
@@ -63,10 +63,10 @@ def run_matrix(context: Context, executor: Executor, jobs: list[Job]) -> Run:
         outcomes[outcome.id] = outcome
         if not outcome.cached:  # that one is stored already
             results.record(run, outcome)
-        context.observer.finished(outcome)
+        context.listener.finished(outcome)
 
     # In a thread, so that Ctrl-C reaches the work as a cancellation, and never in the middle of its bookkeeping.
-    with suppress(KeyboardInterrupt), workers(1, context.cancellation) as pool:
+    with suppress(KeyboardInterrupt), thread_pool(1, context.cancellation) as pool:
         pool.submit(executor.run_all, replace(context, log_prefix=results.log_prefix(run)), jobs, finished).result()
 
     cells = tuple(outcomes[cell] for cell in planned if cell in outcomes)

@@ -5,11 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from orchestrator.errors import Category, InfrastructureError
-from orchestrator.execution.judgement import Verdict, stated
-from orchestrator.runtimes.api import Workspace
-from orchestrator.store.logs import Place
-from orchestrator.support.activity import Activity
-from orchestrator.support.answers import Answer
+from orchestrator.execution.verdict import Verdict, make_diagnosis
+from orchestrator.runtimes.base import Workspace
+from orchestrator.store.logs import LogPosition
+from orchestrator.support.activity import Activity, BoundedBuffer
 
 _FIND = """
 for tool in "${CUDA_HOME-}/bin/compute-sanitizer" "$(command -v compute-sanitizer)"; do
@@ -31,7 +30,7 @@ _FINDING = re.compile(
 
 def variables(tool: str, workspace: Workspace, given: dict[str, str], activity: Activity) -> dict[str, str]:
     """What makes a step's shell start under this tool of the sanitizer."""
-    said = Answer()
+    said = BoundedBuffer()
     workspace.run(_FIND, given, 300, replace(activity, write=said.extend))
     if not said.strip():
         raise InfrastructureError(
@@ -42,16 +41,18 @@ def variables(tool: str, workspace: Workspace, given: dict[str, str], activity: 
     return {"CUDAMATRIX_LAUNCHER": said.decode().strip(), "CUDAMATRIX_LAUNCHER_OPTIONS": f"--tool {tool} {_OPTIONS}"}
 
 
-def verdict_in(log: Path, start: Place) -> Verdict | None:
+def verdict_in(log: Path, start: LogPosition) -> Verdict | None:
     """By the first thing that the sanitizer reported in a failed step, as what the test said follows from that."""
     with log.open("rb") as file:
         file.seek(start.offset)
         for number, line in enumerate(file, start.line):
             if found := _FINDING.match(line):
                 hint = "The log names the kernel and the thread. Build with -lineinfo to get the line."
-                cause = stated(Category.KERNEL_ERROR, found[1].decode(errors="replace").strip(), hint)
+                cause = make_diagnosis(Category.KERNEL_ERROR, found[1].decode(errors="replace").strip(), hint)
                 return Verdict("fail", "smoke", replace(cause, line_number=number))
             if found := _CANNOT_WORK.match(line):
                 said = f"compute-sanitizer does not work on this host: {found[1].decode(errors='replace').strip()}"
-                return Verdict("error", "smoke", stated(Category.DRIVER, said, "Use another host, or drop `sanitize`."))
+                return Verdict(
+                    "error", "smoke", make_diagnosis(Category.DRIVER, said, "Use another host, or drop `sanitize`.")
+                )
     return None

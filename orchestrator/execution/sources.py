@@ -9,12 +9,12 @@ from orchestrator.environments.mirrors import apex_repository
 from orchestrator.errors import InfrastructureError
 from orchestrator.matrix.model import Cell, Matrix
 from orchestrator.sources.archive import find_or_pack
-from orchestrator.sources.folder import Use, snapshot_files, snapshot_folder
-from orchestrator.sources.git import reading_environment, run_git
-from orchestrator.sources.git_source import GitSource
-from orchestrator.sources.locations import is_on_this_machine
+from orchestrator.sources.folder.source import Use, snapshot_files, snapshot_folder
+from orchestrator.sources.git.command import reading_environment, run_git
+from orchestrator.sources.git.source import GitSource
+from orchestrator.sources.git.urls import is_on_this_machine
 from orchestrator.sources.mentions import texts_in_archive
-from orchestrator.sources.release_source import IndexSettings, ReleaseSource
+from orchestrator.sources.pypi.source import IndexSettings, ReleaseSource
 from orchestrator.sources.snapshot import Snapshot
 from orchestrator.support.activity import Activity
 from orchestrator.support.once import Once

@@ -12,17 +12,16 @@ from orchestrator.execution.commands import run_commands
 from orchestrator.execution.compiled import Compiled, hidden_failure, lacks_target, left_cuda_out
 from orchestrator.execution.compiling import FailedBuild
 from orchestrator.execution.context import OnHost
-from orchestrator.execution.honesty import held_to_axes
 from orchestrator.execution.instruments import Inputs, Instruments
-from orchestrator.execution.judgement import Verdict
+from orchestrator.execution.logger import CellLogger
 from orchestrator.execution.preparation import Prepared
-from orchestrator.execution.tracker import Tracker
-from orchestrator.execution.versions import Found, read_versions
+from orchestrator.execution.verdict import Verdict
+from orchestrator.execution.versions import DetectedVersions, read_versions, verify_versions
 from orchestrator.matrix.model import Step
 from orchestrator.runtimes import gpus
-from orchestrator.runtimes.api import Workspace
+from orchestrator.runtimes.base import Workspace
 from orchestrator.store.records import Compiles, Kernels, Repeats
-from orchestrator.support.answers import Answer
+from orchestrator.support.activity import BoundedBuffer
 from orchestrator.support.retries import with_retries
 
 
@@ -30,7 +29,7 @@ from orchestrator.support.retries import with_retries
 class Seen:
     """What was learnt about a cell on the way to its verdict."""
 
-    found: Found = field(default_factory=Found)
+    found: DetectedVersions = field(default_factory=DetectedVersions)
     compiled: Compiled = field(default_factory=Compiled)
     compiles: Compiles | None = None
     gpu: gpus.Gpu | None = None
@@ -45,7 +44,7 @@ class _TryAgain(InfrastructureError):
         self.verdict, self.seen = verdict, seen
 
 
-def run_steps(context: OnHost, prepared: Prepared, tracker: Tracker) -> tuple[Verdict, Seen]:
+def run_steps(context: OnHost, prepared: Prepared, tracker: CellLogger) -> tuple[Verdict, Seen]:
     """Each attempt starts from clean files, as a step that broke off may have left anything."""
     compilers = context.compilers()
 
@@ -72,7 +71,7 @@ def run_steps(context: OnHost, prepared: Prepared, tracker: Tracker) -> tuple[Ve
 class _Attempt:
     """One run of the steps, in one workspace."""
 
-    def __init__(self, context: OnHost, prepared: Prepared, tracker: Tracker, compilers: int) -> None:
+    def __init__(self, context: OnHost, prepared: Prepared, tracker: CellLogger, compilers: int) -> None:
         self.seen = Seen()
         self._context, self._prepared, self._tracker = context, prepared, tracker
         self._activity = tracker.activity
@@ -120,15 +119,15 @@ class _Attempt:
         found = seen.found = read_versions(workspace, prepared.variables, self._activity)
         if installed := self._instruments.wrapper:
             ignored = tuple(seen.compiled.never_compiled) if verdict.stage != "build" else ()
-            off_target = seen.compiled.kernels_without(sm)[0] if (sm := prepared.job.wish.sm) else 0
+            off_target = seen.compiled.kernels_without(sm)[0] if (sm := prepared.job.requested.sm) else 0
             seen.compiles = Compiles(
                 found.calls, found.hits, installed.note, found.failed, context.options.uncached, ignored, off_target
             )
         commands, target = context.matrix.commands, prepared.choice.sm
-        verdict = held_to_axes(verdict, step.name, context.planner.catalog, prepared.job, found, commands, target)
+        verdict = verify_versions(verdict, step.name, context.planner.catalog, prepared.job, found, commands, target)
         if verdict.status == "error" or verdict.stage == "build":
             return verdict
-        return lacks_target(seen.compiled, prepared.job.wish.sm, step.name) or verdict
+        return lacks_target(seen.compiled, prepared.job.requested.sm, step.name) or verdict
 
     def _smoke(self, workspace: Workspace, step: Step) -> Verdict:
         seen, tool = self.seen, self._context.matrix.sanitize
@@ -157,7 +156,7 @@ class _Attempt:
         return self._said(kernels.judge(launches, seen.compiled, is_ready_made=smoke.is_only(step.commands)))
 
     def _require_healthy_gpu(self, workspace: Workspace) -> None:
-        said = Answer()
+        said = BoundedBuffer()
         workspace.run(gpus.QUERY, {}, 120, replace(self._activity, write=said.extend))
         survey = gpus.read_survey(said.decode(errors="replace"), "")
         if survey.broken:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from orchestrator.support.activity import Cancellation
 
 
-class Turns:
+class SlotGate:
     def __init__(self, slots: int) -> None:
         self._slots = slots
         self._begun: list[str] = []

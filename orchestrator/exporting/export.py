@@ -18,20 +18,26 @@ from orchestrator.errors import Category, InfrastructureError, InputError
 from orchestrator.execution.gpus import choose_gpus
 from orchestrator.execution.plan import Job
 from orchestrator.execution.sources import Sources
-from orchestrator.exporting.context import DOCKERFILE, NOT_FOR_THE_IMAGE, SCRIPT, SOURCES, BuildContext, build_context
+from orchestrator.exporting.build_context import (
+    DOCKERFILE,
+    NOT_FOR_THE_IMAGE,
+    SCRIPT,
+    SOURCES,
+    ExportedDockerfile,
+    build_context,
+)
 from orchestrator.exporting.folder import MANIFEST, OutputFolder
 from orchestrator.exporting.rendering import OBSERVERS, Cargo, Fetch, render_script
-from orchestrator.exporting.tars import copy_archive, files_in
-from orchestrator.exporting.untracked import untracked, with_emptied_folders
+from orchestrator.exporting.source import copy_archive, files_in, untracked, with_emptied_folders
 from orchestrator.matrix.model import Matrix
 from orchestrator.observers import libraries
 from orchestrator.runtimes.conda import archives
-from orchestrator.runtimes.conda.forge import CondaForge
-from orchestrator.runtimes.docker.context import IGNORE_FILE
+from orchestrator.runtimes.conda.solver import CondaForge
+from orchestrator.runtimes.docker.build_context import IGNORE_FILE
 from orchestrator.runtimes.gpus import GpuSurvey
-from orchestrator.runtimes.settings import Settings, read_settings
-from orchestrator.sources.git_source import GitSource
-from orchestrator.sources.locations import is_on_the_network
+from orchestrator.runtimes.host_settings import HostSettings, read_settings
+from orchestrator.sources.git.source import GitSource
+from orchestrator.sources.git.urls import is_on_the_network
 from orchestrator.sources.snapshot import Reason, Snapshot
 from orchestrator.support.activity import Activity
 from orchestrator.support.files import write_bytes
@@ -127,7 +133,7 @@ def _refuse_folder_in_source(matrix: Matrix, folder: OutputFolder) -> None:
 
 
 def _source(
-    matrix: Matrix, job: Job, output: Path, settings: Settings, activity: Activity
+    matrix: Matrix, job: Job, output: Path, settings: HostSettings, activity: Activity
 ) -> tuple[list[Snapshot], Fetch | None]:
     source, checkout = matrix.source, None
     if source and source.git:
@@ -159,7 +165,12 @@ def _omitted(snapshots: list[Snapshot]) -> Iterator[str]:
     """What a run lacks too, and a build by hand would have."""
     for snapshot in snapshots:
         for omission in snapshot.omissions:
-            if omission.reason in (Reason.IGNORED, Reason.LINK, Reason.LFS, Reason.SUBMODULE):
+            if omission.reason in (
+                Reason.IGNORED,
+                Reason.LINK,
+                Reason.LFS,
+                Reason.SUBMODULE,
+            ):
                 yield from (omission.name, *omission.inside)
 
 
@@ -174,7 +185,7 @@ def _checkout(location: str, ref: str, paths: tuple[str, ...], activity: Activit
     return Fetch(location if names_an_account else without_credentials(location), ref, paths)
 
 
-def _architecture(recipe: Recipe, context: BuildContext) -> str:
+def _architecture(recipe: Recipe, context: ExportedDockerfile) -> str:
     """Empty where any CPU will do."""
     if recipe.stack.base.l4t is not None:
         return "aarch64"
@@ -185,7 +196,7 @@ def _architecture(recipe: Recipe, context: BuildContext) -> str:
 
 
 def _write_packages(
-    forge: CondaForge, catalog: Catalog, recipe: Recipe, context: BuildContext, draft: Path, activity: Activity
+    forge: CondaForge, catalog: Catalog, recipe: Recipe, context: ExportedDockerfile, draft: Path, activity: Activity
 ) -> None:
     system = catalog.systems.get(recipe.stack.base.system or "")
     glibc = (system and system.glibc) or _OLDEST_GLIBC
@@ -230,7 +241,7 @@ def _warnings(job: Job, cargo: Cargo) -> list[str]:
     for fetch in filter(None, (cargo.source_later, cargo.apex_later)):
         warnings.append(f"{fetch.url} could not be reached, so {SCRIPT} will fetch {fetch.ref} itself, and needs git.")
     stack = job.recipe.stack
-    if stack.torch and stack.torch.origin != "url" and not (stack.base.cuda or job.wish.torch_cuda):
+    if stack.torch and stack.torch.origin != "url" and not (stack.base.cuda or job.requested.torch_cuda):
         warnings.append(
             "a run chooses torch's wheel by the CUDA that it finds in the image, and an export cannot look there. "
             "Name the wheel, as in 2.4.1+cu124."

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
 from orchestrator.errors import InputError
-from orchestrator.sources.selection import parents
+from orchestrator.sources.snapshot import parents
 from orchestrator.support.files import read_cached_json, remove_tree, write_json
 from orchestrator.support.text import legible
 

@@ -12,20 +12,19 @@ import jinja2
 
 from orchestrator.catalog.compilers import oldest_driver
 from orchestrator.catalog.model import Catalog
-from orchestrator.catalog.numbers import major, parts
-from orchestrator.catalog.sm import Sm
+from orchestrator.catalog.versions import Sm, major, parts
 from orchestrator.environments import mirrors
 from orchestrator.environments.recipe import APEX_ARCHIVE, TARGET_ARGUMENT
 from orchestrator.execution.commands import MARKED_COMMAND
 from orchestrator.execution.gpus import choose_gpus
 from orchestrator.execution.plan import Job
-from orchestrator.exporting.context import SOURCES
+from orchestrator.exporting.build_context import SOURCES
 from orchestrator.matrix.model import Matrix
 from orchestrator.observers import libraries
 from orchestrator.runtimes import gpus, shell
-from orchestrator.runtimes.docker import borrowed
+from orchestrator.runtimes.docker import injected_settings
 from orchestrator.runtimes.docker.runtime import WORK_FOLDER
-from orchestrator.runtimes.settings import CA_VARIABLES
+from orchestrator.runtimes.host_settings import CA_VARIABLES
 
 _FOLDER = Path(__file__).with_name("script")
 _LIBRARY = ("common.sh", "lending.sh", "image.sh", "gpus.sh", "watching.sh", "steps.sh", "verdict.sh")
@@ -70,7 +69,7 @@ def render_script(matrix: Matrix, job: Job, catalog: Catalog, header: Sequence[s
         "step_seconds": math.ceil(matrix.timeout),
         "secret_names": " ".join(matrix.secrets),
         "absent_names": " ".join(map(str, sorted(set(map(_name_hash, cargo.absent_files))))),
-        "has_sm_axis": "yes" if job.wish.sm else "",
+        "has_sm_axis": "yes" if job.requested.sm else "",
         "lacks_cuda_libraries": "yes" if job.recipe.toolchain and job.recipe.toolchain.cuda else "",
     }
     constants = {
@@ -78,7 +77,7 @@ def render_script(matrix: Matrix, job: Job, catalog: Catalog, header: Sequence[s
         "source_folder": SOURCES,
         "observer_names": " ".join(OBSERVERS),
         "observer_flags": libraries.FLAGS,
-        "loan_folder": borrowed.FOLDER,
+        "loan_folder": injected_settings.FOLDER,
         "target_argument": TARGET_ARGUMENT,
         "mirror_names": " ".join(mirrors.DEFAULTS),
         "stored_mirror_names": f"{mirrors.CENTOS_VAULT} {mirrors.OLD_UBUNTU}",

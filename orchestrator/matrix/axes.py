@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 
-from orchestrator.matrix.document import Document, Route
-from orchestrator.matrix.limits import MAX_AXES
-from orchestrator.matrix.model import CONTROL_CHARACTER, MEANINGFUL_AXES, Condition, Source, variable_name
+from orchestrator.matrix.messages import listing, nearest, quoted, suggestion
+from orchestrator.matrix.model import CONTROL_CHARACTER, MAX_AXES, MEANINGFUL_AXES, Condition, Source, variable_name
 from orchestrator.matrix.schema import AxesSchema
 from orchestrator.matrix.spelling import is_l4t, meaning
-from orchestrator.matrix.wording import listing, nearest, quoted, suggestion
+from orchestrator.matrix.yaml_file import Document, KeyPath
 
 AXIS_NAME = r"[A-Za-z_][A-Za-z0-9_-]*"
 
@@ -23,7 +22,7 @@ SOURCE_AXES = {"commit": "git", "release": "pypi"}
 class Listed:
     """Each axis, in the order declared, with each of its values and the place where that is first listed."""
 
-    places: Mapping[str, Mapping[str, str]]
+    paths: Mapping[str, Mapping[str, str]]
     source: Source | None
     # Where each axis's name first stands.
     declared: Mapping[str, str]
@@ -32,9 +31,9 @@ class Listed:
         """Why an `exclude`, a `when` or `--only` cannot name this axis."""
         if axis in SOURCE_AXES:
             return _source_problem(axis, self.source)
-        if axis in self.places:
+        if axis in self.paths:
             return None
-        known = [*self.places, *(name for name in SOURCE_AXES if not _source_problem(name, self.source))]
+        known = [*self.paths, *(name for name in SOURCE_AXES if not _source_problem(name, self.source))]
         remedy = suggestion(axis, dict.fromkeys(known)) if known else "Add it under 'matrix', which has no axes."
         return f"unknown axis {quoted(axis)}. {remedy}"
 
@@ -58,14 +57,14 @@ class Listed:
         """A JetPack has two numbers, its own and its L4T's, and a value in one never matches a cell in the other."""
         if axis != "jetpack" or not self._numberings.isdisjoint(map(is_l4t, values)):
             return None
-        kind, listed = "JetPack versions" if is_l4t(values[0]) else "releases of L4T", listing(self.places[axis])
+        kind, listed = "JetPack versions" if is_l4t(values[0]) else "releases of L4T", listing(self.paths[axis])
         return f"{quoted(values[0])} is not a value of 'jetpack', which lists {kind}. Use one of {listed}."
 
     def value_problem(self, axis: str, value: str) -> str | None:
         """Why an `exclude` or `--only` cannot name this value of a known axis."""
         if axis in SOURCE_AXES:
             return _text_problem(axis, value)
-        values = self.places[axis]
+        values = self.paths[axis]
         if self.meant(axis, [value])[0] in values:
             return None
         if problem := self.numbering_problem(axis, [value]):
@@ -78,17 +77,17 @@ class Listed:
     def _spellings(self) -> dict[str, dict[str, list[str]]]:
         spellings: dict[str, dict[str, list[str]]] = {axis: {} for axis in MEANINGFUL_AXES}
         for axis, groups in spellings.items():
-            for value in self.places.get(axis, ()):
+            for value in self.paths.get(axis, ()):
                 groups.setdefault(meaning(axis, value), []).append(value)
         return spellings
 
     @cached_property
     def _numberings(self) -> set[bool]:
-        return set(map(is_l4t, self.places["jetpack"]))
+        return set(map(is_l4t, self.paths["jetpack"]))
 
 
 def read_axes(document: Document, section: AxesSchema, source: Source | None) -> Listed:
-    blocks: list[tuple[Route, Mapping[str, list[str]]]] = [(("matrix",), section.model_extra or {})]
+    blocks: list[tuple[KeyPath, Mapping[str, list[str]]]] = [(("matrix",), section.model_extra or {})]
     blocks += [(("matrix", "include", index), block) for index, block in enumerate(section.include)]
     places: dict[str, dict[str, str]] = {}
     declared: dict[str, str] = {}

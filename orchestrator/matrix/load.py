@@ -4,18 +4,23 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from orchestrator.matrix.axes import Listed, read_axes
-from orchestrator.matrix.conditions import read_excludes, read_known_failures
-from orchestrator.matrix.document import Document
-from orchestrator.matrix.expansion import Grid
-from orchestrator.matrix.identity import make_cell
-from orchestrator.matrix.includes import doubtful_includes
-from orchestrator.matrix.limits import MAX_CELL_CHARACTERS, MAX_CELLS
-from orchestrator.matrix.locations import read_file, read_files, read_source, read_template
-from orchestrator.matrix.model import Axes, Condition, EnvironmentSection, Located, Matrix
+from orchestrator.matrix.expansion import Grid, doubtful_includes
+from orchestrator.matrix.model import (
+    MAX_CELL_CHARACTERS,
+    MAX_CELLS,
+    Axes,
+    Condition,
+    EnvironmentSection,
+    Located,
+    Matrix,
+    make_cell,
+)
+from orchestrator.matrix.paths import read_file, read_files, read_source, read_template
 from orchestrator.matrix.schema import EnvironmentSchema, FileSchema
-from orchestrator.matrix.selection import OPTION, parse_only, replacements, select
+from orchestrator.matrix.selection import OPTION, parse_only, read_excludes, read_known_failures, replacements, select
 from orchestrator.matrix.steps import borrowed_variables, read_steps, require_smoke_step
 from orchestrator.matrix.validation import validate
+from orchestrator.matrix.yaml_file import Document
 from orchestrator.support.text import legible
 
 
@@ -27,7 +32,7 @@ def load_matrix(path: Path, only: Sequence[str] = ()) -> Matrix:
     listed = read_axes(document, schema.matrix, source)
     wanted = parse_only(only, listed)
     replaced = replacements(wanted, listed)
-    axis_names = list({**listed.places, **replaced})
+    axis_names = list({**listed.paths, **replaced})
     steps = read_steps(document, schema, axis_names)
     require_smoke_step(document, schema, listed.declared.get("gpu"))
     grid = _grid(document, schema, listed, replaced)
@@ -42,7 +47,7 @@ def load_matrix(path: Path, only: Sequence[str] = ()) -> Matrix:
         timeout=schema.timeout,
         known_failures=read_known_failures(document, schema, listed),
         cells=tuple(map(make_cell, select(_combinations(document, grid, axis_names), wanted))),
-        places=_places(listed, replaced),
+        paths=_places(listed, replaced),
         only=tuple(only),
         axes=listed.declared,
         borrowed=tuple(borrowed_variables(document, schema, steps, axis_names)),
@@ -99,5 +104,5 @@ def _environment(document: Document, section: EnvironmentSchema) -> EnvironmentS
 
 def _places(listed: Listed, replaced: Condition) -> dict[tuple[str, str], str]:
     from_option = {(axis, value): OPTION for axis, values in replaced.items() for value in values}
-    from_file = {(axis, value): where for axis, values in listed.places.items() for value, where in values.items()}
+    from_file = {(axis, value): where for axis, values in listed.paths.items() for value, where in values.items()}
     return from_option | from_file

@@ -3,7 +3,23 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
+
+from orchestrator.support.hashing import digest
+from orchestrator.support.redaction import without_credentials
+
+# MERGED Bounds on a matrix file, far above real use, so that a mistake is refused before it costs time or memory.
+MAX_FILE_BYTES = 2_000_000
+MAX_DEPTH = 20
+MAX_AXES = 64
+MAX_CELLS = 100_000
+MAX_CELL_CHARACTERS = 40_000_000
+
+# These two count an alias as a full copy of what it names.
+MAX_NODES = 200_000
+MAX_CHARACTERS = 8_000_000
+
 
 Axes = Mapping[str, str]
 Condition = Mapping[str, tuple[str, ...]]
@@ -37,7 +53,7 @@ class Cell:
 
     @property
     def label(self) -> str:
-        return spelt_out(self.axes) or self.id
+        return format_axes(self.axes) or self.id
 
 
 @dataclass(frozen=True)
@@ -91,7 +107,7 @@ class Matrix:
     files: tuple[str, ...] = ()
     timeout: float = DEFAULT_TIMEOUT
     known_failures: tuple[KnownFailure, ...] = ()
-    places: Mapping[tuple[str, str], str] = field(default_factory=dict)
+    paths: Mapping[tuple[str, str], str] = field(default_factory=dict)
     catalog: Path | None = None
     only: tuple[str, ...] = ()
     # Each axis in the file, and where it is first declared.
@@ -109,13 +125,13 @@ class Matrix:
 
     def place_of(self, axis: str, value: str) -> str:
         """Where an axis value is first listed, as `FILE:LINE`."""
-        return self.places.get((axis, value), str(self.file))
+        return self.paths.get((axis, value), str(self.file))
 
     def known_failure_for(self, cell: Cell) -> KnownFailure | None:
         return next((known for known in self.known_failures if matches(known.when, cell.axes)), None)
 
 
-def spelt_out(axes: Axes) -> str:
+def format_axes(axes: Axes) -> str:
     return " ".join(f"{name}={value}" for name, value in axes.items())
 
 
@@ -126,3 +142,27 @@ def matches(condition: Condition, axes: Axes) -> bool:
 def variable_name(axis: str) -> str:
     """The variable in which steps see an axis."""
     return "MATRIX_" + axis.upper().replace("-", "_")
+
+
+# MERGED A cell's id.
+_VALUE_LENGTH = 40
+_SLUG_LENGTH = 64
+_HASH_LENGTH = 12
+_WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)\.")
+
+
+def make_cell(axes: Axes) -> Cell:
+    """The cell of these axes. Its id is a slug of the values, in the order of the axes' names, and a hash."""
+    parts = [_part(axis, axes[axis]) for axis in sorted(axes)]
+    slug = "_".join(slug for slug, _ in parts if slug) or "cell"
+    if _WINDOWS_DEVICE.match(slug):
+        slug = slug.replace(".", "-", 1)
+    fingerprint = digest("".join(hashed for _, hashed in parts))
+    return Cell(f"{slug[:_SLUG_LENGTH].rstrip('._-')}-{fingerprint[:_HASH_LENGTH]}", axes)
+
+
+@lru_cache(maxsize=4096)
+def _part(axis: str, value: str) -> tuple[str, str]:
+    """What one value adds to the slug and to the hash. Many cells share it."""
+    words = re.findall(r"[a-z0-9]+(?:\.[a-z0-9]+)*", without_credentials(value)[:_VALUE_LENGTH].lower())
+    return "-".join(words), digest(axis, value)

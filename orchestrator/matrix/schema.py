@@ -3,14 +3,29 @@
 An optional key has an empty default and does not accept None, so a key typed with no value is refused.
 """
 
+import math
 import re
 from typing import Annotated, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from orchestrator.matrix.durations import parse_duration
+from orchestrator.matrix.messages import listing, quoted, suggestion
 from orchestrator.matrix.model import CONTROL_CHARACTER, DEFAULT_TIMEOUT, SANITIZERS, STEP_NAMES, variable_name
-from orchestrator.matrix.wording import listing, quoted, suggestion
+
+# MERGED A length of time as people write it.
+_NUMBER = r"([0-9]+(?:\.[0-9]+)?)"
+_DURATION = re.compile(rf"(?:{_NUMBER} ?h ?)?(?:{_NUMBER} ?m ?)?(?:{_NUMBER} ?s)?")
+
+
+def parse_duration(text: str) -> float | None:
+    """The seconds in `90s`, `1h30m`, `1.5h` or a bare number; None unless it is a positive time."""
+    found = _DURATION.fullmatch(text + "s" if re.fullmatch(_NUMBER, text) else text)
+    if not found:
+        return None
+    hours, minutes, seconds = (float(part or 0) for part in found.groups())
+    total = hours * 3600 + minutes * 60 + seconds
+    return total if 0 < total < math.inf else None
+
 
 T = TypeVar("T")
 

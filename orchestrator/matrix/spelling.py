@@ -23,7 +23,7 @@ _SPELLINGS = {
 }
 
 
-def usual(axis: str, value: str) -> str:
+def normalize(axis: str, value: str) -> str:
     """`12.1` for `cu121`, and `R35.4.1` for any spelling of that release of L4T. Other texts stay as they are."""
     for pattern, form in _SPELLINGS.get(axis, ()):
         if match := re.fullmatch(pattern, value.strip().lower(), re.ASCII):
@@ -39,7 +39,7 @@ def meaning(axis: str, value: str) -> str:
         return name.removesuffix(":latest")
     if axis == "gpu":
         return " ".join(re.findall(r"[a-z0-9]+", value.lower()))
-    return canonicalize_version(value) if axis == "release" else usual(axis, value)
+    return canonicalize_version(value) if axis == "release" else normalize(axis, value)
 
 
 def is_l4t(jetpack: str) -> bool:
@@ -48,7 +48,7 @@ def is_l4t(jetpack: str) -> bool:
 
 def as_version(axis: str, value: str) -> str:
     """The value in the form that `packaging` compares rightly, if it is a version."""
-    text = usual(axis, value)
+    text = normalize(axis, value)
     if axis == "sm":  # 9.0a is no alpha of 9.0
         return re.sub(r"(?<=\d)([af])$", r"+\1", text)
     return text.removeprefix("R") if axis == "jetpack" else text

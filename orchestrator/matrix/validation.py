@@ -5,17 +5,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from orchestrator.matrix.document import Document
+from orchestrator.matrix.messages import listing, nearest, quoted, suggestion
 from orchestrator.matrix.model import MEANINGFUL_AXES
-from orchestrator.matrix.schema import (
-    AxesSchema,
-    EnvironmentSchema,
-    FileSchema,
-    KnownFailureSchema,
-    SourceSchema,
-)
-from orchestrator.matrix.syntax import QUOTE_IT
-from orchestrator.matrix.wording import listing, nearest, quoted, suggestion
+from orchestrator.matrix.schema import AxesSchema, EnvironmentSchema, FileSchema, KnownFailureSchema, SourceSchema
+from orchestrator.matrix.yaml_file import QUOTE_IT, Document
 
 _KEYS = {
     "": tuple(FileSchema.model_fields),

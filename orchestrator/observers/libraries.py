@@ -10,9 +10,8 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-from orchestrator.runtimes.api import Workspace
-from orchestrator.support.activity import Activity
-from orchestrator.support.answers import Answer
+from orchestrator.runtimes.base import Workspace
+from orchestrator.support.activity import Activity, BoundedBuffer
 from orchestrator.support.cache import cache_folder, scratch_folder
 from orchestrator.support.files import read_sealed, write_sealed
 from orchestrator.support.hashing import digest
@@ -46,7 +45,7 @@ def install(
     workspace: Workspace, names: Sequence[str], architecture: str, variables: Mapping[str, str], activity: Activity
 ) -> Observers:
     """A build from this machine is tried first, as it is kept, and serves cells that have no compiler."""
-    folder = workspace.places.observers
+    folder = workspace.paths.observers
     is_like_ours = sys.platform == "linux" and architecture == platform.machine()
     files = {}
     for name in names:
@@ -55,7 +54,7 @@ def install(
         files[f"{name}.so.log"] = b""
     workspace.write(folder, files)
     given = {"folder": folder, "observers": " ".join(names), "flags": FLAGS}
-    said = Answer()
+    said = BoundedBuffer()
     workspace.run(_file("install"), {**variables, **given}, 300, replace(activity, write=said.extend))
     installed = re.search(r"^installed \[(.*)\]$", said.decode(errors="replace"), re.MULTILINE)
     return Observers(folder, tuple(names), installed[1]) if installed else Observers()

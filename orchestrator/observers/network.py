@@ -28,7 +28,7 @@ echo "$found" >>"$log"
 
 
 @dataclass(frozen=True)
-class Trouble:
+class NetworkFailure:
     """What went wrong with one server, and was not put right by a later try.
 
     `command` is the value of COMMAND, if the process had one. `is_late` marks the second half of the step's time.
@@ -49,7 +49,7 @@ class NetworkUse:
     """
 
     servers: tuple[str, ...] = ()
-    troubles: tuple[Trouble, ...] = ()
+    troubles: tuple[NetworkFailure, ...] = ()
     waiting: tuple[str, ...] = ()
 
     def __bool__(self) -> bool:
@@ -60,8 +60,10 @@ def network_use(log: bytes, start: int = 0) -> NetworkUse:
     """Of the log from the offset `start`. A server counts by its port, as a client tries each address of a name."""
     own = {line.split()[-1] for line in log.decode(errors="replace").splitlines() if line.startswith("listen ")}
     servers: dict[str, None] = {}
-    troubles: dict[str, Trouble] = {}
-    latest: dict[str, tuple[str, Trouble]] = {}  # of each process, the port and the server that it turned to last
+    troubles: dict[str, NetworkFailure] = {}
+    latest: dict[
+        str, tuple[str, NetworkFailure]
+    ] = {}  # of each process, the port and the server that it turned to last
     waiting: dict[tuple[str, str], str] = {}  # by process and descriptor
     is_late = False
     for line in log[start:].decode(errors="replace").splitlines():
@@ -70,7 +72,7 @@ def network_use(log: bytes, start: int = 0) -> NetworkUse:
                 if is_late:  # until the next look tells better
                     waiting[pid, descriptor] = f"{address}:{port}"
                 servers[f"{address}:{port}"] = None
-                latest[pid] = (port, Trouble(f"{address}:{port}", "", "".join(command), is_late))
+                latest[pid] = (port, NetworkFailure(f"{address}:{port}", "", "".join(command), is_late))
             case ["connect", _, _, pid, *_]:
                 latest.pop(pid, None)
             case ["ended", "0", _, port, _] | ["answered", "ok", _, port, _]:
@@ -88,7 +90,7 @@ def network_use(log: bytes, start: int = 0) -> NetworkUse:
                     reason = f"{program} exited with {code}"
                     troubles.setdefault(port, replace(trouble, reason=reason, transient=not is_answer))
             case ["unresolved", name, *command] if "." in name:  # programs look up their own bare name, and carry on
-                troubles[name] = Trouble(name, "its name was not found", "".join(command), is_late)
+                troubles[name] = NetworkFailure(name, "its name was not found", "".join(command), is_late)
             case ["resolved", name, *_]:
                 troubles.pop(name, None)
             case ["looked"]:

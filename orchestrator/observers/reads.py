@@ -5,7 +5,7 @@ import stat
 from collections.abc import Sequence
 from dataclasses import replace
 
-from orchestrator.runtimes.api import Workspace
+from orchestrator.runtimes.base import Workspace
 from orchestrator.support.activity import Activity
 from orchestrator.support.cache import cache_folder
 from orchestrator.support.files import read_sealed, write_sealed

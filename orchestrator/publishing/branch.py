@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.errors import Category, InfrastructureError, InputError
-from orchestrator.publishing.ownership import Kind, Place
-from orchestrator.sources.git import Reply, network_environment, run_git
+from orchestrator.publishing.ownership import Destination, Kind
+from orchestrator.sources.git.command import GitOutput, network_environment, run_git
 from orchestrator.support.activity import Activity
 from orchestrator.support.cache import scratch_folder
 from orchestrator.support.retries import with_retries
 
-Files = Callable[[Place], Iterator[tuple[str, bytes]]]
+Files = Callable[[Destination], Iterator[tuple[str, bytes]]]
 
 _NETWORK_SECONDS = 600
 _KINDS: dict[str, Kind] = {"100644": "file", "100755": "file", "040000": "folder"}
@@ -141,7 +141,7 @@ class Branch:
     def _text(self, *arguments: str, stdin: str = "", env: dict[str, str] | None = None) -> str:
         return os.fsdecode(self._git(*arguments, stdin=stdin, env=env).checked()).strip()
 
-    def _git(self, *arguments: str, stdin: str = "", env: dict[str, str] | None = None) -> Reply:
+    def _git(self, *arguments: str, stdin: str = "", env: dict[str, str] | None = None) -> GitOutput:
         environment = network_environment() | (env or {})
         command = ["-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false", *arguments]
         return run_git(

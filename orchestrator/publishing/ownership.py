@@ -19,7 +19,7 @@ Kind = Literal["file", "folder", "other"]
 _DIGESTS = TypeAdapter(dict[str, list[str]])
 
 
-class Place(Protocol):
+class Destination(Protocol):
     """Where a site is: a folder, or a branch. Names are relative to it."""
 
     @property
@@ -65,7 +65,7 @@ class Folder:
 class Ledger:
     """The digest of each file that was written to a place. `is_ours` judges a file that it does not list."""
 
-    def __init__(self, place: Place, is_ours: Callable[[str, bytes], bool]) -> None:
+    def __init__(self, place: Destination, is_ours: Callable[[str, bytes], bool]) -> None:
         self._place, self._is_ours = place, is_ours
         try:
             self._digests = _DIGESTS.validate_json(place.read(LEDGER) or b"") if place.kind(LEDGER) else {}

@@ -2,35 +2,66 @@
 
 import hashlib
 import html
+import io
 import json
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TypeVar
+from pathlib import Path
+from typing import BinaryIO, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
+from rich.filesize import decimal
 
+from orchestrator.diagnosis.model import Diagnosis
 from orchestrator.errors import ExitCode, InputError
-from orchestrator.publishing.logs import public_log
-from orchestrator.publishing.ownership import Ledger, Place
-from orchestrator.publishing.selection import Selection
-from orchestrator.publishing.standing import Standing
+from orchestrator.publishing.ownership import Destination, Ledger
+from orchestrator.publishing.selection import Selection, Standing
 from orchestrator.reports.bisect import headline
-from orchestrator.reports.html import Entry, bisect_page, index_page, run_page
+from orchestrator.reports.html import IndexEntry, bisect_page, index_page, run_page
 from orchestrator.reports.model import Report
-from orchestrator.reports.public import Privacy, log_name, public_bisect
+from orchestrator.reports.privacy import Privacy, log_name, public_bisect
 from orchestrator.reports.svg import svg
-from orchestrator.reports.words import is_partial, summary
+from orchestrator.reports.wording import is_partial, summary
+from orchestrator.store.log_search import BLOCK_BYTES, NOTE
 from orchestrator.store.records import Run
 from orchestrator.support.files import as_json
 from orchestrator.support.text import printable
+
+# MERGED A log as a site gets it.
+# GitHub warns of a file over 50 MiB, and refuses a push with one over 100.
+LARGEST = 50_000_000
+
+
+def public_log(path: Path, cause: Diagnosis | None, privacy: Privacy) -> bytes:
+    """One that is too large keeps its head, its tail and its cause."""
+    size, copy = path.stat().st_size, io.BytesIO()
+    with path.open("rb") as file:
+        if size > LARGEST:
+            _copy(file, copy, privacy, until=LARGEST * 3 // 4)
+            head = file.tell()
+            file.seek(size - LARGEST // 8)
+            file.readline(BLOCK_BYTES)
+            note = f"{decimal(file.tell() - head)} of this log is not published"
+            note += f". The cause: {privacy.text(cause.line)}" if cause and cause.line else ""
+            copy.write(b"\n" + NOTE + note.encode(errors="replace") + b"\n")
+        _copy(file, copy, privacy, until=size)
+    return copy.getvalue()
+
+
+def _copy(file: BinaryIO, copy: BinaryIO, privacy: Privacy, until: int) -> None:
+    """In whole lines, so that no private path is split."""
+    while block := file.read(max(min(BLOCK_BYTES, until - file.tell()), 0)):
+        lines = block if block.endswith(b"\n") else block + file.readline(BLOCK_BYTES)
+        copy.write(privacy.text(io.TextIOWrapper(io.BytesIO(lines), "utf-8", "replace").read()).encode())
+
 
 HISTORY = "cudamatrix-history.json"
 # Our index.html and .nojekyll would put a site that starts from one of these out of sight.
 _FRONT_PAGES = ("index.html", "index.md", "index.htm", "_config.yml")
 
 _OUR_MARK = b'<meta name="generator" content="cudamatrix">'
-_ENTRIES, _RUNS = TypeAdapter(list[Entry]), TypeAdapter(list[Run])
+_ENTRIES, _RUNS = TypeAdapter(list[IndexEntry]), TypeAdapter(list[Run])
 
 _Files = Iterator[tuple[str, bytes]]
 _Item = TypeVar("_Item")
@@ -39,7 +70,7 @@ _Item = TypeVar("_Item")
 class Site:
     """What a selection adds to the site in a place. Somebody else's site is refused."""
 
-    def __init__(self, place: Place, chosen: Selection, *, logs: bool) -> None:
+    def __init__(self, place: Destination, chosen: Selection, *, logs: bool) -> None:
         self._place, self._chosen, self._logs = place, chosen, logs
         self.warnings: list[str] = []
         if not place.kind(HISTORY):
@@ -58,7 +89,7 @@ class Site:
             yield from self._run_files(run)
         for bisect in self._chosen.bisects:
             public, href = public_bisect(bisect), f"bisects/{_file_name(bisect.id)}/index.html"
-            self._entries[href] = Entry(
+            self._entries[href] = IndexEntry(
                 "bisect", public.matrix, bisect.started, headline(public), href, bisect.exit_code == 0
             )
             if not self._ledger.lists(href):
@@ -94,7 +125,7 @@ class Site:
             if is_wanted and log.is_file() and log.resolve().is_relative_to(results.resolve()):
                 yield name, public_log(log, cell.diagnosis, report.privacy or Privacy.of(run))
 
-    def _matrix_files(self, matrix: str, history: list[Entry]) -> tuple[Entry, dict[str, bytes]]:
+    def _matrix_files(self, matrix: str, history: list[IndexEntry]) -> tuple[IndexEntry, dict[str, bytes]]:
         """How a matrix stands: its entry at the top of the index, and the files of its folder that may have changed."""
         folder = _matrix_folder(matrix)
         published = self._load(f"{folder}/runs.json", _RUNS)
@@ -121,7 +152,7 @@ class Site:
             files["index.html"] = run_page(report).encode()
         return entry, files | {"badge.json": as_json(_badge(report)), "table.svg": svg(report).encode()}
 
-    def _listed(self) -> list[Entry]:
+    def _listed(self) -> list[IndexEntry]:
         return sorted(self._entries.values(), key=lambda entry: (entry.date, entry.href), reverse=True)
 
     def _load(self, name: str, shape: TypeAdapter[list[_Item]]) -> list[_Item]:
@@ -144,7 +175,7 @@ class Site:
         )
 
 
-def _refuse_another_site(place: Place) -> None:
+def _refuse_another_site(place: Destination) -> None:
     for name in _FRONT_PAGES:
         if place.kind(name) and _OUR_MARK not in (place.read(name) or b""):
             raise InputError(
@@ -169,7 +200,7 @@ def _heading(name: str, content: bytes) -> str | None:
     return None
 
 
-def _outranks(whole: Entry, standing: Standing) -> bool:
+def _outranks(whole: IndexEntry, standing: Standing) -> bool:
     """Whether a whole run of which the site has only the page tells more than the runs that are at hand."""
     if standing.whole and standing.whole.started >= whole.date:
         return False
@@ -178,8 +209,8 @@ def _outranks(whole: Entry, standing: Standing) -> bool:
     return whole.date > standing.run.started or (has_failures and not is_worse)
 
 
-def _entry(run: Run, totals: str, href: str, grid: str) -> Entry:
-    return Entry("run", run.matrix, run.started, totals, href, _verdict(run) is ExitCode.OK, grid, is_partial(run))
+def _entry(run: Run, totals: str, href: str, grid: str) -> IndexEntry:
+    return IndexEntry("run", run.matrix, run.started, totals, href, _verdict(run) is ExitCode.OK, grid, is_partial(run))
 
 
 def _verdict(run: Run) -> ExitCode:

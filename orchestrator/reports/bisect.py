@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from orchestrator.matrix.model import spelt_out
-from orchestrator.reports import markdown_text
-from orchestrator.reports.public import public_text
-from orchestrator.reports.words import duration
+from orchestrator.matrix.model import format_axes
+from orchestrator.reports import markdown as markdown_text
+from orchestrator.reports.privacy import public_text
+from orchestrator.reports.wording import duration
 from orchestrator.store.bisects import Bisect, Probe
 from orchestrator.support.text import printable
 
@@ -103,7 +103,7 @@ def _parts(bisect: Bisect, style: _Style) -> Iterator[str]:
         outcome = shown.outcome
         found = [f"{name} {version}" for name, version in outcome.versions.items() if name != "cuda"]
         facts = ", ".join([*found, *filter(None, [outcome.gpu]), f"{outcome.runtime} runtime"])
-        cell = spelt_out(bisect.axes)
+        cell = format_axes(bisect.axes)
         yield f"{strong('Environment:')} {code(cell) + ', with ' if cell else ''}{text(facts)}."
     yield f"{strong('To repeat it')} ({_cost(bisect.probes)}):"
     yield style.block([shlex.join(bisect.command)], "sh")

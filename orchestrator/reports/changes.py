@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from orchestrator.diagnosis.signatures import overlaps
-from orchestrator.matrix.model import STEP_NAMES, spelt_out
+from orchestrator.matrix.model import STEP_NAMES, format_axes
 from orchestrator.store.records import Outcome, Run
 
 
@@ -31,7 +31,7 @@ class Change:
 
     @property
     def label(self) -> str:
-        return spelt_out(self.axes) or self.id
+        return format_axes(self.axes) or self.id
 
     def summary(self, most: int) -> str:
         if not (self.before and self.after):

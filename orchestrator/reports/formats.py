@@ -11,7 +11,7 @@ from orchestrator.reports.html import bisect_page, run_page
 from orchestrator.reports.junit import junit
 from orchestrator.reports.markdown import markdown
 from orchestrator.reports.model import Report
-from orchestrator.reports.public import public_bisect
+from orchestrator.reports.privacy import public_bisect
 from orchestrator.reports.spreadsheet import spreadsheet
 from orchestrator.reports.svg import svg
 from orchestrator.store.bisects import Bisect

@@ -3,7 +3,7 @@
 from xml.etree import ElementTree as xml
 
 from orchestrator.reports.model import Report
-from orchestrator.reports.words import evidence, status_word
+from orchestrator.reports.wording import evidence, status_word
 from orchestrator.store.records import Outcome
 from orchestrator.support.text import printable
 

@@ -7,12 +7,11 @@ from functools import cached_property
 from pathlib import Path
 
 from orchestrator.diagnosis.findings import Finding, compiler_of, find, names_its_compiler, observe
-from orchestrator.matrix.model import spelt_out
+from orchestrator.matrix.model import format_axes
 from orchestrator.reports.changes import Comparison
 from orchestrator.reports.pivot import Pivot, pivot
-from orchestrator.reports.public import Privacy
-from orchestrator.reports.sentences import sentence
-from orchestrator.reports.words import BUILD_ONLY, is_partial, launches, only_builds, summary
+from orchestrator.reports.privacy import Privacy
+from orchestrator.reports.wording import BUILD_ONLY, is_partial, launches, only_builds, sentence, summary
 from orchestrator.store.records import Outcome, Run
 
 _MOST_REVISIONS = 4
@@ -78,7 +77,7 @@ class Report:
     @property
     def shared(self) -> str:
         """The axes that have one value."""
-        return spelt_out(self.layout.shared)
+        return format_axes(self.layout.shared)
 
     @property
     def facts(self) -> dict[str, str]:

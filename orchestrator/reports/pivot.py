@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from orchestrator.errors import InputError
-from orchestrator.matrix.wording import quoted, suggestion
+from orchestrator.matrix.messages import quoted, suggestion
 from orchestrator.store.records import Outcome
 
 _MOST_COLUMNS = 6

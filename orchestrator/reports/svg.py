@@ -7,7 +7,7 @@ from rich.cells import cell_len
 
 from orchestrator.reports.model import Report
 from orchestrator.reports.pivot import shortened
-from orchestrator.reports.words import legend, look, notes, status_sign, status_word
+from orchestrator.reports.wording import legend, look, notes, status_sign, status_word
 from orchestrator.support.text import printable
 
 _CHARACTER, _ROW, _LINE, _MARGIN, _PADDING = 7.9, 28, 18, 16, 20

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from orchestrator.reports.model import Report
 from orchestrator.reports.pivot import shortened
-from orchestrator.reports.words import launches, look, notes, only_builds, status_word, totals, troubles
+from orchestrator.reports.wording import launches, look, notes, only_builds, status_word, totals, troubles
 from orchestrator.store.records import Outcome, Run
 from orchestrator.support.text import printable
 

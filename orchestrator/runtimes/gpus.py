@@ -4,7 +4,7 @@ import os
 import re
 from dataclasses import dataclass, replace
 
-from orchestrator.catalog.sm import Sm
+from orchestrator.catalog.versions import Sm
 
 # Drivers before about 510 do not know compute_cap.
 QUERY = """

@@ -5,10 +5,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from orchestrator.catalog.bases import mounts_toolkit, runs_on_l4t
+from orchestrator.catalog.images import mounts_toolkit, runs_on_l4t
 from orchestrator.catalog.load import load_catalog
-from orchestrator.catalog.sm import Sm
 from orchestrator.catalog.stack import Base
+from orchestrator.catalog.versions import Sm
 from orchestrator.runtimes.gpus import Gpu
 
 RELEASE_FILE, CHIP_FILE = "etc/nv_tegra_release", "proc/device-tree/compatible"

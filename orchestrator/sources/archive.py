@@ -6,8 +6,9 @@ import shutil
 import stat
 import sys
 import tarfile
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -15,13 +16,31 @@ from tempfile import SpooledTemporaryFile
 from types import MappingProxyType
 from typing import IO, Any
 
-from orchestrator.sources.selection import parents
-from orchestrator.sources.snapshot import Snapshot
-from orchestrator.sources.weighing import require_within_limit
+from rich.filesize import decimal
+
+from orchestrator.errors import Category, InfrastructureError
+from orchestrator.sources.snapshot import Snapshot, parents
 from orchestrator.support.activity import Activity
 from orchestrator.support.cache import cache_folder
 from orchestrator.support.files import draft_in, read_cached_json, write_json
 from orchestrator.support.hashing import file_digest
+from orchestrator.support.sizes import source_limit
+
+
+# MERGED The limit on a source's size, which is checked before any of it is copied.
+def require_within_limit(sizes: Iterable[tuple[str, int]]) -> None:
+    """`sizes` are those of its files, by their names in the work folder."""
+    tops: Counter[str] = Counter()
+    for name, size in sizes:
+        tops[name.partition("/")[0]] += size
+    if 0 < (limit := source_limit()) < tops.total():
+        ((name, size),) = tops.most_common(1)
+        raise InfrastructureError(
+            f"The source is {decimal(tops.total())}, over the limit of {decimal(limit)}, and {name!r} is "
+            f"{decimal(size)} of that. List what the build needs in `source.paths`, or raise CUDAMATRIX_SOURCE_LIMIT.",
+            Category.DEPENDENCY,
+        )
+
 
 # The start of 2000. A wheel is a zip file, which cannot hold a date before 1980.
 MTIME = 946_684_800
@@ -162,3 +181,29 @@ def _read(name: str, path: Path | None, copy: IO[bytes]) -> tarfile.TarInfo | No
 
 def _encoded(info: tarfile.TarInfo) -> bytes:
     return info.tobuf(tarfile.GNU_FORMAT, sys.getfilesystemencoding(), "surrogateescape")
+
+
+# MERGED Dates for a folder's files, in the order that they have on disk, so that make remakes what it would by hand.
+# In seconds, either way from MTIME. All that a build makes is younger by far.
+_SPAN = 80_000
+LATEST = MTIME + _SPAN + 1
+
+
+def dates_of(members: Mapping[str, Path], committed: Set[str], edited: Set[str], oldest: Set[str]) -> dict[str, int]:
+    """The dates that are not MTIME.
+
+    The `committed` files share MTIME, as a checkout writes them in no meaningful order, and the `edited` ones follow
+    them. The `oldest` come before all others, so any rule that can remake them does.
+    """
+    times = {}
+    for name in members.keys() - oldest:
+        with suppress(FileNotFoundError):
+            times[name] = members[name].lstat().st_mtime_ns
+    anchor = max((times[name] for name in committed & times.keys()), default=min(times.values(), default=0))
+    times |= {name: max(times[name], anchor + 1) for name in edited & times.keys()}
+    times = {name: time for name, time in times.items() if name not in committed}
+    order = sorted({anchor, *times.values()})
+    step, middle = min(1.0, _SPAN / len(order)), order.index(anchor)
+    dates = {time: MTIME + round((place - middle) * step) for place, time in enumerate(order)}
+    found = {name: dates[time] for name, time in times.items() if time != anchor}
+    return found | dict.fromkeys(oldest, MTIME - _SPAN - 1)

@@ -1,8 +1,69 @@
 """Files frozen for a cell's work folder."""
 
+import os
+import posixpath
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
+
+from orchestrator.errors import InfrastructureError
+
+# MERGED Which part of a tree is wanted. Names are relative, with forward slashes, and are never patterns.
+ROOT = "."
+
+
+def parents(name: str) -> Iterator[str]:
+    """The folders above a name, nearest first, without the root."""
+    while name := name.rpartition("/")[0]:
+        yield name
+
+
+@dataclass(frozen=True)
+class PathSelection:
+    names: frozenset[str]
+
+    @classmethod
+    def of(cls, paths: Iterable[str]) -> "PathSelection":
+        names = frozenset(map(posixpath.normpath, paths))
+        for name in sorted(names):
+            if name.partition("/")[0] in ("", ".."):
+                raise InfrastructureError(f"'{name}' lies outside the folder to copy from. List a path inside it.")
+        return cls(names)
+
+    def covers(self, name: str) -> bool:
+        """Whether this is a listed name, or lies below one."""
+        return ROOT in self.names or name in self.names or not self.names.isdisjoint(parents(name))
+
+    def leads_through(self, name: str) -> bool:
+        """Whether a listed name lies below this one."""
+        return any(listed.startswith(f"{name}/") for listed in self.names)
+
+    def inside(self, folder: str) -> "PathSelection":
+        """The same choice, as seen from a folder. It has no names where nothing in there is wanted."""
+        if self.covers(folder):
+            return EVERYTHING
+        prefix = f"{folder}/"
+        return PathSelection(frozenset(name.removeprefix(prefix) for name in self.names if name.startswith(prefix)))
+
+    def members_of(self, folder: Path) -> dict[str, Path]:
+        """The files, links and folders in it that are covered. No link is followed."""
+
+        def fail(error: OSError) -> None:
+            raise error
+
+        walk = os.walk(folder, onerror=fail)
+        paths = (Path(parent, name) for parent, folders, files in walk for name in (*folders, *files))
+        return {name: path for path in paths if self.covers(name := path.relative_to(folder).as_posix())}
+
+    def absent_from(self, found: Iterable[str]) -> list[str]:
+        present = {ROOT}
+        for name in found:
+            present.update((name, *parents(name)))
+        return sorted(self.names - present)
+
+
+EVERYTHING = PathSelection(frozenset([ROOT]))
 
 
 class Reason(Enum):

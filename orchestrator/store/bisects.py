@@ -82,7 +82,7 @@ class Bisect:
 _BISECT = TypeAdapter(Bisect)
 
 
-class Bisects:
+class BisectStore:
     def __init__(self, results: Results) -> None:
         self._results = results
         self.folder = results.folder / "bisects"
@@ -91,7 +91,7 @@ class Bisects:
         """It takes the place of an unfinished one with the same request."""
         earlier = (name for name in self.ids() if _is_open(self.folder / name / "bisect.json", request))
         name = next(earlier, None) or new_id()
-        self._results.make_room(self.folder / name / "logs")
+        self._results.create_folder(self.folder / name / "logs")
         return Bisect(FORMAT, name, matrix, axis, good, bad, now(), request=request, cudamatrix=__version__)
 
     def ids(self) -> list[str]:

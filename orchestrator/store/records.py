@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 from orchestrator.diagnosis.findings import Finding
 from orchestrator.diagnosis.model import Diagnosis
 from orchestrator.errors import ExitCode
-from orchestrator.matrix.model import spelt_out
+from orchestrator.matrix.model import format_axes
 
 FORMAT = 1
 
@@ -113,7 +113,7 @@ class Outcome:
 
     @property
     def label(self) -> str:
-        return spelt_out(self.axes) or self.id
+        return format_axes(self.axes) or self.id
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from pydantic import ValidationError
 from orchestrator import __version__
 from orchestrator.errors import InfrastructureError, InputError
 from orchestrator.store.records import FORMAT, OUTCOME, RUN, Outcome, Run
-from orchestrator.support.disks import is_lack_of_room, no_room_in
+from orchestrator.support.disks import disk_full_in, is_out_of_space
 from orchestrator.support.files import (
     RESULTS_MARKER,
     as_json,
@@ -71,10 +71,10 @@ class Results:
             steps=steps,
             planned=planned,
         )
-        self.make_room(self._run_folder(run.id) / "logs")
+        self.create_folder(self._run_folder(run.id) / "logs")
         return self._write(run)
 
-    def make_room(self, folder: Path) -> None:
+    def create_folder(self, folder: Path) -> None:
         self.require_known_format()
         try:
             if not self.folder.exists():
@@ -101,7 +101,7 @@ class Results:
 
     def disk_full(self) -> InfrastructureError:
         hint = "Free some space, and the same command goes on from the cells that finished."
-        return no_room_in(self.folder.absolute(), hint)
+        return disk_full_in(self.folder.absolute(), hint)
 
     def log_prefix(self, run: Run) -> str:
         return f"runs/{run.id}/logs/"
@@ -199,7 +199,7 @@ class Results:
         try:
             yield
         except OSError as error:
-            if is_lack_of_room(error):
+            if is_out_of_space(error):
                 raise self.disk_full() from None
             raise
 

@@ -1,12 +1,31 @@
 """What long work is handed: somewhere to write, a way to show progress, and a way to be stopped."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from typing import SupportsIndex
 
-from orchestrator.errors import Interrupted
+from rich.filesize import decimal
+
+from orchestrator.errors import InfrastructureError, Interrupted
+
+# MERGED The output of a question that we put to a cell, whose programs may be anything.
+MAX_CAPTURED_BYTES = 32_000_000
+
+
+class BoundedBuffer(bytearray):
+    """Part of an answer could give a wrong verdict, so one that goes on and on is an error."""
+
+    def extend(self, chunk: Iterable[SupportsIndex], /) -> None:
+        super().extend(chunk)
+        if len(self) > MAX_CAPTURED_BYTES:
+            raise InfrastructureError(
+                f"A program that was asked about the cell printed over {decimal(MAX_CAPTURED_BYTES)}.",
+                hint="Check that the cell's python, compilers and nvidia-smi print no more than they are asked for.",
+            )
+
 
 # Set when a library has left threads that would crash Python's own shutdown.
 has_stuck_threads = threading.Event()
@@ -56,7 +75,7 @@ class Cancellation:
 
 
 @contextmanager
-def workers(count: int, cancellation: Cancellation) -> Iterator[ThreadPoolExecutor]:
+def thread_pool(count: int, cancellation: Cancellation) -> Iterator[ThreadPoolExecutor]:
     """Threads that Ctrl-C, or any fault in the block, reaches as a cancellation. Their clean-up is waited for."""
     with ThreadPoolExecutor(count, "worker") as pool:
         try:

@@ -1,20 +1,25 @@
 """The cache folder, and locks in it that hold across threads and processes."""
 
+import fcntl
 import os
 import re
 import secrets
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass
+from enum import Enum
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
+from orchestrator.errors import InputError
 from orchestrator.support.activity import Activity
 from orchestrator.support.files import read_cached_json, remove_tree, write_json
 from orchestrator.support.hashing import digest
 from orchestrator.support.owner import is_dead, this_process
+from orchestrator.support.text import legible
 
 
 def cache_root() -> Path:
@@ -66,10 +71,10 @@ def locked_if_free(name: str) -> Iterator[bool]:
 
 def cache_identity() -> str:
     """Tells this cache from any other, an earlier one at the same path included."""
-    return lasting_token("identity", 16)
+    return persistent_token("identity", 16)
 
 
-def lasting_token(name: str, digits: int) -> str:
+def persistent_token(name: str, digits: int) -> str:
     """Random hex digits that stay with this cache. A file of that name that holds anything else is left as it is."""
     usual, spare = cache_folder() / f"{name}.json", cache_folder("locks") / f"cudamatrix-{name}.json"
     with locked(name, Activity()):
@@ -92,3 +97,78 @@ def scratch_folder() -> Iterator[Path]:
 
 def abandoned_scratch_folders() -> list[Path]:
     return [folder for folder in cache_folder("scratch").iterdir() if is_dead(folder.name.partition("_")[0])]
+
+
+# MERGED Who is using the cache, and when each thing in it was last used.
+class CacheKind(str, Enum):
+    DOWNLOADS = "downloads"
+    SOURCES = "sources"
+    TOOLCHAINS = "local toolchains"
+    OBJECTS = "compiled objects"
+    LAYERS = "Docker layers"
+    EXPORTS = "exported images"
+    VOLUMES = "Docker volumes"
+    LEFTOVERS = "dead runs' leftovers"
+
+
+@dataclass(frozen=True)
+class CacheEntry:
+    """One thing that cudamatrix made. `remove` says whether it went, and is None for what must stay.
+
+    `used` is None where the size limit does not apply.
+    """
+
+    kind: CacheKind
+    size: int
+    remove: Callable[[], bool] | None
+    used: float | None = None
+
+
+@dataclass
+class Visit:
+    """This process's use of the cache."""
+
+    has_built: bool = False
+
+
+visit = Visit()
+
+
+@contextmanager
+def cache_held(on_wait: Callable[[], object] = lambda: None) -> Iterator[float]:
+    """Nothing is freed during the block. It yields the time, by the clock that dates the cache's files."""
+    if (shown := legible(str(cache_root()))) != str(cache_root()):  # conda and venv cannot install there
+        raise InputError(f"The path of the cache, {shown}, is not UTF-8. Set CUDAMATRIX_CACHE to another folder.")
+    with _lock() as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            on_wait()
+            fcntl.flock(lock, fcntl.LOCK_SH)
+        os.utime(lock)
+        yield os.fstat(lock).st_mtime
+
+
+@contextmanager
+def cache_held_exclusively() -> Iterator[bool]:
+    """Yield whether no one holds the cache. If so, new runs wait for the block to end."""
+    with _lock() as lock:
+        is_alone = False
+        with suppress(BlockingIOError):
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            is_alone = True
+        yield is_alone
+
+
+def mark_used(path: Path) -> None:
+    with suppress(OSError):
+        os.utime(path)
+
+
+@contextmanager
+def _lock() -> Iterator[int]:
+    descriptor = os.open(cache_folder("locks") / "in-use", os.O_RDWR | os.O_CREAT, 0o666)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)

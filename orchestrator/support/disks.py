@@ -1,25 +1,44 @@
 """Full disks."""
 
 import errno
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from shutil import disk_usage
 
 from orchestrator.errors import Category, InfrastructureError
+from orchestrator.support.cache import cache_root
 
 # Less than this is a full disk: a write that fails can leave a little room behind it.
-LEAST_ROOM = 1 << 20
+MIN_FREE_BYTES = 1 << 20
 
 
-def is_lack_of_room(error: BaseException) -> bool:
+def is_out_of_space(error: BaseException) -> bool:
     return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
 def is_full(folder: Path) -> bool:
     with suppress(OSError):
-        return disk_usage(folder).free < LEAST_ROOM
+        return disk_usage(folder).free < MIN_FREE_BYTES
     return False
 
 
-def no_room_in(folder: Path, hint: str) -> InfrastructureError:
+def disk_full_in(folder: Path, hint: str) -> InfrastructureError:
     return InfrastructureError(f"No room is left in {folder}.", Category.DISK_FULL, hint=hint)
+
+
+# MERGED Trouble with the disk, as an error that says what to do.
+def disk_full() -> InfrastructureError:
+    return disk_full_in(cache_root(), "Free some space, or set CUDAMATRIX_CACHE to a larger disk.")
+
+
+@contextmanager
+def translate_disk_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if is_out_of_space(error):
+            raise disk_full() from None
+        raise InfrastructureError(
+            f"Cannot copy the source: {error}. Check that the source can be read and {cache_root()} can be written."
+        ) from None

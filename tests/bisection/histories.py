@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from orchestrator.bisection.evidence import weigh
-from orchestrator.bisection.flakiness import with_confidence
+from orchestrator.bisection.evidence import weigh, with_confidence
 from orchestrator.bisection.model import Answer, Observation, Span, Trial
 from orchestrator.bisection.search import decide
 

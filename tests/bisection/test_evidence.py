@@ -8,11 +8,11 @@ from random import Random
 import pytest
 
 from orchestrator.bisection.evidence import weigh
+from orchestrator.bisection.failure import Target
 from orchestrator.bisection.model import Span, Trial
 from orchestrator.bisection.search import decide
-from orchestrator.bisection.target import Target
 from orchestrator.errors import Category
-from orchestrator.execution.judgement import stated
+from orchestrator.execution.verdict import make_diagnosis
 from orchestrator.store.records import Outcome
 from tests.bisection.histories import settle
 
@@ -105,5 +105,5 @@ def test_a_compile_error_must_be_seen_before_and_after_a_pass_of_the_bisects_own
 def test_a_smoke_step_that_launched_no_kernel_is_good_only_for_an_earlier_step(match):
     no_kernel = Outcome("cell", {}, "built", gpu="H100", reason="the smoke step launched no kernel")
     for stage, verdict in (("smoke", "skip"), ("check", "good")):
-        failure = Outcome("cell", {}, "fail", stage, diagnosis=stated(Category.UNKNOWN, "values differ"))
+        failure = Outcome("cell", {}, "fail", stage, diagnosis=make_diagnosis(Category.UNKNOWN, "values differ"))
         assert Target(failure, match, Path()).judge(no_kernel) == verdict

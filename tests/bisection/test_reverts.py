@@ -6,7 +6,7 @@ import pytest
 
 from orchestrator.bisection.model import Revert, Span
 from orchestrator.bisection.reverts import Reverts
-from orchestrator.sources.git_source import GitSource
+from orchestrator.sources.git.source import GitSource
 from orchestrator.support.activity import Activity
 from tests.bisection.histories import grow, settle
 from tests.helpers.project import Project

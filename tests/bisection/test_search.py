@@ -6,7 +6,7 @@ from random import Random
 
 import pytest
 
-from orchestrator.bisection.flakiness import with_confidence
+from orchestrator.bisection.evidence import with_confidence
 from orchestrator.bisection.model import Answer, Observation, Span
 from orchestrator.bisection.search import decide
 from tests.bisection.histories import History, grow, search

@@ -6,10 +6,10 @@ import subprocess
 import pytest
 
 from orchestrator.catalog.load import load_catalog
-from orchestrator.catalog.sm import Sm
+from orchestrator.catalog.versions import Sm
 from orchestrator.environments.toolchain import BASE_GLIBC, Toolchain
-from orchestrator.runtimes.conda.forge import CondaForge
-from orchestrator.runtimes.settings import read_settings
+from orchestrator.runtimes.conda.solver import CondaForge
+from orchestrator.runtimes.host_settings import read_settings
 from orchestrator.support.activity import Activity
 from orchestrator.support.files import remove_tree
 from tests.helpers.needs import require

@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 
-from orchestrator.runtimes.conda.forge import CondaForge
+from orchestrator.runtimes.conda.solver import CondaForge
+from orchestrator.runtimes.host_settings import read_settings
 from orchestrator.runtimes.local.host import host_glibc
-from orchestrator.runtimes.settings import read_settings
 from orchestrator.support.activity import Activity
 from tests.helpers.project import ROOT
 

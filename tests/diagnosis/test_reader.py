@@ -4,7 +4,7 @@ import tracemalloc
 
 import pytest
 
-from orchestrator.diagnosis import lines, sieve
+from orchestrator.diagnosis import lines, prefilter
 from orchestrator.diagnosis.reader import diagnose
 
 COMPILE = "src/a.cpp:3:5: error: 'x' was not declared in this scope"
@@ -230,7 +230,7 @@ def test_hints(log, words):
     ],
 )
 def test_a_flood_is_read_quickly_and_hides_nothing(monkeypatch, flood, rare, category):
-    monkeypatch.setattr(sieve, "FULL_READING_BYTES", 10_000)
+    monkeypatch.setattr(prefilter, "FULL_READING_BYTES", 10_000)
     many = "".join(map(flood.format, range(150_000)))
     # Errors after a fault cannot be told from its consequences, so the fault stands.
     log = many + rare + many[:200_000]

@@ -6,8 +6,7 @@ import subprocess
 
 import pytest
 
-from orchestrator.environments.dockerfile import instructions
-from orchestrator.environments.words import words
+from orchestrator.environments.dockerfile import instructions, words
 from orchestrator.errors import InputError
 
 VALUE = "a \"b\" 'c' $(touch made) `touch made` <touch made; \\ ) } # \\"

@@ -5,7 +5,7 @@ import pytest
 from orchestrator.errors import InputError
 from orchestrator.execution.plan import plan
 from orchestrator.matrix.load import load_matrix
-from orchestrator.runtimes.docker.context import Context
+from orchestrator.runtimes.docker.build_context import BuildContext
 from tests.sources.repositories import write
 
 
@@ -27,6 +27,6 @@ def test_what_a_template_names_is_sandboxed_too(folder, tag, name):
 
 
 def test_copy_follows_no_link_out_of_the_folder(folder):
-    context = Context(folder)
+    context = BuildContext(folder)
     assert [context.members(name) for name in ("../private", "link", "up/private", "up/*ate")] == [None] * 4
     assert context.members("near") == {"near": folder / "m.yaml"}

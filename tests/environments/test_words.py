@@ -1,6 +1,6 @@
 import pytest
 
-from orchestrator.environments.words import words
+from orchestrator.environments.dockerfile import words
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,8 @@ import io
 import pytest
 
 from orchestrator.diagnosis.reader import diagnose
-from orchestrator.execution.judgement import judge
 from orchestrator.execution.plan import plan
+from orchestrator.execution.verdict import judge
 from orchestrator.matrix.load import load_matrix
 from orchestrator.support.processes import Exit
 

@@ -1,6 +1,6 @@
 import re
 
-from orchestrator.matrix.identity import make_cell
+from orchestrator.matrix.model import make_cell
 
 
 def test_an_id_is_readable_and_ignores_axis_order():

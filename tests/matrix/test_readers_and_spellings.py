@@ -3,7 +3,7 @@
 import pytest
 
 from orchestrator.errors import InputError
-from orchestrator.execution.labels import check_labels_offline
+from orchestrator.execution.axis_usage import check_axes_are_used_offline
 
 
 @pytest.mark.parametrize(
@@ -25,10 +25,10 @@ def test_a_scan_of_the_environment_reads_every_axis(load, tmp_path, step, name, 
     (tmp_path / name).write_text(content)
     matrix = load(f"source: {{path: .}}\nmatrix: {{tile: [8, 16]}}\nbuild: |\n  {step}")
     if is_read:
-        assert check_labels_offline(matrix, tmp_path / "results") == []
+        assert check_axes_are_used_offline(matrix, tmp_path / "results") == []
     else:
         with pytest.raises(InputError, match="nothing reads the axis 'tile'"):
-            check_labels_offline(matrix, tmp_path / "results")
+            check_axes_are_used_offline(matrix, tmp_path / "results")
 
 
 def test_a_value_has_one_spelling_in_all_cells(labels):

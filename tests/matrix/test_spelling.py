@@ -28,7 +28,7 @@ OTHER = {
 @pytest.mark.parametrize("axis", SPELLINGS)
 def test_every_spelling_asks_for_the_same(load, axis):
     jobs = [job for value in SPELLINGS[axis] for job in plan(load(f"build: make\nmatrix: {{{axis}: {value}}}"))]
-    assert len({job.wish for job in jobs}) == 1
+    assert len({job.requested for job in jobs}) == 1
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ import pytest
 
 from orchestrator import api
 from orchestrator.errors import InputError
-from orchestrator.execution.context import Options
-from orchestrator.execution.labels import check_labels, check_labels_offline
+from orchestrator.execution.axis_usage import check_axes_are_used, check_axes_are_used_offline
+from orchestrator.execution.context import RunOptions
 from orchestrator.execution.runner import open_context
 from orchestrator.store.results import Results
 
@@ -23,7 +23,7 @@ def problem(local):
             local.write(name, content)
         (local.folder / "m.yaml").write_text(textwrap.dedent(text))
         try:
-            assert not check_labels_offline(api.load(local.folder / "m.yaml"), local.folder / "results")
+            assert not check_axes_are_used_offline(api.load(local.folder / "m.yaml"), local.folder / "results")
         except InputError as error:
             return str(error).replace(f"{local.folder}/", "")
         return ""
@@ -141,8 +141,8 @@ def test_one_commit_that_reads_the_axis_is_enough(local):
 
     def check(axes, only=(), ends=()):
         local.matrix(source={"git": "repo"}, matrix={"opt": [1, 2], **axes}, build="sh build.sh")
-        context = open_context(api.load(local.folder / "m.yaml", only), Results(local.folder / "results"), Options())
-        check_labels(context, pytest.fail, ends)
+        context = open_context(api.load(local.folder / "m.yaml", only), Results(local.folder / "results"), RunOptions())
+        check_axes_are_used(context, pytest.fail, ends)
 
     check({"commit": ["main", old]})
     check({"commit": ["main", old]}, only=["commit=main"])

@@ -10,7 +10,7 @@ from orchestrator.matrix.load import load_matrix
 from orchestrator.observers import libraries
 from orchestrator.observers.launches import read_launches
 from orchestrator.runtimes.docker.runtime import DockerRuntime
-from orchestrator.runtimes.settings import read_settings
+from orchestrator.runtimes.host_settings import read_settings
 from orchestrator.support.activity import Activity
 from tests.helpers import gpu
 from tests.helpers.needs import require_programs

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from orchestrator.diagnosis.reader import diagnose
 from orchestrator.diagnosis.rules import rulebook
-from orchestrator.reports.html.excerpts import excerpt
+from orchestrator.reports.html.details import excerpt
+from orchestrator.store.log_search import log_contains, log_matches
 from orchestrator.store.logs import CellLog
 from orchestrator.store.records import Outcome
-from orchestrator.store.searching import log_contains, log_matches
 
 EXAMPLES = [example.encode() for rule in rulebook().rules for example in rule.examples]
 ODD = [b"\r", b"\r\n", b"\n", b"\0", b"\x1b[31m", b"\x1b]", b"\xff\xfe", b"\xe2\x80", b"==> ", b"`", b"^", b"a/" * 600]

@@ -14,11 +14,11 @@ from orchestrator.diagnosis.model import Diagnosis
 from orchestrator.errors import Category, InputError
 from orchestrator.reports.changes import compare
 from orchestrator.reports.formats import FORMATS
-from orchestrator.reports.html import Entry, index_page
+from orchestrator.reports.html import IndexEntry, index_page
 from orchestrator.reports.model import Report
-from orchestrator.reports.public import public_text
+from orchestrator.reports.privacy import public_text
 from orchestrator.reports.terminal import print_report
-from orchestrator.store.finding import find_stored
+from orchestrator.store.lookup import find_stored
 from orchestrator.store.records import DeviceCode, Kernels, Outcome, Run
 
 
@@ -156,7 +156,7 @@ def test_a_step_that_only_one_run_has_is_neither_a_fix_nor_a_regression():
 
 @pytest.mark.parametrize(("summary", "look"), [("2 pass", "pass"), ("2 built", "built"), ("2 fail (known)", "known")])
 def test_only_a_pass_looks_like_one_in_the_index(summary, look):
-    page = index_page([Entry("run", "m", "2026", summary, "x", True)])
+    page = index_page([IndexEntry("run", "m", "2026", summary, "x", True)])
     assert page.count('class="status ') == page.count(f'class="status {look}"') > 0
 
 
@@ -194,6 +194,6 @@ def test_a_matrix_file_is_not_called_a_damaged_run(tmp_path):
 
 
 def test_against_is_not_ignored_for_a_bisect(monkeypatch):
-    monkeypatch.setattr("orchestrator.store.finding.find_stored", lambda *_: (SimpleNamespace(id="b"), None))
+    monkeypatch.setattr("orchestrator.store.lookup.find_stored", lambda *_: (SimpleNamespace(id="b"), None))
     with pytest.raises(InputError, match="b is a bisect"):
         report("b", against="previous")

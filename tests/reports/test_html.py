@@ -12,8 +12,8 @@ from playwright.sync_api import expect, sync_playwright
 from orchestrator.diagnosis.model import Diagnosis
 from orchestrator.errors import Category
 from orchestrator.reports.changes import compare
-from orchestrator.reports.html import Entry, bisect_page, index_page, run_page
-from orchestrator.reports.html.excerpts import MOST_LINES, excerpt
+from orchestrator.reports.html import IndexEntry, bisect_page, index_page, run_page
+from orchestrator.reports.html.details import MOST_LINES, excerpt
 from orchestrator.reports.model import Report
 from orchestrator.reports.svg import svg
 from orchestrator.store.bisects import Bisect, Change, Probe
@@ -168,7 +168,7 @@ def test_hostile_text_stays_text(visit, tmp_path):
     page = visit(run_page(replace(Report.of(run, tmp_path), comparison=comparison, logs_at="logs/")))
     page.click(".findings a")
     expect(page.locator("aside mark")).to_have_text(MARKUP + "\ufffd")
-    index = index_page([Entry("run", HOSTILE, HOSTILE, HOSTILE, "javascript:alert(1)", False)])
+    index = index_page([IndexEntry("run", HOSTILE, HOSTILE, HOSTILE, "javascript:alert(1)", False)])
     for each, scripts in ((page, 2), (visit(bisect_page(bisect_of(HOSTILE), tmp_path)), 1), (visit(index), 0)):
         text = each.inner_text("body")
         assert MARKUP in text and not set(text) & set("\x00\x1b")
@@ -196,7 +196,9 @@ def test_a_bisect_an_index_and_empty_pages(visit, tmp_path):
     expect(page.locator(".probes .status")).to_contain_text(["bad", "good"])
     expect(page.locator("main")).to_contain_text("Confidence: 99.9%")
     (tmp_path / "new.svg").write_bytes(svg(quickstart()).encode())
-    entries = [Entry("run", "demo", DATE, "8 pass", f"{name}.html", True, f"{name}.svg") for name in ("new", "old")]
+    entries = [
+        IndexEntry("run", "demo", DATE, "8 pass", f"{name}.html", True, f"{name}.svg") for name in ("new", "old")
+    ]
     page = visit(index_page(entries), allowed=["new.svg"])
     assert page.locator("img").evaluate("image => image.naturalWidth")
     expect(page.locator(".history li")).to_have_count(2)

@@ -7,7 +7,7 @@ import pytest
 from orchestrator.diagnosis.model import Diagnosis
 from orchestrator.errors import Category
 from orchestrator.reports.formats import render
-from orchestrator.reports.public import Privacy
+from orchestrator.reports.privacy import Privacy
 from orchestrator.store.bisects import Bisect, Probe
 from orchestrator.store.records import HostTrouble, Outcome, Run
 

@@ -14,9 +14,9 @@ import pytest
 
 from orchestrator import api
 from orchestrator.runtimes.conda.ccache import ccache_folder
-from orchestrator.runtimes.conda.forge import CondaForge
-from orchestrator.runtimes.settings import read_settings
-from orchestrator.sources.git_source import GitSource
+from orchestrator.runtimes.conda.solver import CondaForge
+from orchestrator.runtimes.host_settings import read_settings
+from orchestrator.sources.git.source import GitSource
 from orchestrator.support.activity import Activity
 from orchestrator.support.files import as_json, write_json
 from orchestrator.support.hashing import file_digest

@@ -12,7 +12,7 @@ from itertools import count, cycle
 import pytest
 
 from orchestrator.runtimes.docker.engine import OWNER_LABEL
-from orchestrator.store.bisects import Bisects
+from orchestrator.store.bisects import BisectStore
 from orchestrator.store.results import Results
 from orchestrator.support.files import replacing
 from orchestrator.support.owner import this_process
@@ -141,7 +141,7 @@ def test_a_killed_run_opens_and_no_cell_is_run_twice(in_docker, bystanders):
 
 @pytest.mark.parametrize("bystanders", [("shell", "doctor --hosts", "bisect")], indirect=True)
 def test_a_killed_bisect_goes_on_where_it_was(in_docker, bystanders):
-    store, finished, searches = Bisects(Results(in_docker.folder / "results")), {}, count()
+    store, finished, searches = BisectStore(Results(in_docker.folder / "results")), {}, count()
     commits = [in_docker.commit({"n": str(n), "state": "broken" if n >= 2 else "fine"}) for n in range(4)]
     command = (*BISECT, f"--good={commits[0]}", f"--bad={commits[-1]}")
 

@@ -3,8 +3,8 @@ import os
 import pytest
 
 from orchestrator.errors import InfrastructureError
-from orchestrator.sources import git
-from orchestrator.sources.unpacking import unpack
+from orchestrator.sources.git import command as git
+from orchestrator.sources.pypi.unpack import unpack
 from tests.sources.repositories import QUIET, Repo
 from tests.sources.server import GitServer
 

@@ -14,7 +14,7 @@ import pytest
 
 from benchmarks.oversized import ARCHIVES, GIB, empty_zip, header
 from orchestrator.errors import Interrupted
-from orchestrator.sources import tally, tars
+from orchestrator.sources.pypi import unpack
 from orchestrator.support.activity import Activity
 
 BOMBS = ARCHIVES["tar.gz"]
@@ -76,8 +76,8 @@ def test_the_limits_are_exact_for_any_tar(attempt, monkeypatch, seed):
     name = f"a.tar.{suffix}".rstrip(".")
 
     def within(files, size):
-        monkeypatch.setattr(tally, "MOST_MEMBERS", files)
-        monkeypatch.setattr(tally, "LARGEST", size)
+        monkeypatch.setattr(unpack, "MOST_MEMBERS", files)
+        monkeypatch.setattr(unpack, "LARGEST", size)
         said, written = attempt(buffer.getvalue(), name)
         assert len(written) == (0 if said else count)
         return not said
@@ -88,12 +88,12 @@ def test_the_limits_are_exact_for_any_tar(attempt, monkeypatch, seed):
 
 
 def test_extended_headers_without_end_are_refused(attempt, monkeypatch):
-    monkeypatch.setattr(tally, "LARGEST", 100_000)
+    monkeypatch.setattr(unpack, "LARGEST", 100_000)
     assert "more than" in attempt(gzip.compress(header("a") + header("b", type=tarfile.XGLTYPE) * 200))[0]
 
 
 def test_extended_headers_count_behind_a_sparse_file_too(attempt, monkeypatch):
-    monkeypatch.setattr(tally, "LARGEST", 100_000)
+    monkeypatch.setattr(unpack, "LARGEST", 100_000)
     long = header("b", 0, tarfile.PAX_FORMAT, pax_headers={"comment": "c" * 50_000})
     assert "more than" in attempt(header("a", type=tarfile.GNUTYPE_SPARSE) + long * 3, "a.tar")[0]
 
@@ -115,15 +115,15 @@ def test_measuring_can_be_cancelled_inside_a_file(attempt, first):
 
 
 def test_a_symbolic_link_does_not_hide_the_size_of_a_hard_one(attempt, monkeypatch):
-    monkeypatch.setattr(tally, "LARGEST", 10_000)
+    monkeypatch.setattr(unpack, "LARGEST", 10_000)
     links = header("a", type=tarfile.SYMTYPE, linkname="x") + header("b", type=tarfile.LNKTYPE, linkname="a") * 3
     said, written = attempt(header("a", 4096) + bytes(4096) + links, "a.tar")
     assert ("more than" in said, written) == (True, [])
 
 
 def test_a_size_in_a_pax_header_does_not_slow_the_count(attempt, monkeypatch):
-    monkeypatch.setattr(tally, "MOST_MEMBERS", 5)
-    monkeypatch.delattr(tars, "_counted")
+    monkeypatch.setattr(unpack, "MOST_MEMBERS", 5)
+    monkeypatch.delattr(unpack, "_counted")
     assert "5 files" in attempt(header("a", 0, tarfile.PAX_FORMAT, pax_headers={"size": "0"}) * 6, "a.tar")[0]
 
 
@@ -148,7 +148,7 @@ def test_a_zip_of_too_many_files_is_refused_before_they_are_listed(attempt, monk
     data = empty_zip(3)
     data = data[:-14] + claimed.to_bytes(2, "little") * 2 + data[-10:]
     assert len(attempt(data, "a.zip")[1]) == 3
-    monkeypatch.setattr(tally, "MOST_MEMBERS", 2)
+    monkeypatch.setattr(unpack, "MOST_MEMBERS", 2)
     monkeypatch.setattr(zipfile, "ZipFile", None)
     assert "or 2 files" in attempt(data, "a.zip")[0]
 

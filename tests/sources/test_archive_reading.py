@@ -14,8 +14,8 @@ import zipfile
 import pytest
 
 from benchmarks.oversized import GIB, empty_zip, header, pax_sparse_header, sparse_header, sparse_map_block
-from orchestrator.sources import tally, tars
-from orchestrator.sources.tar_stream import CHUNK
+from orchestrator.sources.pypi import unpack
+from orchestrator.sources.pypi.unpack import CHUNK
 
 MB = 1_000_000
 
@@ -142,14 +142,14 @@ def test_a_sparse_file_comes_out_whole_and_what_follows_is_skimmed(attempt, monk
         "",
         {name: (tmp_path / name).read_bytes() for name in names},
     )
-    monkeypatch.setattr(tally, "MOST_MEMBERS", 2)
-    monkeypatch.delattr(tars, "_counted")
+    monkeypatch.setattr(unpack, "MOST_MEMBERS", 2)
+    monkeypatch.delattr(unpack, "_counted")
     assert "or 2 files" in attempt(data)[0]
 
 
 @pytest.mark.parametrize("start", [sparse_header(9 * GIB), pax_sparse_header(9 * GIB, 0)], ids=["gnu", "pax"])
 def test_the_skim_counts_the_holes_of_a_huge_file(attempt, monkeypatch, start):
-    monkeypatch.delattr(tars, "_counted")
+    monkeypatch.delattr(unpack, "_counted")
     assert "more than 8 GiB" in attempt(start, "a.tar")[0]
 
 

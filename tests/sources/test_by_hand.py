@@ -9,13 +9,13 @@ from dataclasses import replace
 import pytest
 
 from orchestrator.diagnosis.reader import diagnose
-from orchestrator.execution.judgement import Verdict
-from orchestrator.execution.omissions import with_omissions
+from orchestrator.execution.missing_files import with_omissions
+from orchestrator.execution.verdict import Verdict
 from orchestrator.publishing.readme import update_readme
-from orchestrator.sources import folder_git
-from orchestrator.sources.folder import Use, snapshot_folder
-from orchestrator.sources.git_source import GitSource
-from orchestrator.store.logs import Place
+from orchestrator.sources.folder import git_copy
+from orchestrator.sources.folder.source import Use, snapshot_folder
+from orchestrator.sources.git.source import GitSource
+from orchestrator.store.logs import LogPosition
 from tests.helpers.needs import require
 from tests.sources.repositories import QUIET, Repo, contents, members, unpack, write
 
@@ -55,7 +55,7 @@ def judge(tmp_path_factory):
         if not done.returncode:
             return "pass", log.read_text()
         with log.open("rb") as file:
-            verdict = with_omissions(Verdict("fail", "build", diagnose(file)), snapshots, log, Place(0, 1))
+            verdict = with_omissions(Verdict("fail", "build", diagnose(file)), snapshots, log, LogPosition(0, 1))
         return verdict.status, verdict.diagnosis.hint if verdict.status == "error" else log.read_text()
 
     return judge
@@ -204,7 +204,7 @@ def test_a_subfolder_gets_the_commits_and_only_its_own_files(repo, cell):
 
 
 def test_a_large_history_comes_without_its_old_files(repo, cell, monkeypatch):
-    monkeypatch.setattr(folder_git, "WHOLE_HISTORY_LIMIT", 0)
+    monkeypatch.setattr(git_copy, "WHOLE_HISTORY_LIMIT", 0)
     repo.commit({"a": "1"})
     repo.git("tag", "v1")
     repo.commit({"a": "2"})

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from orchestrator.errors import Category, InfrastructureError
-from orchestrator.sources.folder import snapshot_files, snapshot_folder
+from orchestrator.sources.folder.source import snapshot_files, snapshot_folder
 from orchestrator.support.activity import Activity
 from orchestrator.support.hashing import file_digest
 from tests.sources.repositories import QUIET, Repo, contents, members, unpack, write

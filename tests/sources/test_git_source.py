@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from orchestrator.errors import Category, InfrastructureError
-from orchestrator.sources.git_source import GitSource
+from orchestrator.sources.git.source import GitSource
 from tests.sources.repositories import QUIET, Repo, contents, git, members, unpack, write
 
 

@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from orchestrator.exporting.untracked import untracked
-from orchestrator.sources.folder import snapshot_folder
+from orchestrator.exporting.source import untracked
+from orchestrator.sources.folder.source import snapshot_folder
 from tests.helpers.needs import require
 from tests.sources.repositories import QUIET, members, unpack, write
 

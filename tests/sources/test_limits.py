@@ -4,9 +4,9 @@ import time
 import pytest
 
 from orchestrator.errors import InfrastructureError
-from orchestrator.sources.checkout import Checkout
-from orchestrator.sources.folder import snapshot_folder
-from orchestrator.sources.git_source import GitSource
+from orchestrator.sources.folder.source import snapshot_folder
+from orchestrator.sources.git.checkout import Checkout
+from orchestrator.sources.git.source import GitSource
 from tests.sources.repositories import QUIET, contents, write
 
 

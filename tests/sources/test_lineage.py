@@ -4,8 +4,8 @@ import shutil
 import pytest
 
 from orchestrator.errors import Category, InfrastructureError, InputError
-from orchestrator.sources.git_source import GitSource
-from orchestrator.sources.lineage import CommitNote, Lineage
+from orchestrator.sources.git.history import CommitNote, Lineage
+from orchestrator.sources.git.source import GitSource
 from tests.sources.repositories import QUIET, contents, git, unpack, write
 
 

@@ -2,7 +2,7 @@
 
 import base64
 
-from orchestrator.sources.git_source import GitSource
+from orchestrator.sources.git.source import GitSource
 from tests.sources.repositories import QUIET
 from tests.sources.server import PASSWORD
 

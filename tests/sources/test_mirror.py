@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from orchestrator.errors import Category, InfrastructureError, Interrupted
-from orchestrator.sources.git_source import GitSource
+from orchestrator.sources.git.source import GitSource
 from orchestrator.support.activity import Activity
 from tests.sources.repositories import QUIET, contents, git, unpack, write
 from tests.sources.server import PASSWORD

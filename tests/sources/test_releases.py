@@ -11,10 +11,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from orchestrator.errors import Category, InfrastructureError, Interrupted
-from orchestrator.runtimes.settings import Settings, read_settings
-from orchestrator.sources import tally
-from orchestrator.sources.index_client import is_secure
-from orchestrator.sources.release_source import ReleaseSource
+from orchestrator.runtimes.host_settings import HostSettings, read_settings
+from orchestrator.sources.pypi import unpack
+from orchestrator.sources.pypi.index import is_secure
+from orchestrator.sources.pypi.source import ReleaseSource
 from orchestrator.support.activity import Activity
 from orchestrator.support.cache import cache_root
 from tests.helpers.index import certificate, serving, wheel
@@ -44,7 +44,7 @@ def sdist(version, files=None, suffix="tar.gz", extra=()):
 
 
 def source(url, paths=(), bundle=b"", refresh=False, **variables):
-    return ReleaseSource("My.Ext", paths, Settings({"PIP_INDEX_URL": url, **variables}, bundle), refresh=refresh)
+    return ReleaseSource("My.Ext", paths, HostSettings({"PIP_INDEX_URL": url, **variables}, bundle), refresh=refresh)
 
 
 def contents(releases, release="1.0"):
@@ -254,7 +254,7 @@ def test_an_unsafe_archive_is_refused(on_disk, tmp_path, members):
 def test_a_cut_an_unsafe_zip_and_a_huge_archive_are_refused(on_disk, monkeypatch):
     assert "Cannot unpack" in str(failure(on_disk({name: data[:-6] for name, data in sdist("1.0").items()})))
     assert "outside" in str(failure(on_disk(sdist("2.0", {"../../out": ""}, "zip")), "2.0"))
-    monkeypatch.setattr(tally, "LARGEST", 1000)
+    monkeypatch.setattr(unpack, "LARGEST", 1000)
     assert "more than" in str(failure(on_disk(sdist("3.0", {"a": "0" * 1001})), "3.0"))
 
 

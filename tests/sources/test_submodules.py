@@ -4,8 +4,8 @@ import shutil
 import pytest
 
 from orchestrator.errors import InfrastructureError
-from orchestrator.sources.git_source import GitSource
-from orchestrator.sources.locations import resolve_url
+from orchestrator.sources.git.source import GitSource
+from orchestrator.sources.git.urls import resolve_url
 from tests.sources.repositories import QUIET, Repo, contents, git, members, unpack
 
 

@@ -5,11 +5,11 @@ import tracemalloc
 import pytest
 
 from orchestrator.errors import InfrastructureError
-from orchestrator.publishing import logs as published
-from orchestrator.reports.public import Privacy
+from orchestrator.publishing import site as published
+from orchestrator.reports.privacy import Privacy
+from orchestrator.store.log_search import log_contains
 from orchestrator.store.logs import CellLog
-from orchestrator.store.searching import log_contains
-from orchestrator.support import answers
+from orchestrator.support import activity
 
 FLOOD = "printf 'compiling part %d\\n' {1..9000}"
 ERROR = "a.c:1:1: error: 'foo' undeclared"
@@ -72,6 +72,6 @@ def test_a_search_ignores_each_code_that_the_diagnosis_ignores(tmp_path):
 
 
 def test_an_endless_answer_is_an_error(monkeypatch):
-    monkeypatch.setattr(answers, "LONGEST", 10)
+    monkeypatch.setattr(activity, "LONGEST", 10)
     with pytest.raises(InfrastructureError, match="printed over 10 bytes"):
-        answers.Answer().extend(b"x" * 11)
+        activity.BoundedBuffer().extend(b"x" * 11)

@@ -7,9 +7,9 @@ import pytest
 
 from orchestrator.diagnosis.findings import Finding, Neighbour
 from orchestrator.diagnosis.model import Diagnosis
-from orchestrator.execution.keys import result_keys
-from orchestrator.matrix.identity import make_cell
+from orchestrator.execution.result_cache import result_keys
 from orchestrator.matrix.load import load_matrix
+from orchestrator.matrix.model import make_cell
 from orchestrator.runtimes.gpus import Gpu
 from orchestrator.sources.snapshot import Snapshot
 from orchestrator.store.bisects import Bisect, Change, Probe

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from orchestrator.errors import InputError
-from orchestrator.store.bisects import Bisects
+from orchestrator.store.bisects import BisectStore
 from orchestrator.store.records import Outcome
 from orchestrator.store.results import Results
 from orchestrator.support.files import RESULTS_MARKER
@@ -64,12 +64,12 @@ def test_a_run_that_ends_while_it_is_read_loses_no_cell(tmp_path, monkeypatch):
 def test_a_finished_record_is_synced_with_its_folders_and_single_cells_are_not(tmp_path, monkeypatch):
     results, sync, synced = Results(tmp_path / "results"), os.fsync, []
     monkeypatch.setattr(os, "fsync", lambda descriptor: (synced.append(os.fstat(descriptor).st_ino), sync(descriptor)))
-    run, bisect = results.begin("m", ("build",), ("a",)), Bisects(results).begin("request", "m", "x", "1", "2")
+    run, bisect = results.begin("m", ("build",), ("a",)), BisectStore(results).begin("request", "m", "x", "1", "2")
     synced.clear()
     results.record(run, Outcome("a", {}, "pass"))
     assert not synced
     results.end(run, finished=True)
-    Bisects(results).finish(bisect)
+    BisectStore(results).finish(bisect)
     for record in (f"results/runs/{run.id}/run.json", f"results/bisects/{bisect.id}/bisect.json"):
         assert {(tmp_path / path).stat().st_ino for path in (record, *Path(record).parents)} <= set(synced)
 
@@ -79,7 +79,7 @@ def test_git_shows_a_projects_own_results_and_not_ours(tmp_path):
     results = Results(tmp_path / "results")
     run = results.begin("m", ("build",), ("a",))
     results.supersede("inputs", Outcome("a", {}, "pass"), [])
-    Bisects(results).finish(Bisects(results).begin("request", "m", "x", "1", "2"))
+    BisectStore(results).finish(BisectStore(results).begin("request", "m", "x", "1", "2"))
     (own := tmp_path / "results/runs/9/run.json").parent.mkdir()
     own.write_text('{"loss": 0.1}')
     status = subprocess.check_output(["git", "status", "--porcelain", "-uall"], cwd=tmp_path, text=True)

@@ -10,7 +10,7 @@ from xml.sax.saxutils import quoteattr
 
 import pytest
 
-from orchestrator.runtimes.settings import read_settings
+from orchestrator.runtimes.host_settings import read_settings
 from orchestrator.support.redaction import Redactor
 from tests.helpers.needs import require
 

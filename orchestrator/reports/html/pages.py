@@ -15,14 +15,13 @@ from urllib.parse import quote
 import jinja2
 from markupsafe import Markup
 
-from orchestrator.reports import words
+from orchestrator.reports import wording
 from orchestrator.reports.bisect import evidence, headline, short
-from orchestrator.reports.html.details import details
-from orchestrator.reports.html.excerpts import excerpt, plain
+from orchestrator.reports.html.details import details, excerpt, plain
 from orchestrator.reports.model import Report
 from orchestrator.reports.pivot import shortened
-from orchestrator.reports.public import Privacy
-from orchestrator.reports.words import look
+from orchestrator.reports.privacy import Privacy
+from orchestrator.reports.wording import look
 from orchestrator.store.bisects import Bisect
 from orchestrator.store.records import Outcome
 from orchestrator.support.text import printable
@@ -31,7 +30,7 @@ _PACKAGE = "orchestrator.reports.html"
 
 
 @dataclass(frozen=True)
-class Entry:
+class IndexEntry:
     """A page of a site. `href`, and `grid` for a run's SVG table, are relative to the index."""
 
     kind: Literal["run", "bisect"]
@@ -54,7 +53,7 @@ class Entry:
             return "built", "\u25cb", "built, not all seen to run"
         if self.partial:
             return "skip", "\u2013", "some cells only"
-        if self.kind == "run" and words.BUILD_ONLY in self.summary:
+        if self.kind == "run" and wording.BUILD_ONLY in self.summary:
             return "pass", "\u2713", "builds"
         return "pass", "\u2713", "as expected" if self.kind == "run" else "answered"
 
@@ -65,9 +64,9 @@ def run_page(report: Report) -> str:
     axes = (*layout.row_axes, *layout.column_axes)
     values = {axis: list(dict.fromkeys(cell.axes.get(axis) for cell in cells)) for axis in axes}
     filters = {axis: each for axis, each in values.items() if len(each) > 1}
-    examples = {words.status_word(cell): cell for cell in cells}
-    counts = Counter(map(words.status_word, cells))
-    order = list(words.MEANINGS)
+    examples = {wording.status_word(cell): cell for cell in cells}
+    counts = Counter(map(wording.status_word, cells))
+    order = list(wording.MEANINGS)
     statuses = sorted(examples, key=lambda word: (order.index(word.removesuffix(" (unexpected)")), word))
     return _page(
         "run",
@@ -78,8 +77,8 @@ def run_page(report: Report) -> str:
         findings=_findings(report),
         filters=filters,
         statuses=[(examples[word], counts[word]) for word in statuses],
-        notes=words.notes(report.run),
-        legend=words.legend(report.run),
+        notes=wording.notes(report.run),
+        legend=wording.legend(report.run),
         details=Markup(details(report, filters)),
     )
 
@@ -102,9 +101,9 @@ def bisect_page(bisect: Bisect, results: Path) -> str:
     )
 
 
-def index_page(entries: Sequence[Entry], tables: Mapping[str, Entry] | None = None) -> str:
+def index_page(entries: Sequence[IndexEntry], tables: Mapping[str, IndexEntry] | None = None) -> str:
     """`entries` are newest first. At the top, each matrix has its entry in `tables`, or else its newest run."""
-    latest: dict[str, Entry] = {}
+    latest: dict[str, IndexEntry] = {}
     for entry in entries:
         if entry.kind == "run":
             latest.setdefault(entry.name, (tables or {}).get(entry.name, entry))
@@ -162,9 +161,9 @@ def _templates() -> jinja2.Environment:
     environment.filters |= {
         "plain": plain,
         "shortened": shortened,
-        "duration": words.duration,
-        "word": words.status_word,
-        "sign": words.status_sign,
+        "duration": wording.duration,
+        "word": wording.status_word,
+        "sign": wording.status_sign,
         "look": look,
         "relative": lambda path: quote(printable(path).lstrip("/")),
         "moment": lambda date: date.replace("T", " ")[:16] + " UTC" * ("T" in date),

@@ -6,7 +6,7 @@ import tarfile
 from pathlib import Path
 
 from orchestrator.environments.toolchain import BASE_PREFIX, PREFIX
-from orchestrator.runtimes.conda.forge import CondaForge, Lock
+from orchestrator.runtimes.conda.solver import CondaForge, Lock
 from orchestrator.support.activity import Activity
 from orchestrator.support.cache import scratch_folder
 from orchestrator.support.files import remove_tree

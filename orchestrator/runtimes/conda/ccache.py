@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 from orchestrator.errors import InfrastructureError
-from orchestrator.runtimes.conda.forge import CondaForge
+from orchestrator.runtimes.conda.solver import CondaForge
 from orchestrator.support.activity import Activity
 from orchestrator.support.cache import cache_folder, locked, scratch_folder
 from orchestrator.support.files import read_cached_json, write_json

@@ -8,9 +8,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from orchestrator.environments.dockerfile import Instruction, instructions
+from orchestrator.environments.dockerfile import BadWord, Instruction, expand, instructions, words
 from orchestrator.environments.recipe import TARGET_ARGUMENT, Recipe
-from orchestrator.environments.words import BadWord, expand, words
 from orchestrator.errors import InfrastructureError
 from orchestrator.runtimes.docker.engine import Engine
 from orchestrator.runtimes.docker.images import Images

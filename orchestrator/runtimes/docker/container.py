@@ -17,12 +17,10 @@ from docker.types import LogConfig, Mount
 
 from orchestrator.errors import HostLost, InfrastructureError
 from orchestrator.runtimes import shell
-from orchestrator.runtimes.docker import borrowed
-from orchestrator.runtimes.docker.attached import run_attached
+from orchestrator.runtimes.docker import injected_settings
 from orchestrator.runtimes.docker.engine import OWNER_LABEL, Engine, faults
-from orchestrator.runtimes.docker.streams import Stream
-from orchestrator.support.activity import Activity, deadline
-from orchestrator.support.answers import Answer
+from orchestrator.runtimes.docker.streams import Stream, run_attached
+from orchestrator.support.activity import Activity, BoundedBuffer, deadline
 from orchestrator.support.owner import this_process
 from orchestrator.support.processes import Exit
 
@@ -45,7 +43,7 @@ class Spec:
 
     image: str
     lifetime: float
-    loan: borrowed.Borrowed | None = None
+    loan: injected_settings.InjectedSettings | None = None
     folder: str | None = None
     gpu: GpuRequest = field(default_factory=GpuRequest)
     mounts: tuple[Mount, ...] = ()
@@ -62,7 +60,7 @@ class Container:
             with faults():
                 self._create()
                 if self.spec.loan:
-                    self._engine.api.put_archive(self._name, borrowed.FOLDER, self.spec.loan.archive)
+                    self._engine.api.put_archive(self._name, injected_settings.FOLDER, self.spec.loan.archive)
                 self._engine.api.start(self._name)
         except BaseException:
             self.__exit__()
@@ -96,7 +94,7 @@ class Container:
 
     def read(self, path: str) -> bytes:
         """The engine reads it, so the container need not be running."""
-        packed = Answer()
+        packed = BoundedBuffer()
         with faults():
             try:
                 for chunk in self._engine.api.get_archive(self._name, path)[0]:
@@ -123,7 +121,7 @@ class Container:
         if code == 0 or timed_out:
             return Exit(code, timed_out)
         # Also proves that the container is still there: if it is not, the exit code says nothing about the command.
-        counters = Answer()
+        counters = BoundedBuffer()
         reader = ["/bin/sh", "-c", 'for file; do while read -r line; do echo "$line"; done <"$file"; done', "sh"]
         self._execute([*reader, *shell.OOM_COUNTERS], replace(activity, write=counters.extend), {}, 300, "")
         return Exit(code, out_of_memory=shell.oom_kills(bytes(counters)) > 0)
@@ -135,7 +133,7 @@ class Container:
             return self._exit_code(execution)
 
     def output(self, script: str, activity: Activity) -> str:
-        said = Answer()
+        said = BoundedBuffer()
         self._execute(["/bin/sh", "-c", script], replace(activity, write=said.extend), {}, 120, "")
         return said.decode(errors="replace")
 
@@ -155,7 +153,7 @@ class Container:
             gpu = GpuRequest("all", {"runtime": "nvidia"})
         host_config = api.create_host_config(
             network_mode=self._engine.network,
-            mounts=[*spec.mounts, *([Mount(borrowed.FOLDER, None)] if spec.loan else [])],
+            mounts=[*spec.mounts, *([Mount(injected_settings.FOLDER, None)] if spec.loan else [])],
             log_config=LogConfig(type="none"),
             mem_limit=memory,
             memswap_limit=memory,  # a compiler that swaps takes hours to fail

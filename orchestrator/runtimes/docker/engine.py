@@ -1,28 +1,57 @@
 """The connection to one Docker engine, and what its faults mean."""
 
 import errno
+import io
 import os
 import re
 import ssl
+import tarfile
 import threading
+import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.client import HTTPException
 from typing import Any
 
 import urllib3
 from docker.constants import MINIMUM_DOCKER_API_VERSION
 from docker.errors import APIError, DockerException, NotFound
+from docker.types import Mount
 
 from orchestrator.errors import Category, HostLost, InfrastructureError
-from orchestrator.runtimes.api import PATIENCE, Host
-from orchestrator.runtimes.docker.address import Address, callers_address
-from orchestrator.runtimes.docker.link import Link
-from orchestrator.runtimes.docker.tegra import jetson_behind
-from orchestrator.runtimes.faults import fault_from
-from orchestrator.runtimes.jetson import Jetson, this_jetson
+from orchestrator.runtimes.base import HOST_TIMEOUT_SECONDS, Host
+from orchestrator.runtimes.docker.connection import Address, Link, callers_address
+from orchestrator.runtimes.install_errors import fault_from
+from orchestrator.runtimes.jetson import CHIP_FILE, RELEASE_FILE, Jetson, read_jetson, this_jetson
 from orchestrator.support.hashing import digest
 from orchestrator.support.owner import this_process
+
+# MERGED Reads, through an engine alone, the two files that tell which Jetson its host is.
+_EMPTY_IMAGE = "cudamatrix/empty"
+
+
+def jetson_behind(api: Any, labels: dict[str, str], root: str = "") -> Jetson | None:
+    release = _host_file(api, f"{root}/{RELEASE_FILE}", labels)
+    return read_jetson(release, _host_file(api, f"{root}/{CHIP_FILE}", labels)) if release else None
+
+
+def _host_file(api: Any, path: str, labels: dict[str, str]) -> bytes:
+    """From a container that is never started, so nothing need be pulled. Empty if there is no such file."""
+    if not api.images(_EMPTY_IMAGE):
+        api.import_image_from_data(bytes(2 * tarfile.BLOCKSIZE), repository=_EMPTY_IMAGE)
+    config = api.create_host_config(mounts=[Mount("/file", path, "bind", read_only=True)])
+    name = f"cudamatrix-{uuid.uuid4().hex[:16]}"
+    try:
+        api.create_container(_EMPTY_IMAGE, "none", name=name, labels=labels, host_config=config)
+        with tarfile.open(fileobj=io.BytesIO(b"".join(api.get_archive(name, "/file")[0]))) as tar:
+            content = tar.extractfile("file")
+            return content.read() if content else b""
+    except (APIError, tarfile.TarError):
+        return b""
+    finally:
+        with suppress(APIError):
+            api.remove_container(name, force=True)
+
 
 OWNER_LABEL = "cudamatrix.owner"
 
@@ -40,7 +69,7 @@ class Engine:
         self.is_local = "unix://" in address.url
         self._local = threading.local()
         try:
-            wait = min(address.timeout, PATIENCE)
+            wait = min(address.timeout, HOST_TIMEOUT_SECONDS)
             self._version: str = self.link.client(MINIMUM_DOCKER_API_VERSION, wait).version(False)["ApiVersion"]
             self.info: dict[str, Any] = self.link.client(self._version, wait).info()
         except Exception as error:  # each transport has exceptions of its own

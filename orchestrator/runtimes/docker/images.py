@@ -8,12 +8,33 @@ from docker.types import CancellableStream
 from docker.utils import parse_repository_tag
 
 from orchestrator.errors import Category, InfrastructureError
-from orchestrator.runtimes.api import INSTALL_TIMEOUT
+from orchestrator.runtimes.base import INSTALL_TIMEOUT
+from orchestrator.runtimes.docker.container import Container, Spec
 from orchestrator.runtimes.docker.engine import Engine, engine_fault, faults
 from orchestrator.runtimes.docker.uploads import DOCKER_ARCHITECTURES
 from orchestrator.support.activity import Activity, deadline
+from orchestrator.support.cache import cache_folder, locked
+from orchestrator.support.files import read_sealed, write_sealed
+from orchestrator.support.hashing import digest
 from orchestrator.support.once import Once
 from orchestrator.support.retries import with_retries
+
+# MERGED Questions that an image always answers in the same way.
+_END = "cudamatrix: end of answer"
+
+
+def ask_image(engine: Engine, image: str, script: str, activity: Activity) -> str:
+    """What a script prints in the image with this id. Only a whole answer is kept."""
+    key = digest(image, script, str(engine.host.jetson))
+    path = cache_folder("answers") / f"{key}.json"
+    with locked(key, activity):
+        if not isinstance(said := read_sealed(path), str):
+            with Container(engine, Spec(image, 0)) as container:
+                said = container.output(f"{script}; echo {_END}", activity)
+            if _END in said:
+                write_sealed(path, said)
+    return said
+
 
 _REMEDIES = (
     "Check the tag, and `docker login` for a private image. NVIDIA deletes old tags: "

@@ -9,13 +9,13 @@ from orchestrator.environments.recipe import APEX_ARCHIVE, Recipe
 from orchestrator.environments.toolchain import BASE_ARCHIVE, BASE_GLIBC, TOOLCHAIN_ARCHIVE
 from orchestrator.errors import Category, InfrastructureError
 from orchestrator.runtimes.conda import archives
-from orchestrator.runtimes.conda.forge import CondaForge, Lock
-from orchestrator.runtimes.docker.context import Context
+from orchestrator.runtimes.conda.solver import CondaForge, Lock
+from orchestrator.runtimes.docker.build_context import BuildContext
 from orchestrator.runtimes.docker.engine import Engine
-from orchestrator.runtimes.docker.questions import ask_image
+from orchestrator.runtimes.docker.images import ask_image
 from orchestrator.sources.archive import find_or_pack
-from orchestrator.sources.faults import reporting_disk_faults
 from orchestrator.support.activity import Activity
+from orchestrator.support.disks import translate_disk_errors
 from orchestrator.support.hashing import digest
 
 # Part of each archive's address. Raise it when the same packages are laid out differently.
@@ -78,8 +78,8 @@ class Inputs:
 
 
 def _beside_template(pattern: str, folder: Path | None, activity: Activity) -> Input:
-    with reporting_disk_faults():
-        members = Context(folder).members(pattern) if folder else None
+    with translate_disk_errors():
+        members = BuildContext(folder).members(pattern) if folder else None
         if members is None:
             raise InfrastructureError(
                 f"The Dockerfile copies {pattern!r}, which is not in the template's folder.",

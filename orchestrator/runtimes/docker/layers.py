@@ -9,29 +9,28 @@ from pathlib import Path
 from orchestrator.environments.installs import CACHE_OPTION
 from orchestrator.errors import InfrastructureError
 from orchestrator.runtimes import pip_cache
-from orchestrator.runtimes.api import INSTALL_TIMEOUT
-from orchestrator.runtimes.docker import downloads
-from orchestrator.runtimes.docker.borrowed import Borrowed
-from orchestrator.runtimes.docker.claims import REPOSITORY, claim
+from orchestrator.runtimes.base import INSTALL_TIMEOUT
+from orchestrator.runtimes.docker import volumes
+from orchestrator.runtimes.docker.build_context import IGNORE_FILE
+from orchestrator.runtimes.docker.cleanup import REPOSITORY, claim
 from orchestrator.runtimes.docker.container import Container, Spec
-from orchestrator.runtimes.docker.context import IGNORE_FILE
 from orchestrator.runtimes.docker.engine import OWNER_LABEL, Engine
 from orchestrator.runtimes.docker.images import events
+from orchestrator.runtimes.docker.injected_settings import InjectedSettings
 from orchestrator.runtimes.docker.inputs import Input
 from orchestrator.runtimes.docker.uploads import image_on_top, tar_stream
-from orchestrator.runtimes.faults import must_succeed
+from orchestrator.runtimes.install_errors import must_succeed
 from orchestrator.support.activity import Activity
-from orchestrator.support.cache import locked, scratch_folder
+from orchestrator.support.cache import locked, scratch_folder, visit
 from orchestrator.support.hashing import digest
 from orchestrator.support.once import Once
 from orchestrator.support.retries import with_retries
-from orchestrator.support.usage import visit
 
 _DOCKERFILE = ".cudamatrix.Dockerfile"
 
 
 class Layers:
-    def __init__(self, engine: Engine, loan: Borrowed, *, refresh: bool) -> None:
+    def __init__(self, engine: Engine, loan: InjectedSettings, *, refresh: bool) -> None:
         self._engine = engine
         self._loan = loan
         self._refresh = refresh
@@ -59,14 +58,14 @@ class Layers:
         given = {"MAX_JOBS": str(self._engine.host.compilers), **variables}
 
         def run(tag: str, is_cached: bool, activity: Activity) -> None:
-            mounts = (downloads.mount(),) if is_cached else ()
+            mounts = (volumes.pip_mount(),) if is_cached else ()
             with Container(self._engine, Spec(parent, INSTALL_TIMEOUT, self._loan, mounts=mounts)) as container:
-                lent = given | (downloads.lend(container) if is_cached else {})
+                lent = given | (volumes.lend(container) if is_cached else {})
                 must_succeed(
                     lambda inner: container.run(command, inner, variables=lent, timeout=INSTALL_TIMEOUT), activity
                 )
                 if is_cached:
-                    downloads.record_size(self._engine, container, activity)
+                    volumes.record_size(self._engine, container, activity)
                 activity.progress("saving the layer")
                 container.commit(tag, [f'LABEL {OWNER_LABEL}=""', 'CMD ["/bin/sh"]'])
 

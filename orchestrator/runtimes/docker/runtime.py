@@ -9,29 +9,27 @@ from typing import Any
 from orchestrator.environments.recipe import Recipe
 from orchestrator.errors import InfrastructureError
 from orchestrator.runtimes import shell
-from orchestrator.runtimes.api import Environment, Places, Readiness, Runtime, Workspace
+from orchestrator.runtimes.base import CellPaths, Environment, Readiness, Runtime, Workspace
 from orchestrator.runtimes.conda.ccache import ccache_folder
-from orchestrator.runtimes.conda.forge import CondaForge
-from orchestrator.runtimes.docker import gpu_routes, kept, objects
-from orchestrator.runtimes.docker.address import Address
-from orchestrator.runtimes.docker.borrowed import borrow
+from orchestrator.runtimes.conda.solver import CondaForge
+from orchestrator.runtimes.docker import cleanup, gpus, volumes
 from orchestrator.runtimes.docker.builder import Build
+from orchestrator.runtimes.docker.connection import Address
 from orchestrator.runtimes.docker.container import Container, GpuRequest, Spec
 from orchestrator.runtimes.docker.engine import Engine, faults
-from orchestrator.runtimes.docker.images import Images
+from orchestrator.runtimes.docker.images import Images, ask_image
+from orchestrator.runtimes.docker.injected_settings import borrow
 from orchestrator.runtimes.docker.inputs import Inputs
 from orchestrator.runtimes.docker.layers import Layers
-from orchestrator.runtimes.docker.questions import ask_image
-from orchestrator.runtimes.faults import must_succeed
 from orchestrator.runtimes.gpus import Gpu, GpuSurvey
-from orchestrator.runtimes.settings import Settings
+from orchestrator.runtimes.host_settings import HostSettings
+from orchestrator.runtimes.install_errors import must_succeed
 from orchestrator.support.activity import Activity
-from orchestrator.support.cache import cache_folder
+from orchestrator.support.cache import CacheEntry, cache_folder, visit
 from orchestrator.support.files import read_cached_json, write_json
 from orchestrator.support.hashing import digest
 from orchestrator.support.once import Once
 from orchestrator.support.processes import Exit
-from orchestrator.support.usage import Entry, visit
 
 _OWN_FOLDER = "/cudamatrix"
 WORK_FOLDER = f"{_OWN_FOLDER}/work"
@@ -40,7 +38,7 @@ WORK_FOLDER = f"{_OWN_FOLDER}/work"
 class DockerRuntime(Runtime):
     name = "docker"
 
-    def __init__(self, settings: Settings, address: Address | None = None, *, refresh: bool = False) -> None:
+    def __init__(self, settings: HostSettings, address: Address | None = None, *, refresh: bool = False) -> None:
         self._engine = Engine(address)
         self.host = self._engine.host
         self.settings = settings
@@ -48,7 +46,7 @@ class DockerRuntime(Runtime):
         self._forge = CondaForge(self.host.architecture, settings, refresh=refresh)
         self._images = Images(self._engine, refresh=refresh)
         self._layers = Layers(self._engine, self._loan, refresh=refresh)
-        self._probe = gpu_routes.GpuProbe(self._engine)
+        self._probe = gpus.GpuProbe(self._engine)
         self._environments: Once[Environment] = Once()
         self._answers: Once[str] = Once()
 
@@ -104,9 +102,9 @@ class DockerRuntime(Runtime):
     def ccache(self, environment: Environment, activity: Activity) -> str:
         def stock() -> str:
             folder = ccache_folder(self._forge, self.host.architecture, activity)
-            return objects.stock(self._engine, environment.location, folder, activity)
+            return volumes.stock(self._engine, environment.location, folder, activity)
 
-        return self._answers.get(objects.FOLDER, stock)
+        return self._answers.get(volumes.FOLDER, stock)
 
     @contextmanager
     def open(
@@ -119,8 +117,8 @@ class DockerRuntime(Runtime):
     ) -> Iterator[Workspace]:
         visit.has_built = True
         user = self._config(environment.location).get("User")
-        request = gpu_routes.request(gpu.route, gpu) if gpu else GpuRequest()
-        mounts = (objects.mount(),) if environment.ccache else ()
+        request = gpus.request(gpu.route, gpu) if gpu else GpuRequest()
+        mounts = (volumes.ccache_mount(),) if environment.ccache else ()
         spec = Spec(environment.location, lifetime, self._loan, WORK_FOLDER, request, mounts)
         with Container(self._engine, spec) as container:
             for archive in archives:
@@ -138,16 +136,16 @@ class DockerRuntime(Runtime):
                         self._engine.api.remove_image(workspace.snapshot, force=True, noprune=True)
 
     def remove_leftovers(self) -> None:
-        kept.remove_strays(self._engine)
-        for entry in kept.leftovers(self._engine):
+        cleanup.remove_strays(self._engine)
+        for entry in cleanup.leftovers(self._engine):
             if entry.remove:
                 entry.remove()
 
-    def limited(self) -> list[Entry]:
-        return kept.KeptImages(self._engine).entries() + kept.pip_downloads(self._engine)
+    def limited(self) -> list[CacheEntry]:
+        return cleanup.KeptImages(self._engine).entries() + cleanup.pip_downloads(self._engine)
 
     def close(self) -> None:
-        kept.remove_strays(self._engine)
+        cleanup.remove_strays(self._engine)
         self._engine.link.close()
 
     def _record(self, recipe: Recipe) -> Path:
@@ -169,8 +167,8 @@ class DockerRuntime(Runtime):
 
 class _Workspace(Workspace):
     # Cells of any user share the objects.
-    places = Places(
-        WORK_FOLDER, f"{_OWN_FOLDER}/compilers", f"{_OWN_FOLDER}/observers", f"{objects.FOLDER}/objects", "000"
+    paths = CellPaths(
+        WORK_FOLDER, f"{_OWN_FOLDER}/compilers", f"{_OWN_FOLDER}/observers", f"{volumes.FOLDER}/objects", "000"
     )
 
     def __init__(self, engine: Engine, container: Container) -> None:
@@ -200,6 +198,6 @@ class _Workspace(Workspace):
 
     @contextmanager
     def on_gpu(self, gpu: Gpu, activity: Activity) -> Iterator[Workspace]:
-        spec = replace(self._container.spec, image=self.snapshot, gpu=gpu_routes.request(gpu.route, gpu))
+        spec = replace(self._container.spec, image=self.snapshot, gpu=gpus.request(gpu.route, gpu))
         with Container(self._engine, spec) as container:
             yield _Workspace(self._engine, container)

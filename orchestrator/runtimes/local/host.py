@@ -6,19 +6,39 @@ import platform
 import shutil
 import socket
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib.metadata import distributions
+from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 
 from orchestrator.errors import Category, InfrastructureError
-from orchestrator.runtimes.api import Host
-from orchestrator.runtimes.local import cgroups
+from orchestrator.runtimes.base import Host
 from orchestrator.support.activity import Activity
 from orchestrator.support.hashing import digest
 from orchestrator.support.processes import run_process
+
+# MERGED The control groups that this process is in: a container's, a Slurm job's or a systemd unit's.
+_TOP = Path("/sys/fs/cgroup")
+
+
+def read(controller: str, *names: str) -> Iterator[str]:
+    """The files with these names, together, of each group that has them, from ours outwards. Version 1 or 2."""
+    for folder in _folders(controller):
+        with suppress(OSError):
+            yield " ".join((folder / name).read_text() for name in names)
+
+
+def _folders(controller: str) -> Iterator[Path]:
+    with suppress(OSError):
+        for line in Path("/proc/self/cgroup").read_text(errors="surrogateescape").splitlines():
+            _, controllers, path = line.split(":", 2)
+            if not controllers or controller in controllers.split(","):
+                group = Path(path.lstrip("/"))
+                yield from (_TOP / (controllers and controller) / each for each in (group, *group.parents))
+
 
 # How the caller's shell finds its compilers. No other variable of the caller's reaches a step unasked.
 _TOOL_VARIABLES = (
@@ -97,4 +117,4 @@ def fingerprint(more_folders: Iterable[str] = ()) -> str:
 
 
 def _limits(controller: str, *names: str) -> list[list[int]]:
-    return [[int(word) for word in text.split() if word.isdigit()] for text in cgroups.read(controller, *names)]
+    return [[int(word) for word in text.split() if word.isdigit()] for text in read(controller, *names)]

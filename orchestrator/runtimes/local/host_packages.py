@@ -1,17 +1,130 @@
-"""What is installed in one of the host's package folders, and which of it is a copy of the project under test."""
+"""Hides the host's own copy of the project from a cell, so that only what the cell built can pass its checks."""
 
 import os
 import re
-from collections.abc import Iterator
+import shlex
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from importlib.metadata import Distribution
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from packaging.utils import canonicalize_name
 
-from orchestrator.runtimes.local.project import Project
+from orchestrator.runtimes.local.venv import show_packages
+from orchestrator.sources.folder.build_products import SOURCES
+from orchestrator.sources.mentions import texts_in_archive
+from orchestrator.support.activity import Activity
 
+# MERGED The names that a source's own Python packages and modules go by, read from its files without running them.
+_NOT_THE_PROJECT = re.compile(
+    r"(?:^|/)(?:\.cudamatrix|third[_-]?party|3rd[_-]?party|extern(?:als?)?|_?vendor(?:ed)?|_?deps|submodules|tests?)/",
+    re.IGNORECASE,
+)
+# Many projects have modules with the first of these names, and files that are called after the others.
+_SHARED_NAMES = {
+    *("benchmarks", "build", "conftest", "docs", "examples", "main", "scripts", "setup", "src", "test", "tests"),
+    *("tools", "utils"),
+}
+_DEPENDENCIES = {
+    "cmake",
+    "cuda",
+    "cupy",
+    "ninja",
+    "numba",
+    "numpy",
+    "pybind11",
+    "pytest",
+    "tensorrt",
+    "torch",
+    "triton",
+}
+
+_DISTRIBUTION = {
+    "pyproject.toml": r"""^\[(?:project|tool\.poetry)\]\s*$(?:\n(?!\[).*)*?\n\s*name\s*=\s*["']([\w.-]+)""",
+    "setup.cfg": r"^name\s*[=:]\s*([\w.-]+)",
+    "setup.py": r"""(?i)(?:\b|(?:package|library|project|pkg|dist)_)name\s*=\s*["']([\w.-]+)["']""",
+    "PKG-INFO": r"^Name: (\S+)",
+}
+_EXTENSION = re.compile(r"""Extension\(\s*(?:name\s*=\s*)?["'](\w+)""")
+_ENTRY_POINT = re.compile(r"(?:PyInit_|(?:PYBIND11|NB|BOOST_PYTHON)_MODULE\(\s*)(\w+)")
+_TARGET = re.compile(r"(?i)(?:_add_module|python3?_add_library|extension_module)\(\s*'?(\w+)|(?<![\w/])(\w+)\.so\b")
+_BUILD_SCRIPT = re.compile(r"(?i)(?:gnu)?makefile.*|cmakelists\.txt|meson\.build|.*\.(?:mk|cmake|sh)")
+_USES_A_PACKAGE = re.compile(r"^.*(?:\bimport |\bpip3? | -m |find_package).*$", re.MULTILINE)
+_IMPORT = re.compile(r"\bfrom (\w+)[\w.]* import\b|\bimport ((?:[\w.]+(?: as \w+)?, *)*[\w.]+)")
+
+
+@dataclass(frozen=True)
+class Project:
+    distributions: frozenset[str] = frozenset()  # as pip spells them
+    modules: frozenset[str] = frozenset()  # that it certainly makes
+    mentioned: frozenset[str] = frozenset()  # the names of its C and CUDA files, and the words of its build scripts
+    imported: frozenset[str] = frozenset()
+
+    def __or__(self, other: "Project") -> "Project":
+        return Project(
+            self.distributions | other.distributions,
+            self.modules | other.modules,
+            self.mentioned | other.mentioned,
+            self.imported | other.imported,
+        )
+
+
+@lru_cache(maxsize=64)
+def read_project(archive: Path) -> Project:
+    distributions: set[str] = set()
+    modules: set[str] = set()
+    mentioned: set[str] = set()
+    imported: set[str] = set()
+    paths = []
+    for name, content in texts_in_archive(archive):
+        path, text = PurePosixPath(name), os.fsdecode(content)
+        is_build_script = bool(_BUILD_SCRIPT.fullmatch(path.name))
+        if is_build_script or path.suffix in (".py", ".pyx"):
+            imported.update(_imports(text))
+        if _NOT_THE_PROJECT.search(name):
+            continue
+        paths.append(path)
+        if path.name in _DISTRIBUTION:
+            declared = set(re.findall(_DISTRIBUTION[path.name], text, re.MULTILINE))
+            distributions |= declared - _DEPENDENCIES if path.suffix == ".py" else declared  # any call may have `name=`
+        if path.suffix == ".py":
+            modules.update(_EXTENSION.findall(text))
+        elif path.suffix in SOURCES:
+            modules.update(_ENTRY_POINT.findall(text))
+            mentioned.add(path.stem)
+        elif is_build_script:
+            own = _USES_A_PACKAGE.sub("", text)
+            modules.update("".join(groups) for groups in _TARGET.findall(own))
+            mentioned.update(re.findall(r"\w+", own))
+    modules = (modules - _DEPENDENCIES).union(_packages(paths), (name.replace("-", "_") for name in distributions))
+    return Project(
+        frozenset(map(canonicalize_name, distributions)),
+        frozenset(modules - _SHARED_NAMES),
+        frozenset(mentioned - _SHARED_NAMES - _DEPENDENCIES),
+        frozenset(imported),
+    )
+
+
+def _imports(text: str) -> Iterator[str]:
+    for origin, listed in _IMPORT.findall(text):
+        yield from [origin] if origin else (re.split(r"[. ]", each.strip())[0] for each in listed.split(","))
+
+
+def _packages(paths: list[PurePosixPath]) -> Iterator[str]:
+    """The packages and modules that lie where Python projects keep theirs."""
+    tops = {PurePosixPath(), *(path.parent for path in paths if path.name in _DISTRIBUTION)}
+    roots = {top / folder for top in tops for folder in ("", "src", "python")}
+    roots -= {path.parent for path in paths if path.name == "__init__.py"}
+    for path in paths:
+        if path.name == "__init__.py" and path.parent.parent in roots:
+            yield path.parent.name
+        elif path.suffix in (".py", ".pyx") and path.parent in roots and path.stem not in _DEPENDENCIES:
+            yield path.stem
+
+
+# MERGED What is installed in one of the host's package folders, and which of it is a copy of the project under test.
 _METADATA = (".dist-info", ".egg-info", ".egg-link", ".egg")
 _MODULE = re.compile(r"(\w+)(?:\.py|(?:\.[\w-]+)?\.so)?")
 # The system's package manager keeps its own records.
@@ -125,3 +238,77 @@ def _text(path: Path) -> str:
         return os.fsdecode(path.read_bytes())
     except OSError:
         return ""
+
+
+# Starts a line of the log, which then lists modules. The failure to import one of them is no verdict.
+HIDDEN_IN_DOUBT = "of these, the source neither makes nor imports: "
+
+
+def hide_host_copy(
+    host: Mapping[Path, Sequence[Installed]],
+    archives: Sequence[Path],
+    prefix: Path,
+    activity: Activity,
+    *,
+    is_venv: bool,
+) -> None:
+    """`host` has what each package folder holds. A prefix that is no venv sees only the host's commands."""
+    if not archives:
+        return
+    project = Project()
+    for archive in archives:
+        project |= read_project(archive)
+    copies = {folder: [each for each in found if each.is_copy_of(project, folder)] for folder, found in host.items()}
+    hidden = [each for found in copies.values() for each in found]
+    for command in {command for each in hidden for command in each.commands}:
+        if is_venv or not os.path.lexists(prefix / "bin" / command):
+            _block(prefix / "bin" / command)
+    if not (hidden and is_venv):
+        return
+    names = sorted({name for each in hidden for name in ([each.name] if each.name else each.modules)})
+    activity.note(f"hidden from the cell, as they may be the host's own copy of the project: {', '.join(names)}")
+    unknown = {name for each in hidden if not each.name for name in each.modules} - project.modules - project.mentioned
+    if unknown:
+        activity.note(HIDDEN_IN_DOUBT + ", ".join(sorted(unknown)))
+    views = {}
+    for number, (folder, found) in enumerate(copies.items()):
+        if found:
+            views[str(folder)] = view = prefix / "host" / str(number) / folder.name
+            _link_all_but(folder, view, {entry for each in found for entry in each.entries})
+    show_packages(prefix, [str(folder) for folder in host], views)
+
+
+def _block(command: Path) -> None:
+    """It stands before the host's command on the PATH, until the build installs its own."""
+    if command.name.startswith("python"):
+        return
+    message = f"{command.name}: the build did not install this command, and the host's own copy is not used"
+    command.unlink(missing_ok=True)
+    command.write_text(f"#!/bin/sh\necho {shlex.quote(message)} >&2\nexit 1\n")
+    command.chmod(0o755)
+
+
+def _link_all_but(folder: Path, view: Path, hidden: Collection[str]) -> None:
+    """Tools that list a folder, as pip does, must not see the hidden entries either."""
+    view.mkdir(parents=True)
+    for child in os.listdir(folder):
+        path = folder / child
+        inside = {entry.partition("/")[2] for entry in hidden if entry.startswith(f"{child}/")}
+        if child in hidden:
+            continue
+        if child.endswith(".pth") and path.is_file():
+            (view / child).write_bytes(os.fsencode(_kept_lines(path, hidden)))
+        elif inside and path.is_dir():
+            _link_all_but(path, view / child, inside)
+            if not set(os.listdir(view / child)) - {"__pycache__"}:  # it would import as an empty namespace
+                (view / child / "__pycache__").unlink(missing_ok=True)
+                (view / child).rmdir()
+        else:
+            (view / child).symlink_to(path)
+
+
+def _kept_lines(pth: Path, hidden: Collection[str]) -> str:
+    paths = paths_in(pth)
+    lines = os.fsdecode(pth.read_bytes()).splitlines()
+    kept = (line for line in lines if line_entry(pth.name, line) not in hidden)
+    return "".join(f"{paths.get(line, line)}\n" for line in kept if not (line in paths and paths[line].name in hidden))

@@ -12,13 +12,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.errors import InfrastructureError
-from orchestrator.runtimes.faults import must_succeed
+from orchestrator.runtimes.install_errors import must_succeed
 from orchestrator.support.activity import Activity
-from orchestrator.support.cache import cache_folder, cache_root, locked
+from orchestrator.support.cache import cache_folder, cache_root, locked, mark_used, visit
 from orchestrator.support.files import read_sealed, remove_tree, write_sealed
 from orchestrator.support.hashing import digest
 from orchestrator.support.processes import run_process
-from orchestrator.support.usage import mark_used, visit
 
 _NAME_LENGTH = 48
 # Raise it when a record changes, so that releases which share a cache do not undo each other's.

@@ -14,26 +14,24 @@ from orchestrator.environments.installs import CACHE_OPTION, Installs
 from orchestrator.environments.recipe import Recipe
 from orchestrator.environments.toolchain import BASE_GLIBC, Toolchain
 from orchestrator.runtimes import gpus, pip_cache, shell
-from orchestrator.runtimes.api import INSTALL_TIMEOUT, Environment, Runtime, Workspace
+from orchestrator.runtimes.base import INSTALL_TIMEOUT, Environment, Runtime, Workspace
 from orchestrator.runtimes.conda.ccache import ccache_folder
-from orchestrator.runtimes.conda.forge import CondaForge
-from orchestrator.runtimes.faults import must_succeed
+from orchestrator.runtimes.conda.solver import CondaForge
 from orchestrator.runtimes.gpus import Gpu, GpuSurvey
+from orchestrator.runtimes.host_settings import HostSettings
+from orchestrator.runtimes.install_errors import must_succeed
 from orchestrator.runtimes.local import host, prefixes
-from orchestrator.runtimes.local.hiding import hide_host_copy
-from orchestrator.runtimes.local.host_packages import Installed, installed_in
-from orchestrator.runtimes.local.places import free_place
+from orchestrator.runtimes.local.host_packages import Installed, hide_host_copy, installed_in
 from orchestrator.runtimes.local.prefixes import Prefix
+from orchestrator.runtimes.local.slots import free_place
 from orchestrator.runtimes.local.venv import make_venv
 from orchestrator.runtimes.local.workspace import private_workspace
-from orchestrator.runtimes.settings import Settings
 from orchestrator.support.activity import Activity
-from orchestrator.support.cache import cache_folder, scratch_folder
+from orchestrator.support.cache import cache_folder, mark_used, scratch_folder, visit
 from orchestrator.support.hashing import digest
 from orchestrator.support.once import Once
 from orchestrator.support.processes import run_process
 from orchestrator.support.retries import with_retries
-from orchestrator.support.usage import mark_used, visit
 
 
 @dataclass(frozen=True)
@@ -48,7 +46,7 @@ class _Installation:
 class LocalRuntime(Runtime):
     name = "local"
 
-    def __init__(self, settings: Settings, *, refresh: bool = False) -> None:
+    def __init__(self, settings: HostSettings, *, refresh: bool = False) -> None:
         self.host = host.describe_host()
         self.settings = settings
         self._refresh = refresh

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from orchestrator.runtimes.faults import must_succeed
+from orchestrator.runtimes.install_errors import must_succeed
 from orchestrator.runtimes.local.host import HostPython
 from orchestrator.support.activity import Activity
 from orchestrator.support.processes import run_process

@@ -1,24 +1,73 @@
 """A cell's own folder: its copy of the environment, its source, its home and its temporary files."""
 
+import fcntl
 import os
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+import select
+import struct
+import subprocess
+import termios
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from orchestrator.runtimes import shell
-from orchestrator.runtimes.api import Places, Workspace
-from orchestrator.runtimes.faults import must_succeed
+from orchestrator.runtimes import shell, terminal
+from orchestrator.runtimes.base import CellPaths, Workspace
 from orchestrator.runtimes.gpus import Gpu
-from orchestrator.runtimes.local import cgroups
-from orchestrator.runtimes.local.attached import run_attached
-from orchestrator.runtimes.settings import Settings
-from orchestrator.support.activity import Activity
-from orchestrator.support.answers import LONGEST, Answer
+from orchestrator.runtimes.host_settings import HostSettings
+from orchestrator.runtimes.install_errors import must_succeed
+from orchestrator.runtimes.local import host
+from orchestrator.support.activity import MAX_CAPTURED_BYTES, Activity, BoundedBuffer
 from orchestrator.support.cache import cache_root
-from orchestrator.support.processes import Exit, kill_processes, run_process
+from orchestrator.support.processes import Exit, as_shell_code, kill_processes, run_process
+
+# MERGED A process on the caller's standard streams.
+# The first terminal that a session's leader opens becomes the one that controls it.
+_ON_TERMINAL = 'exec "$@" 0<>"$0" 1>&0 2>&0'
+_READS_AFTER_END = 64  # enough to drain a terminal, yet a background job cannot keep us here
+
+
+def run_attached(command: Sequence[str], folder: Path, env: Mapping[str, str]) -> int:
+    if not terminal.is_terminal():
+        with _started(command, folder, env) as process:
+            return as_shell_code(process.wait())
+    ours, theirs = os.openpty()
+
+    def resize(rows: int, columns: int) -> None:
+        fcntl.ioctl(ours, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
+
+    with ExitStack() as stack:
+        stack.callback(os.close, ours)
+        stack.callback(os.close, theirs)
+        stack.enter_context(terminal.lent_terminal(resize))
+        stack.enter_context(terminal.forwarded_input(partial(terminal.write_all, ours)))
+        command = ["/bin/sh", "-c", _ON_TERMINAL, os.ttyname(theirs), *command]
+        process = stack.enter_context(_started(command, folder, env))
+        while process.poll() is None:
+            _show(ours)
+        for _ in range(_READS_AFTER_END):
+            if not _show(ours):
+                break
+        return as_shell_code(process.wait())
+
+
+@contextmanager
+def _started(command: Sequence[str], folder: Path, env: Mapping[str, str]) -> Iterator["subprocess.Popen[bytes]"]:
+    with subprocess.Popen(command, cwd=folder, env=env, start_new_session=True) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def _show(descriptor: int) -> bool:
+    if ready := bool(select.select([descriptor], [], [], 0.1)[0]):
+        terminal.write_all(terminal.STDOUT, os.read(descriptor, terminal.CHUNK))
+    return ready
+
 
 _MARK = "CUDAMATRIX_WORKSPACE"
 
@@ -27,7 +76,7 @@ _MARK = "CUDAMATRIX_WORKSPACE"
 class LocalWorkspace(Workspace):
     folder: Path
     variables: Mapping[str, str]
-    places: Places
+    paths: CellPaths
     gpu: str = ""
     sees_host_files = True
 
@@ -47,9 +96,9 @@ class LocalWorkspace(Workspace):
             Path(folder, name).write_bytes(content)
 
     def read(self, path: str) -> bytes:
-        content = Answer()
+        content = BoundedBuffer()
         with suppress(FileNotFoundError), open(path, "rb") as file:
-            content.extend(file.read(LONGEST + 1))
+            content.extend(file.read(MAX_CAPTURED_BYTES + 1))
         return bytes(content)
 
     def freeze(self, activity: Activity) -> None:
@@ -68,7 +117,7 @@ class LocalWorkspace(Workspace):
 
 @contextmanager
 def private_workspace(
-    root: Path, prefix: Path, variables: Mapping[str, str], settings: Settings
+    root: Path, prefix: Path, variables: Mapping[str, str], settings: HostSettings
 ) -> Iterator[LocalWorkspace]:
     """`root` is an empty folder, and `prefix` holds the tools that are the cell's own."""
     for name in ("work", "home", "tmp", "observers"):
@@ -76,7 +125,7 @@ def private_workspace(
     (root / "ca.pem").write_bytes(settings.ca_bundle)
     own = {"HOME": str(root / "home"), "TMPDIR": str(root / "tmp"), "LANG": "C.UTF-8", _MARK: str(root)}
     with _fit_for_preloading(root / "observers") as observers:
-        places = Places(
+        places = CellPaths(
             str(root / "work"), str(root / "compilers"), observers, str(cache_root() / "objects/cudamatrix"), "022"
         )
         try:
@@ -112,5 +161,5 @@ def end_processes(root: Path) -> None:
 
 def _oom_kills() -> int:
     """In the nearest group that counts them."""
-    counters = (text for path in shell.OOM_COUNTERS for text in cgroups.read("memory", Path(path).name))
+    counters = (text for path in shell.OOM_COUNTERS for text in host.read("memory", Path(path).name))
     return shell.oom_kills(next(counters, "").encode())

@@ -1,0 +1,113 @@
+"""The one failure that a bisect hunts, and what an outcome says about it."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from orchestrator.bisection.model import Verdict
+from orchestrator.diagnosis.reader import diagnose, messages
+from orchestrator.diagnosis.signatures import overlaps
+from orchestrator.errors import Category, InputError
+from orchestrator.matrix.model import STEP_NAMES
+from orchestrator.store.log_search import log_matches, section_of
+from orchestrator.store.records import Outcome
+from orchestrator.support.hashing import digest
+
+
+# MERGED Errors that a step prints even when it passes, as when it looks for a feature. Every failure would share them.
+class Tolerated:
+    def __init__(self, results: Path) -> None:
+        self._results = results
+        self._messages: set[str] = set()
+
+    def learn(self, good: Outcome, hunted: Outcome) -> bool:
+        """Whether the good value's log, too, would pass for the failure that is hunted."""
+        if not (good.log and hunted.stage and hunted.diagnosis):
+            return False
+        with section_of(self._results / good.log, hunted.stage) as section:
+            if not overlaps(diagnose(section.output, ignoring=self._messages), hunted.diagnosis):
+                return False
+            section.output.seek(0)
+            new = messages(section.output) - self._messages
+        self._messages |= new
+        return bool(new)
+
+    def left_out_of(self, outcome: Outcome) -> Outcome:
+        """A failure with the cause that remains."""
+        cause = outcome.diagnosis
+        if not (self._messages and outcome.status == "fail" and outcome.log and cause and cause.line_number):
+            return outcome
+        with section_of(self._results / outcome.log, str(outcome.stage), cause.line_number) as section:
+            cause = diagnose(section.output, section.first_line, ignoring=self._messages)
+        if not cause.errors:
+            cause = replace(cause, signature=digest(cause.signature, section.ending)[:16])
+        return replace(outcome, status="error" if cause.infrastructure else "fail", diagnosis=cause)
+
+
+ANY = "any"
+
+# These come from the value that is tried, and would come again.
+_UNTESTABLE = (Category.DEPENDENCY, Category.IMAGE_UNAVAILABLE, Category.CUDA_MISMATCH, Category.UNSUPPORTED_ARCH)
+
+# The compiler and the linker say the same each time.
+_COMPILE_ERRORS = (
+    Category.COMPILE_ERROR,
+    Category.MISSING_HEADER,
+    Category.LINK_ERROR,
+    Category.UNSUPPORTED_COMPILER,
+    Category.UNSUPPORTED_ARCH,
+)
+
+
+def is_compile_error(outcome: Outcome) -> bool:
+    cause = outcome.diagnosis
+    return outcome.status == "fail" and outcome.stage == "build" and bool(cause and cause.category in _COMPILE_ERRORS)
+
+
+def check_match(match: str | None) -> None:
+    try:
+        re.compile(match or "")
+    except (re.error, OverflowError) as error:
+        raise InputError(
+            f"--match: {match!r} is not a regular expression ({error}). Escape it, or give `any`."
+        ) from None
+
+
+def is_host_trouble(outcome: Outcome) -> bool:
+    cause = outcome.diagnosis
+    return outcome.status == "error" and not (cause and cause.category in _UNTESTABLE and not cause.infrastructure)
+
+
+@dataclass(frozen=True)
+class Target:
+    """`example` is the outcome at the bad end. `match` replaces its signature."""
+
+    example: Outcome
+    match: str | None
+    results: Path
+
+    def judge(self, outcome: Outcome) -> Verdict | None:
+        """None where trouble with the host left the question open."""
+        if outcome.status == "fail" and self._is_it(outcome):
+            return "bad"
+        if outcome.status == "pass" or self._got_past(outcome):
+            return "good"
+        return None if is_host_trouble(outcome) else "skip"
+
+    def _is_it(self, outcome: Outcome) -> bool:
+        if self.match:
+            cause = outcome.diagnosis.line if outcome.diagnosis else ""
+            pattern = re.compile(self.match)
+            log = self.results / str(outcome.log)
+            return self.match == ANY or bool(pattern.search(cause)) or log_matches(log, pattern, str(outcome.stage))
+        ours, theirs = self.example.diagnosis, outcome.diagnosis
+        return outcome.stage == self.example.stage and bool(ours and theirs and overlaps(ours, theirs))
+
+    def _got_past(self, outcome: Outcome) -> bool:
+        """Whether it passed the very step that fails at the bad end."""
+        stopped = "smoke" if outcome.status == "built" else outcome.stage
+        if self.example.stage not in STEP_NAMES or (self.match == ANY and outcome.status != "built"):
+            return outcome.status == "built"
+        if outcome.status == "error" and not is_host_trouble(outcome):  # it had other versions than were asked for
+            return False
+        return stopped in STEP_NAMES and STEP_NAMES.index(stopped) > STEP_NAMES.index(self.example.stage)

@@ -1,0 +1,150 @@
+"""Tells a program or a secret that the host lacks from a mistake in the project."""
+
+import posixpath
+import re
+import tarfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from orchestrator.diagnosis.model import Diagnosis, Reading
+from orchestrator.errors import Category
+from orchestrator.execution.host_checks import Host
+from orchestrator.execution.verdict import make_diagnosis
+from orchestrator.sources.mentions import texts_in_archive
+from orchestrator.support.processes import Exit
+
+_NOT_FOUND = 127
+
+_PROGRAM = re.compile(r"[A-Za-z0-9][\w.+-]*")
+# A script of the project's, or a word of bash that another shell took for a program.
+_NO_TOOL = re.compile(
+    r".*\.(?:sh|bash|py|pl|out|o|c|cc|cpp|cu|h|so|txt)|source|pushd|popd|declare|function|[A-Z_]+|\d+"
+)
+# A project may have a file or a target that is named after one of these, but does not make it.
+_STANDARD = re.compile(
+    r"(?:nvcc|gcc|[gc]\+\+|cc|clang\S*|gfortran|cmake|ctest|g?make|ninja|meson|bazel|git|curl|wget|python|pip|pytest"
+    r"|tox|pkg-config|swig|doxygen|cython|cargo|rustc|patch|tar|unzip)[-\d.]*"
+)
+_BUILD_FILE = re.compile(
+    r"(?:GNU)?[Mm]akefile.*|CMakeLists\.txt|meson\.build|BUILD.*|setup\..*|configure|.*\.(?:toml|mk|cmake|sh)"
+)
+_MAKES = (
+    r"(?:-o\s*|add_executable\s*\(\s*|executable\s*\(\s*['\"]|OUTPUT_NAME\s+\"?)(?:\S*/)?{name}(?![\w.+-])"
+    r"|^(?:\S*/)?{name}\s*:(?!=)|^(?:TARGET|PROG\w*|BIN\w*|EXE\w*|APP|bin_PROGRAMS)\s*[:+?]?=.*\b{name}\b"
+    r"|(?<![\w-]){name}['\"]?\s*=\s*['\"]?[\w.]+:\w"
+)
+_SILENT_USE = re.compile(r"\s*(?:command -v |which |type |hash )(\S+)[^|&;\n]*")
+_LOOKED_FOR = re.compile(r"(?:command -v |type -[pP] |(?:^|[!(`;]|if) *(?:which|hash) |which\([\"'])([\w.+-]+)", re.M)
+_CHOSEN = re.compile(r"\b(?:CC|CXX|DCMAKE_\w+_(?:COMPILER|PROGRAM))=([\w./+-]+)(?!\S)")
+_ABOUT_ACCESS = re.compile(r"token|secret|credential|password|api.?key|authori[sz]|authenticat|\b40[13]\b", re.I)
+
+
+def missing_tool(
+    reading: Reading, command: str, ending: Exit, host: Host, archives: Sequence[Path], commands: Sequence[str]
+) -> Diagnosis | None:
+    """The cause, if the step ended for want of a program that is not the project's to make."""
+    program = reading.program or _silently_missing(reading, command, ending) or _asked_for(reading, command, archives)
+    cause = reading.program_line
+    if not program:
+        return None
+    folder, name = posixpath.split(program)
+    about_it = re.compile(rf"\b(?:{re.escape(name)}|{_NOT_FOUND})\b|No such file|cannot find -l")
+    if not all(map(about_it.search, reading.proofs)) or not _PROGRAM.fullmatch(name) or _NO_TOOL.fullmatch(name):
+        return None
+    if folder and not _is_systems(folder, name, host.workspace.paths.work):
+        return None
+    if not _STANDARD.fullmatch(name) and _is_projects(name, archives, commands):
+        return None
+    if host.has_program(program) and not (cause and "No module named" in cause.line):
+        return None
+    if name == "nvcc":
+        hint = "The cell has no nvcc. Add the `cuda` axis, or put a CUDA toolkit on the PATH of the host or image."
+    else:
+        hint = (
+            f"The cell has no `{program}`. Add its package to the matrix file's `environment`, "
+            "or install it on the host or in the image. If the name is misspelt, mend it."
+        )
+    cause = cause or make_diagnosis(Category.DEPENDENCY, f"`{program}` was not found.")
+    return replace(cause, category=Category.DEPENDENCY, hint=hint)
+
+
+def missing_secret(
+    reading: Reading, command: str, declared: Sequence[str], given: Mapping[str, str], archives: Sequence[Path]
+) -> Diagnosis | None:
+    """The cause, if a secret that is not set can explain the failure. CI gives a fork's job empty ones."""
+    unset = [name for name in declared if not given.get(name)]
+    if not unset:
+        return None
+    named = re.compile("|".join(rf"\b{name}\b" for name in unset))
+
+    def is_about(text: str) -> bool:
+        return bool(named.search(text) or _ABOUT_ACCESS.search(text))
+
+    if not all(map(is_about, reading.proofs)):
+        return None
+    is_unexplained = not reading.is_explained or reading.cause.category in (Category.NETWORK, Category.DEPENDENCY)
+    if not is_about(reading.subject) and not is_about(reading.cause.line):
+        texts = (text.decode(errors="replace") for archive in archives for _, text in texts_in_archive(archive))
+        if not (is_unexplained and (named.search(command) or any(map(named.search, texts)))):
+            return None
+    line = f"The step failed without the secret {' or '.join(unset)}, which is not set"
+    line += f": {reading.cause.line}" if reading.cause.line else "."
+    hint = f"Set {' and '.join(unset)} where cudamatrix runs. CI keeps secrets from the pull requests of forks."
+    return make_diagnosis(Category.DEPENDENCY, line, hint)
+
+
+def _silently_missing(reading: Reading, command: str, ending: Exit) -> str | None:
+    # A script that configures a build may hide what its compiler said, or that there was none.
+    is_vague = not reading.is_explained or reading.failure.category is Category.UNSUPPORTED_COMPILER
+    if is_vague and (chosen := _CHOSEN.search(command)) and not re.search(r"\b(?:if|case)\b|&&|\|\|", command):
+        return chosen[1]
+    if reading.is_explained:
+        return None
+    if asked := _SILENT_USE.fullmatch(command.rstrip()):
+        return asked[1]
+    return command.split()[0] if ending.code == _NOT_FOUND and not re.search(r"[|;\n]|&&", command.strip()) else None
+
+
+def _asked_for(reading: Reading, command: str, archives: Sequence[Path]) -> str | None:
+    """A program that a script looks for, where the script's last words name it."""
+    if reading.proofs:
+        return None
+    words = set(_PROGRAM.findall(reading.cause.line.rstrip(".")))
+    scripts = (text.decode(errors="replace") for archive in archives for _, text in texts_in_archive(archive))
+    return next((name for text in (command, *scripts) for name in _LOOKED_FOR.findall(text) if name in words), None)
+
+
+def _is_systems(folder: str, name: str, work: str) -> bool:
+    if not folder.startswith("/") or f"{folder}/".startswith(f"{work}/"):
+        return False
+    return folder.endswith("bin") or bool(_STANDARD.fullmatch(name))
+
+
+def _is_projects(name: str, archives: Sequence[Path], commands: Sequence[str]) -> bool:
+    """Whether the source has a file by that name, or a build file or a step that would make the program."""
+    makes = re.compile(_MAKES.format(name=re.escape(name)), re.MULTILINE)
+    if any(map(makes.search, commands)):
+        return True
+    for path in _paths(archives):
+        folder, file = posixpath.split(path)
+        stem, suffix = posixpath.splitext(file)
+        if stem == name and suffix in ("", ".c", ".cc", ".cpp", ".cu", ".py", ".sh", ".in", ".rs", ".go"):
+            return True
+        if file in ("__init__.py", "__main__.py") and posixpath.basename(folder) == name:
+            return True
+    return any(map(makes.search, build_scripts(archives)))
+
+
+def build_scripts(archives: Sequence[Path]) -> Iterator[str]:
+    """The text of each file of the source that says how to build it."""
+    for archive in archives:
+        for path, text in texts_in_archive(archive):
+            if _BUILD_FILE.fullmatch(posixpath.basename(path)):
+                yield text.decode(errors="replace")
+
+
+def _paths(archives: Sequence[Path]) -> Iterator[str]:
+    for archive in archives:
+        with tarfile.open(archive) as tar:
+            yield from (member.name for member in tar if not member.isdir() and ".git/" not in member.name)

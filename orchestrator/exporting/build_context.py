@@ -1,0 +1,128 @@
+"""The Dockerfile of an export, and which files it takes from beside it."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from dockerfile_parse.util import WordSplitter
+
+from orchestrator.environments.dockerfile import BadWord, Instruction, expand, instructions, json_list, words
+from orchestrator.environments.recipe import APEX_ARCHIVE, TARGET_ARGUMENT, Recipe
+from orchestrator.environments.toolchain import BASE_ARCHIVE, TOOLCHAIN_ARCHIVE
+from orchestrator.errors import InputError
+from orchestrator.exporting.folder import DRAFT_PREFIX, MANIFEST
+from orchestrator.exporting.source import untracked
+from orchestrator.runtimes.docker.build_context import IGNORE_FILE, BuildContext
+from orchestrator.sources.snapshot import ROOT
+from orchestrator.support.activity import Activity
+
+DOCKERFILE, SCRIPT, SOURCES = "Dockerfile", "run.sh", "cudamatrix-source"
+NOT_FOR_THE_IMAGE = (DOCKERFILE, SCRIPT, SOURCES, IGNORE_FILE, MANIFEST, f"{DRAFT_PREFIX}*")
+
+_ARCHIVES = (BASE_ARCHIVE, TOOLCHAIN_ARCHIVE, APEX_ARCHIVE)
+_APART = "context"
+_FLAGS = re.compile(r"(--\S+\s+)*")
+_DIRECTIVES = re.compile(r"(#\s*(syntax|escape|check)\s*=.*\n)*", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class ExportedDockerfile:
+    """`archives` are those of ours that the Dockerfile adds. `files` are the template's, by their new names.
+
+    `left_out` are the untracked files that it would also have copied.
+    """
+
+    dockerfile: str
+    archives: frozenset[str]
+    files: dict[str, Path]
+    left_out: frozenset[str]
+
+
+def build_context(
+    recipe: Recipe, header: Sequence[str], target: str, output: Path, *, with_untracked: bool
+) -> ExportedDockerfile:
+    """The template's files get a folder of their own where they could be confused with the export's."""
+    try:
+        named = list(_copied(recipe.dockerfile))
+    except BadWord as error:
+        raise InputError(f"The Dockerfile cannot be read: {error}") from None
+    patterns = [name for name in named if name not in _ARCHIVES]
+    files = {name: path for pattern in patterns for name, path in _members(pattern, recipe.context, output).items()}
+    left_out = set() if with_untracked else _untracked(recipe.context, patterns, files)
+    files = {name: path for name, path in files.items() if name not in left_out}
+    text = recipe.dockerfile
+    if any(map(_is_ambiguous, patterns)):
+        files = {f"{_APART}/{name}": path for name, path in files.items()} or {_APART: Path(str(recipe.context))}
+        text = _directives(text) + "".join(f"{_set_apart(each)}\n" for each in instructions(text))
+    if recipe.apex:
+        text = text.replace(f"\nARG {TARGET_ARGUMENT}\n", f"\nARG {TARGET_ARGUMENT}={target}\n")
+    first = _directives(text)
+    text = first + "".join(f"# {line}\n" for line in header) + text.removeprefix(first)
+    return ExportedDockerfile(text, frozenset(named).intersection(_ARCHIVES), files, frozenset(left_out))
+
+
+def _directives(dockerfile: str) -> str:
+    """They count only at the very top."""
+    return match[0] if (match := _DIRECTIVES.match(dockerfile)) else ""
+
+
+def _copied(dockerfile: str) -> Iterator[str]:
+    arguments: dict[str, str] = {}
+    variables: dict[str, str] = {}
+    for instruction in instructions(dockerfile):
+        known = arguments | variables
+        if instruction.keyword == "ENV" and (old := re.fullmatch(r"([^\s=]+)\s+(.*)", instruction.value)):
+            variables[old[1]] = expand(old[2], known)
+        elif instruction.keyword in ("ARG", "ENV"):
+            pairs = (word.partition("=") for word in words(instruction.value, known))
+            declared = arguments if instruction.keyword == "ARG" else variables
+            declared.update({name: value for name, has_value, value in pairs if has_value})
+        else:
+            names = (expand(word, known) for word in _operands(instruction)[:-1])
+            yield from (name for name in names if "://" not in name)
+
+
+def _operands(instruction: Instruction) -> list[str]:
+    """As they are written, for an instruction that reads the context."""
+    if instruction.keyword not in ("ADD", "COPY") or re.match(r"(--\S+\s+)*--from=", instruction.value):
+        return []
+    text = _FLAGS.sub("", instruction.value, count=1)
+    return json_list(text) or list(WordSplitter(text).split(dequote=False))
+
+
+def _members(pattern: str, folder: Path | None, output: Path) -> dict[str, Path]:
+    leaves_folder = ".." in PurePosixPath(pattern).parts
+    members = BuildContext(folder).members(pattern) if folder and not leaves_folder else None
+    if members is None or not folder:
+        raise InputError(
+            f"The Dockerfile copies {pattern!r}, which is not in the template's folder. "
+            "Put the file beside the template, or below it, and see that .dockerignore does not list it."
+        )
+    if folder.resolve().is_relative_to(output):
+        return members
+    return {name: path for name, path in members.items() if not path.is_relative_to(output)}
+
+
+def _untracked(folder: Path | None, patterns: Sequence[str], files: dict[str, Path]) -> set[str]:
+    """A wildcard names no file, so it asks for none."""
+    if not folder:
+        return set()
+    named = [ROOT if set(pattern) & set("*?[") else pattern.strip("/") or ROOT for pattern in patterns]
+    return untracked(folder, named, [name for name, path in files.items() if not path.is_dir()], Activity())
+
+
+def _is_ambiguous(pattern: str) -> bool:
+    top = next(iter(PurePosixPath(pattern.strip("/")).parts), "*")
+    return top in (*NOT_FOR_THE_IMAGE, *_ARCHIVES) or bool(set(top) & set("*?["))
+
+
+def _set_apart(instruction: Instruction) -> Instruction:
+    if not (operands := _operands(instruction)):
+        return instruction
+    moved = [word if word in _ARCHIVES or "://" in word else f"{_APART}/{word}" for word in operands[:-1]]
+    moved.append(operands[-1])
+    text = _FLAGS.sub("", instruction.value, count=1)
+    listed = json.dumps(moved) if json_list(text) else " ".join(moved)
+    return Instruction(instruction.keyword, instruction.value.removesuffix(text) + listed)

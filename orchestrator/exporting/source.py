@@ -1,0 +1,207 @@
+"""A snapshot's tar as an export carries it: with no history, and without the files that are left out."""
+
+import os
+import re
+import shutil
+import tarfile
+from collections.abc import Collection, Iterable, Sequence, Set
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PurePosixPath
+
+from orchestrator.sources.folder.gitignore import list_folder
+from orchestrator.sources.git import git_dir
+from orchestrator.sources.git.command import (
+    GitOutput,
+    git_is_installed,
+    neutral_environment,
+    reading_environment,
+    records,
+    run_git,
+)
+from orchestrator.sources.snapshot import ROOT, PathSelection, parents
+from orchestrator.support.activity import Activity
+from orchestrator.support.cache import scratch_folder
+
+
+# MERGED Cuts a checkout's `.git` down to the one commit that is checked out.
+@dataclass(frozen=True)
+class _GitFolder:
+    path: Path
+    activity: Activity
+
+    def run(self, *arguments: str, lines: Iterable[str] = ()) -> GitOutput:
+        command = ["--git-dir=.", "-c", "pack.writeReverseIndex=false", *arguments]
+        given = os.fsencode("".join(f"{line}\n" for line in lines))
+        return run_git(command, self.path, neutral_environment(), self.activity, stdin=given)
+
+    def ask(self, *arguments: str) -> str:
+        """Empty where git has no answer."""
+        reply = self.run(*arguments)
+        return os.fsdecode(reply.output).strip() if reply.exit.ok else ""
+
+    def refs(self, *filters: str) -> dict[str, str]:
+        listed = self.ask("for-each-ref", "--format=%(refname) %(objectname)", *filters)
+        return dict(line.split(" ") for line in listed.split("\n") if line)
+
+
+def write_one_commit(old: Path, new: Path, activity: Activity) -> str:
+    """Write the git folder `new` from `old`, which is spoilt. Gives the tag that was moved, if one was."""
+    source = _GitFolder(old, activity)
+    commit = source.ask("rev-parse", "--verify", "--quiet", "HEAD^{commit}")
+    git_dir.create(new, commit=commit)
+    if not source.ask("rev-parse", "--git-dir"):
+        return ""
+    for name in ("HEAD", "config", "index"):
+        if (old / name).is_file():
+            shutil.copyfile(old / name, new / name)
+
+    refs, moved = _refs_to_keep(source, commit) if commit else ({}, "")
+    (new / "packed-refs").write_bytes(os.fsencode("".join(f"{refs[name]} {name}\n" for name in sorted(refs))))
+    tips = list(refs.values())
+    if commit:
+        tips.append(commit)
+        for folder in (old, new):
+            (folder / "shallow").write_text(f"{commit}\n")
+    listed = source.run("rev-list", "--objects", "--indexed-objects", "--missing=allow-any", "--stdin", lines=tips)
+    objects = (line.partition(" ")[0] for line in os.fsdecode(listed.checked()).split("\n") if line)
+    source.run("pack-objects", "--quiet", "--window=0", str(new / "objects/pack/pack"), lines=objects).checked()
+    return moved
+
+
+def _refs_to_keep(source: _GitFolder, commit: str) -> tuple[dict[str, str], str]:
+    """Builds take their version from `git describe`, so the nearest tag moves onto the commit."""
+    refs = source.refs(f"--points-at={commit}", "refs/tags")
+    # The snapshot of a part of a repository shows that part in place of the commit's tree.
+    refs |= source.refs("refs/replace/" + source.ask("log", "-1", "--format=%T", commit))
+    if branch := source.ask("symbolic-ref", "--quiet", "HEAD"):
+        refs[branch] = commit
+    nearest = source.ask("describe", "--tags", "--abbrev=0")
+    moved = "" if f"refs/tags/{nearest}" in refs else nearest
+    if nearest and not source.ask("describe", "--exact-match"):
+        refs[f"refs/tags/{nearest}"] = commit
+        if source.ask("describe"):  # without --tags, git looks only at annotated tags
+            tag = [f"object {commit}", "type commit", f"tag {nearest}", "tagger cudamatrix <> 0 +0000", "", "Exported."]
+            written = source.run("hash-object", "-w", "-t", "tag", "--stdin", lines=tag).checked()
+            refs[f"refs/tags/{nearest}"] = written.decode().strip()
+    return refs, moved
+
+
+# MERGED Which of a user's files an export leaves out, as it is made to be handed to others.
+# Where git cannot tell: files and folders that usually hold credentials, or the history of another tool.
+_USUALLY_PRIVATE = re.compile(
+    r"\.env(rc|\.(?!example|sample|template).+)?|.+\.(env|key|pem|p12|pfx|jks|kdbx|tfvars|tfstate)|id_(rsa|dsa|ecdsa|ed25519)"
+    r"|[._]netrc|\.(pypirc|npmrc|condarc|pgpass|git-credentials|ssh|aws|azure|gnupg|kube|docker|hg|svn|bzr|jj)"
+    r"|\.\w+_history|\.?(credentials|secrets?|token)(\.(json|toml|ya?ml|txt|ini))?",
+    re.IGNORECASE,
+)
+
+
+def untracked(base: Path, named: Sequence[str], members: Collection[str], activity: Activity) -> set[str]:
+    """Those of `members`, which are paths from `base`, that lie in a `named` folder and that git does not track.
+
+    A file that is itself named was asked for. In a folder of which git tracks nothing, a file is judged by its name,
+    and by whether a `.gitignore` there names it.
+    """
+    selection = PathSelection.of(named or [ROOT])
+    tracked = {name: _tracked(base / name, activity) for name in selection.names}
+    unignored = {name: _unignored(base / name, activity) for name, known in tracked.items() if not known}
+    found = set()
+    for member in set(members) - selection.names:
+        folder = next((parent for parent in parents(member) if parent in tracked), ROOT)
+        inside = PurePosixPath(member).relative_to(folder)
+        if known := tracked.get(folder):
+            is_left_out = str(inside) not in known
+        else:
+            kept = unignored.get(folder)
+            is_ignored = kept is not None and kept.isdisjoint((str(inside), *parents(str(inside))))
+            is_left_out = is_ignored or any(map(_USUALLY_PRIVATE.fullmatch, inside.parts))
+        if is_left_out:
+            found.add(member)
+    return found | _untracked_in_inner_repositories(base, selection, set(members) - found, activity)
+
+
+def with_emptied_folders(left_out: set[str], members: Collection[str]) -> set[str]:
+    """And the folders that keep none of their `members`."""
+    kept = {parent for name in members if name not in left_out for parent in parents(name)}
+    return left_out | {parent for name in left_out for parent in parents(name) if parent not in kept}
+
+
+def _untracked_in_inner_repositories(
+    base: Path, selection: PathSelection, members: set[str], activity: Activity
+) -> set[str]:
+    """A plain folder may hold several checkouts side by side."""
+    folders = {parent for member in members for parent in parents(member)}
+    found = set()
+    for folder in folders - selection.names:
+        if selection.covers(folder) and (base / folder / ".git").exists():
+            known = {f"{folder}/{name}" for name in _tracked(base / folder, activity)}
+            inside = {member for member in members if member.startswith(f"{folder}/")}
+            found |= inside - known if known else set()
+    return found - selection.names
+
+
+def _unignored(folder: Path, activity: Activity) -> frozenset[str] | None:
+    """Files, and the folders of inner repositories. None where git cannot tell."""
+    return list_folder(folder, activity).kept if folder.is_dir() and git_is_installed() else None
+
+
+def _tracked(folder: Path, activity: Activity) -> set[str]:
+    """With the files of submodules. A repository that git cannot read is an error, and never a plain folder."""
+    if not folder.is_dir() or not (git_is_installed() or (folder / ".git").exists()):
+        return set()
+    reply = run_git(["ls-files", "-z", "--cached"], folder, reading_environment(), activity)
+    if "not a git repository" in reply.complaint:
+        return set()
+    names = set(records(reply.checked())) - {"./"}
+    submodules = [name for name in names if (folder / name / ".git").exists() and not (folder / name).is_symlink()]
+    return names | {f"{name}/{inner}" for name in submodules for inner in _tracked(folder / name, activity)}
+
+
+def files_in(archive: Path) -> list[str]:
+    """The names of its files and links, outside any `.git`."""
+    with tarfile.open(archive) as tar:
+        return [member.name for member in tar if not member.isdir() and not _git_folder_of(member.name)]
+
+
+def copy_archive(archive: Path, target: Path, left_out: Set[str], activity: Activity) -> str:
+    """`left_out` are files, and folders with all that they hold. Gives the tag that was moved onto HEAD, if one was."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with (
+        scratch_folder() as scratch,
+        tarfile.open(archive) as old,
+        tarfile.open(target, "w", format=tarfile.GNU_FORMAT) as new,
+    ):
+        git_folders, latest = set(), 0.0
+        for member in old:
+            activity.cancellation.check()
+            if not left_out.isdisjoint([member.name, *parents(member.name)]):
+                continue
+            content = old.extractfile(member) if member.isfile() else None
+            if not (git_folder := _git_folder_of(member.name)):
+                new.addfile(member, content)
+            elif member.isdir():
+                git_folders.add(git_folder)
+                (scratch / "old" / member.name).mkdir(parents=True, exist_ok=True)
+            elif content and git_folder in git_folders:
+                latest = max(latest, member.mtime)
+                with (scratch / "old" / member.name).open("wb") as file:
+                    shutil.copyfileobj(content, file)
+        moved = {}
+        for name in sorted(git_folders):
+            moved[name] = write_one_commit(scratch / "old" / name, scratch / "new" / name, activity)
+            new.add(scratch / "new" / name, name, filter=partial(_portable, latest))
+    return moved.get(".git", "")
+
+
+def _git_folder_of(name: str) -> str:
+    """The `.git` that a name is, or lies in."""
+    before, found, _ = f"/{name}/".partition("/.git/")
+    return f"{before}/.git"[1:] if found else ""
+
+
+def _portable(date: float, member: tarfile.TarInfo) -> tarfile.TarInfo:
+    member.uid = member.gid = 0
+    member.uname = member.gname = ""
+    member.mtime, member.mode = date, 0o755 if member.isdir() else 0o644
+    return member

@@ -1,0 +1,178 @@
+"""The words for outcomes, the same in every report."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import get_args
+
+from orchestrator.diagnosis.findings import Finding, in_fixed_order
+from orchestrator.matrix.model import matches
+from orchestrator.store.records import Outcome, Run, Status
+from orchestrator.support.text import counted
+
+_SIGNS = {"pass": "\u2713", "built": "\u25cb", "fail": "\u2717", "known": "\u25b3", "error": "!", "skip": "\u2013"}
+
+BUILD_ONLY = "build only"
+_MOST_NAMED = 3
+
+MEANINGS = {
+    "pass": "every step passed",
+    "built": "it builds, but none of its kernels was seen to run",
+    "fail": "the code failed",
+    "fail (known)": "it failed, as the matrix expects",
+    "error": "no verdict: trouble with the host or the environment",
+    "skip": "not tried",
+}
+
+
+def look(outcome: Outcome) -> str:
+    """What decides its colour and its sign: its status, or `known` for a failure that was expected."""
+    return "known" if outcome.status == "fail" and outcome.as_expected else outcome.status
+
+
+def status_word(outcome: Outcome) -> str:
+    if look(outcome) == "known":
+        return "fail (known)"
+    if outcome.status in ("pass", "built") and not outcome.as_expected:
+        return f"{outcome.status} (unexpected)"
+    return outcome.status
+
+
+def status_sign(outcome: Outcome) -> str:
+    """A shape for each status, as colour alone must not tell them apart."""
+    return _SIGNS[look(outcome)]
+
+
+def totals(outcomes: Iterable[Outcome]) -> str:
+    counts = Counter((get_args(Status).index(outcome.status), status_word(outcome)) for outcome in outcomes)
+    return ", ".join(f"{count} {word}" for (_, word), count in sorted(counts.items())) or "no cells finished"
+
+
+def only_builds(run: Run) -> bool:
+    return "smoke" not in run.steps
+
+
+def is_partial(run: Run) -> bool:
+    """Whether cells of its matrix may be missing from it."""
+    return bool(run.only) or not run.finished
+
+
+def summary(run: Run, *more: str) -> str:
+    """The totals, with what keeps them from saying more than they do."""
+    limits = [BUILD_ONLY] if only_builds(run) and any(cell.status == "pass" for cell in run.cells) else []
+    limits += ["part of the matrix"] if is_partial(run) else []
+    return totals(run.cells) + (f" ({', '.join([*limits, *more])})" if limits or more else "")
+
+
+def launches(cell: Outcome) -> str:
+    """What was seen to run on the GPU. It is empty where nothing could be observed."""
+    if not (kernels := cell.kernels):
+        return ""
+    if cell.device_code and cell.device_code.kernels:
+        parts = [f"{kernels.own} of {cell.device_code.kernels} kernels launched"]
+        parts += [counted(kernels.launched - kernels.own, "other")] if kernels.launched > kernels.own else []
+    else:
+        parts = [f"{counted(kernels.launched, 'kernel')} launched"]
+    return ", ".join(parts + ([f"{kernels.refused} refused"] if kernels.refused else []))
+
+
+def evidence(cell: Outcome) -> dict[str, str]:
+    """The GPU code that the build made, and what of it ran."""
+    code = cell.device_code
+    found = {
+        "kernels": launches(cell) or ("launches were not observed" if cell.gpu else ""),
+        "kernels built": str(code.kernels) if code else "",
+        "targets": ", ".join(code.targets) if code else "",
+        "PTX": ", ".join(code.ptx) if code else "",
+    }
+    return {name: text for name, text in found.items() if text}
+
+
+def notes(run: Run) -> list[str]:
+    """What a reader of the table must know too: why cells are only built, and each warning."""
+    built = [cell for cell in run.cells if cell.status == "built"]
+    reasons: dict[str, list[Outcome]] = {}
+    for cell in built:
+        reasons.setdefault(cell.reason or "no reason is recorded", []).append(cell)
+    warnings: dict[str, list[Outcome]] = {}
+    for cell in run.cells:
+        for warning in dict.fromkeys(cell.warnings):
+            warnings.setdefault(warning, []).append(cell)
+    lines = [f"{len(cells)} built: {reason}{_which(cells, built)}" for reason, cells in reasons.items()]
+    lines += [f"warning: {warning}{_which(cells, run.cells)}" for warning, cells in warnings.items()]
+    unseen = [cell for cell in run.cells if cell.status == "pass" and not cell.kernels]
+    if unseen and not only_builds(run):
+        lines.append(f"{len(unseen)} pass with no record of a kernel's launch{_which(unseen, run.cells)}")
+    return lines
+
+
+def _which(cells: Sequence[Outcome], among: Sequence[Outcome]) -> str:
+    if len(cells) == len(among):
+        return ""
+    more = [f"and {len(cells) - _MOST_NAMED} more"] if len(cells) > _MOST_NAMED else []
+    return f" ({'; '.join([*(cell.label for cell in cells[:_MOST_NAMED]), *more])})"
+
+
+def legend(run: Run) -> list[tuple[str, str, str]]:
+    """The sign, word and meaning of each status that a run has."""
+    signs = {status_word(cell).removesuffix(" (unexpected)"): status_sign(cell) for cell in run.cells}
+    meanings = MEANINGS | ({"pass": "it builds; there is no smoke step to run it"} if only_builds(run) else {})
+    return [(signs[word], word, meaning) for word, meaning in meanings.items() if word in signs]
+
+
+def troubles(run: Run) -> list[list[Outcome]]:
+    """Each failure alone. Cells that one fault of the host kept from running go together."""
+    groups: dict[object, list[Outcome]] = {}
+    for cell in run.cells:
+        if cell.diagnosis:
+            key = (cell.stage, cell.diagnosis.line) if cell.status == "error" else cell.id
+            groups.setdefault(key, []).append(cell)
+    return list(groups.values())
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes >= 60:
+        return f"{minutes // 60}h{minutes % 60:02}m"
+    return f"{minutes}m{rest:02}s" if minutes else f"{seconds:.1f}s" if seconds < 10 else f"{rest}s"
+
+
+# MERGED Findings as sentences, which claim no more than the cells show.
+def sentence(finding: Finding, cells: Mapping[str, Outcome], *, is_partial: bool) -> str:
+    """`cells` are by id. A partial run says nothing about the cells that it left out."""
+    opening = "Among the cells that were run, it" if is_partial else "It"
+    parts = [f"{opening} fails {_where(finding, cells)}.", _doubt(finding), _remedy(finding, cells)]
+    return " ".join(filter(None, parts))
+
+
+def _where(finding: Finding, cells: Mapping[str, Outcome]) -> str:
+    """Where several conditions fit, it gives them all, and prefers none."""
+    together = {axis: values for when in (finding.when, *finding.alternatives) for axis, values in when.items()}
+    condition = " and ".join(f"{axis}={' or '.join(together[axis])}" for axis in in_fixed_order(together))
+    condition += f" ({finding.category.value})"
+    if others := [cells[name] for name in finding.unconfirmed if matches(together, cells[name].axes)]:
+        count = counted(len(finding.cells), "cell")
+        return f"in {count} with {condition}; the other such cells do not show this ({totals(others)})"
+    return f"in the cells with {condition}" if finding.alternatives or finding.compilers else f"when {condition}"
+
+
+def _doubt(finding: Finding) -> str:
+    conditions = [set(when) for when in (finding.when, *finding.alternatives)]
+    suspects = in_fixed_order(set.union(*conditions) - set.intersection(*conditions))
+    doubts = [f"{_listed(suspects)} change together here, so they cannot be told apart."] if suspects else []
+    if finding.compilers:
+        doubts.append(
+            f"These cells got {' or '.join(finding.compilers)}, which no axis names. "
+            "The compiler changes together with these values, so they cannot be told apart."
+        )
+    return " ".join(doubts)
+
+
+def _remedy(finding: Finding, cells: Mapping[str, Outcome]) -> str:
+    changes = [f"{each.axis}={cells[each.works].axes[each.axis]}" for each in finding.nearest]
+    statuses = {cells[each.works].status for each in finding.nearest}
+    verb = "passes" if statuses == {"pass"} else "gets further" if "fail" in statuses else "builds"
+    return f"It {verb} with {', or with '.join(changes)}." if changes else ""
+
+
+def _listed(names: Sequence[str]) -> str:
+    return f"The axes {', '.join(names[:-1])} and {names[-1]}"

@@ -1,0 +1,190 @@
+"""What every runtime offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
+from pathlib import Path
+from typing import NamedTuple
+
+from orchestrator.environments.recipe import Recipe
+from orchestrator.runtimes.gpus import Gpu, GpuSurvey
+from orchestrator.runtimes.host_settings import HostSettings
+from orchestrator.runtimes.jetson import Jetson
+from orchestrator.support.activity import Activity, BoundedBuffer
+from orchestrator.support.cache import CacheEntry
+from orchestrator.support.processes import Exit
+
+# Installing an environment is not a step, so a matrix's short `timeout` does not apply to it.
+INSTALL_TIMEOUT = 6 * 3600.0
+
+# A host that is silent for this long is lost, and its cells then wait as long again for it to come back.
+HOST_TIMEOUT_SECONDS = 30.0
+
+_MEMORY_PER_COMPILER = 2 << 30
+
+
+@dataclass(frozen=True)
+class Host:
+    """`architecture` is as `uname -m` gives it, and `memory` is in bytes."""
+
+    name: str
+    architecture: str
+    cpus: int
+    memory: int
+    description: str
+    jetson: Jetson | None = None
+
+    @property
+    def compilers(self) -> int:
+        """How many compilers it can run at once."""
+        return max(1, min(self.cpus, self.memory // _MEMORY_PER_COMPILER))
+
+
+@dataclass(frozen=True)
+class Environment:
+    """A recipe as it was built. `identity` changes with anything in it that could change a result.
+
+    `base` is the id of the image that it names. `ccache` is where its cells find that program, if they have it.
+    """
+
+    recipe: Recipe
+    identity: str
+    location: str
+    packages: Mapping[str, str] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
+    base: str | None = None
+    ccache: str | None = None
+
+
+@dataclass(frozen=True)
+class CellPaths:
+    """Folders as a cell sees them. `observers` leads to a folder beside `wrapper`. `mask` is the umask of `objects`."""
+
+    work: str
+    wrapper: str
+    observers: str
+    objects: str
+    mask: str
+
+
+class Readiness(IntEnum):
+    """What a host already has of a recipe."""
+
+    NOTHING = 0
+    IMAGE = 1
+    ENVIRONMENT = 2
+
+
+class Captured(NamedTuple):
+    """How a script ended, and what it printed."""
+
+    exit: Exit
+    text: str
+
+
+class Workspace(ABC):
+    """One cell's own copy of an environment and of its source."""
+
+    paths: CellPaths
+    sees_host_files = False
+
+    @abstractmethod
+    def unpack(self, archive: Path, activity: Activity) -> None:
+        """Lay an archive over the work folder."""
+
+    @abstractmethod
+    def write(self, folder: str, files: Mapping[str, bytes]) -> None:
+        """Put files in a new folder beside the work folder, for any user of the cell to change."""
+
+    @abstractmethod
+    def read(self, path: str) -> bytes:
+        """A small file of the cell, or nothing if it is not there. This still works after a timeout."""
+
+    @abstractmethod
+    def run(self, script: str, variables: Mapping[str, str], timeout: float, activity: Activity) -> Exit:
+        """Run a script in the work folder. After a timeout, no other can be run."""
+
+    def capture(self, script: str, variables: Mapping[str, str], activity: Activity, timeout: float = 300) -> Captured:
+        """Run a script, and return what it prints in place of logging it."""
+        output = BoundedBuffer()
+        ending = self.run(script, variables, timeout, replace(activity, write=output.extend))
+        return Captured(ending, output.decode(errors="replace"))
+
+    @abstractmethod
+    def interact(self, script: str | None, variables: Mapping[str, str]) -> int:
+        """Run a script, or else a shell, on the caller's standard streams. Call it from the main thread."""
+
+    @abstractmethod
+    def freeze(self, activity: Activity) -> None:
+        """Do the slow part of `on_gpu`, so that a GPU need not be held meanwhile."""
+
+    @abstractmethod
+    def on_gpu(self, gpu: Gpu, activity: Activity) -> AbstractContextManager["Workspace"]:
+        """The frozen workspace, with this GPU and no other."""
+
+
+class Runtime(ABC):
+    """Serves one run. Its methods may be called from many threads, and raise `InfrastructureError`."""
+
+    name: str
+    host: Host
+    settings: HostSettings
+
+    @property
+    def losses(self) -> int:
+        """How often the host has stopped answering."""
+        return 0
+
+    def is_lost(self, *, look: bool = False) -> bool:
+        """As last seen, or with `look` as it is now."""
+        return False
+
+    def readiness(self, recipe: Recipe) -> Readiness:
+        """A quick guess, for choosing among hosts."""
+        return Readiness.NOTHING
+
+    def may_lack(self, image: str) -> bool:
+        """A quick guess, for trying first the cells whose image is gone."""
+        return False
+
+    @abstractmethod
+    def fetch_base(self, recipe: Recipe, activity: Activity) -> None:
+        """Get the image that a recipe names, if it names one."""
+
+    @abstractmethod
+    def toolkit_of_base(self, recipe: Recipe, activity: Activity) -> str | None:
+        """The version of the nvcc that is there before anything is installed."""
+
+    @abstractmethod
+    def survey_gpus(self, recipe: Recipe, activity: Activity) -> GpuSurvey:
+        """The host's GPUs. The recipe lends its base image, where the probe needs one."""
+
+    @abstractmethod
+    def prepare(self, recipe: Recipe, activity: Activity) -> Environment: ...
+
+    @abstractmethod
+    def ccache(self, environment: Environment, activity: Activity) -> str:
+        """Make the compiler cache ready, and give the path at which cells find ccache."""
+
+    @abstractmethod
+    def open(
+        self,
+        environment: Environment,
+        archives: Sequence[Path],
+        lifetime: float,
+        activity: Activity,
+        gpu: Gpu | None = None,
+    ) -> AbstractContextManager[Workspace]:
+        """A workspace with no GPU but `gpu`, and with the archives unpacked in order in its work folder."""
+
+    def remove_leftovers(self) -> None:  # noqa: B027
+        """Remove what dead runs have left outside the cache folder, and what this one could not remove at the time."""
+
+    def limited(self) -> list[CacheEntry]:
+        """What it keeps outside the cache folder, and counts toward the cache's limit."""
+        return []
+
+    def close(self) -> None:  # noqa: B027
+        """Let go of the host."""

@@ -1,0 +1,113 @@
+"""A draft as YAML. Every text goes through `_scalar` or `_comment`, so none can become structure."""
+
+import math
+import os
+import re
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import yaml
+
+from orchestrator.errors import InputError
+from orchestrator.execution.plan import Job, plan
+from orchestrator.matrix.load import load_matrix
+from orchestrator.scaffold.model import Axes, Cell, Draft, Value
+
+READ_FIRST = "READ BEFORE RUNNING: `build` is copied from the report, and runs on your machine."
+
+
+def as_yaml(draft: Draft, folder: Path) -> str:
+    """`folder` is where the file will be."""
+    return "".join(f"{line}\n" for line in _lines(draft, folder))
+
+
+def guesses(draft: Draft) -> list[dict[str, str]]:
+    steps = draft.steps
+    lists = {"build": steps.build, "check": steps.check, "conda": steps.conda + steps.libraries, "pip": steps.pip}
+    named = [
+        *([("source", draft.source.place)] if isinstance(draft.source.place, Value) else []),
+        *(pair for cell in draft.cells for pair in cell.axes.items()),
+        *((key, value) for key, values in lists.items() for value in values),
+        *steps.env.items(),
+    ]
+    return [{"key": key, "value": value.text, "why": value.guess} for key, value in dict.fromkeys(named) if value.guess]
+
+
+def _lines(draft: Draft, folder: Path) -> Iterator[str]:
+    steps, place = draft.steps, draft.source.place
+    for remark in draft.remarks:
+        yield from map(_comment, textwrap.wrap(remark, 116, break_long_words=False, break_on_hyphens=False))
+    yield f"name: {_scalar(draft.name)}"
+    yield "source:"
+    yield from _mapping({draft.source.kind: _relative(place, folder) if isinstance(place, Path) else place}, "  ")
+    yield from ("matrix:", "  include:")
+    for cell in draft.cells:
+        if cell.remark:
+            yield f"    {_comment(cell.remark)}"
+        first, *rest = _mapping(cell.axes, "      ")
+        yield from (f"    - {first.lstrip()}", *rest)
+    if steps.conda or steps.libraries or steps.pip or steps.env:
+        yield "environment:"
+        yield from _list("conda", steps.conda + steps.libraries, "  ")
+        yield from _list("pip", steps.pip, "  ")
+        if steps.env:
+            yield from ("  env:", *_mapping(steps.env, "    "))
+    if steps.is_from_report:
+        yield _comment(READ_FIRST)
+    yield from _list("build", steps.build)
+    yield from _list("check", steps.check)
+    yield "# With no smoke step, `pass` means only that the steps above succeeded: no kernel has run."
+    yield "# Name a command that runs this project's own kernels on the GPU and checks their results, such as:"
+    yield _comment(f"smoke: {_scalar(steps.smoke)}")
+
+
+def _relative(place: Path, folder: Path) -> Value:
+    text = os.path.relpath(place.resolve(), folder.resolve())
+    # Without the dot, `a:b` would be a host and `~a` a home.
+    return Value(text if text.startswith(".") else f"./{text}")
+
+
+def _mapping(values: Mapping[str, Value], indent: str) -> Iterator[str]:
+    return (f"{indent}{_scalar(key)}: {_value(value)}" for key, value in values.items())
+
+
+def _list(key: str, values: Sequence[Value], indent: str = "") -> Iterator[str]:
+    if values:
+        yield f"{indent}{key}:"
+        yield from (f"{indent}  - {_value(value)}" for value in values)
+
+
+def _value(value: Value) -> str:
+    remark = "; ".join(filter(None, (value.guess and f"guessed: {value.guess}", value.note)))
+    return _scalar(value.text) + (f" {_comment(remark)}" if remark else "")
+
+
+def _scalar(text: str) -> str:
+    is_visible = text.isascii() and text.isprintable()
+    if is_visible and re.match(r"[\w./]", text) and not re.search(r": | #|[: ]$", text):
+        return text
+    return yaml.safe_dump(text, default_style="'" if is_visible else '"', width=math.inf).rstrip("\n")
+
+
+def _comment(text: str) -> str:
+    return "# " + "".join(letter if letter.isprintable() else "?" for letter in text)
+
+
+# MERGED Asks the real loader and planner about a draft.
+def jobs_of(draft: Draft) -> list[Job]:
+    with TemporaryDirectory() as folder:
+        file = Path(folder, "draft.yaml")
+        file.write_text(as_yaml(draft, file.parent), encoding="utf-8")
+        try:
+            return plan(load_matrix(file))
+        except InputError as error:
+            problem = str(error).replace(str(file), "line")
+            raise InputError(f"what was read makes no valid matrix ({problem}) Write it from docs/matrix.md.") from None
+
+
+def obstacle(draft: Draft, axes: Axes) -> str | None:
+    """Why this cell would be impossible in the draft."""
+    return jobs_of(replace(draft, cells=(Cell(axes),)))[0].skip

@@ -1,0 +1,117 @@
+"""What each host can run, and how to mend what it cannot."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from orchestrator.errors import InfrastructureError
+from orchestrator.execution.context import RunContext, RunOptions
+from orchestrator.execution.plan import Job
+from orchestrator.execution.runner import open_context
+from orchestrator.matrix.model import Matrix, Step, make_cell
+from orchestrator.runtimes.base import Host, Runtime
+from orchestrator.runtimes.gpus import GpuSurvey
+from orchestrator.runtimes.registry import choose_runtime, remove_leftovers
+from orchestrator.scheduling.connect import Target, join_cluster, reach
+from orchestrator.store.results import Results
+from orchestrator.support.activity import Activity
+from orchestrator.support.cache import cache_folder, cache_root
+
+_ROOM_NEEDED = 10 << 30
+_NAME_AN_IMAGE = "Name an image that the engine has, with --image."
+_GPU_REMEDIES = {
+    "docker": "Install the NVIDIA driver and the NVIDIA Container Toolkit, then restart Docker.",
+    "local": "Install the NVIDIA driver.",
+}
+
+
+@dataclass(frozen=True)
+class Check:
+    """`runtime` and `facts` are there for a host that answers, and `facts` for its GPUs."""
+
+    name: str
+    ok: bool
+    detail: str
+    remedy: str = ""
+    runtime: str | None = None
+    facts: dict[str, object] = field(default_factory=dict)
+
+
+def check_hosts(where: Target, image: str | None) -> Iterator[Check]:
+    """`image` is where Docker looks for GPUs; without one, the base from conda-forge is built for that."""
+    matrix = Matrix("doctor", Path("--image"), (), (Step("smoke", ()),))
+    context = open_context(matrix, Results(Path()), RunOptions())
+    job = context.planner.job(make_cell({"image": image} if image else {}))
+    hosts = _nodes(where, context, job) if where.ray is not None else _hosts(_runtimes(where), job)
+    git = shutil.which("git")
+    yield Check("git", bool(git), git or "not installed", "" if git else "Install git, for `git` sources.")
+    yield _cache()
+    yield from hosts
+
+
+def _cache() -> Check:
+    try:
+        free = shutil.disk_usage(cache_folder("locks")).free
+    except OSError as error:
+        return Check("cache", False, f"{cache_root()}: {error.strerror}", "Name a folder in CUDAMATRIX_CACHE.")
+    remedy = "" if free >= _ROOM_NEEDED else "Toolchains take gigabytes. Free some space, or move CUDAMATRIX_CACHE."
+    return Check("cache", not remedy, f"{cache_root()}, {free / (1 << 30):.0f} GiB free", remedy)
+
+
+def _runtimes(where: Target) -> dict[str, Runtime | InfrastructureError]:
+    if where.hosts:
+        return {host.address.name: found for host, found in reach(where.hosts)}
+    found: dict[str, Runtime | InfrastructureError] = {}
+    for name in ("docker", "local") if where.runtime == "auto" else (where.runtime,):
+        try:
+            runtime, _ = choose_runtime(name)
+        except InfrastructureError as fault:
+            found[name] = fault
+        else:
+            remove_leftovers(runtime)
+            found[name] = runtime
+    return found
+
+
+def _hosts(runtimes: dict[str, Runtime | InfrastructureError], job: Job) -> Iterator[Check]:
+    for name, runtime in runtimes.items():
+        if isinstance(runtime, InfrastructureError):
+            yield Check(name, False, str(runtime), runtime.hint)
+            continue
+        yield _host(name, runtime.name, runtime.host)
+        try:
+            yield _gpus(name, runtime.survey_gpus(job.recipe, Activity()), _GPU_REMEDIES[runtime.name])
+        except InfrastructureError as fault:
+            yield Check(f"{name} GPU", False, f"cannot look: {fault}", _NAME_AN_IMAGE)
+        runtime.close()
+
+
+def _nodes(where: Target, context: RunContext, job: Job) -> Iterator[Check]:
+    with closing(join_cluster(where, lambda _: None)) as cluster:
+        yield from (Check(each.host, False, each.trouble) for each in cluster.troubles)
+        cluster.survey(context, [job])
+        for node in cluster.nodes:
+            name, runtime, survey = node.profile.host.name, node.profile.runtime, node.profile.survey
+            yield _host(name, runtime, node.profile.host)
+            remedy = _GPU_REMEDIES[runtime] if node.gpus else "If it has one, start Ray there with --num-gpus."
+            yield _gpus(name, survey, remedy) if survey else Check(f"{name} GPU", False, "cannot look", _NAME_AN_IMAGE)
+
+
+def _host(name: str, runtime: str, host: Host) -> Check:
+    l4t = host.jetson and host.jetson.l4t
+    detail = f"{host.description}, {host.architecture}, {host.cpus} cores, {host.memory / (1 << 30):.0f} GiB"
+    detail = f"{host.name}: " * (host.name != name) + detail + (f", a Jetson with L4T {l4t}" if l4t else "")
+    facts = {"architecture": host.architecture, "cpus": host.cpus, "memory": host.memory, "l4t": l4t}
+    return Check(name, True, detail, runtime=runtime, facts=dict(facts))
+
+
+def _gpus(host: str, survey: GpuSurvey, remedy: str) -> Check:
+    name = f"{host} GPU"
+    if survey.gpus:
+        listed = [{"model": gpu.model, "sm": gpu.sm and str(gpu.sm), "driver": gpu.driver} for gpu in survey.gpus]
+        detail = f"{', '.join(map(str, survey.gpus))}, through {survey.gpus[0].route}"
+        return Check(name, True, detail, facts={"gpus": listed, "route": survey.gpus[0].route})
+    remedy = "Mend the driver: a reboot often does it." if survey.broken else remedy
+    return Check(name, False, survey.reason, f"{remedy} Until then, no smoke step runs.")

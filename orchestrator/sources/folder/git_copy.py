@@ -1,0 +1,198 @@
+"""A `.git` for a folder's snapshot, made anew so that none of the user's settings, hooks or logins get in."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping, Set
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from orchestrator.sources.archive import LATEST, archive_path, is_intact, pack
+from orchestrator.sources.git import git_dir as git_folder
+from orchestrator.sources.git.command import neutral_environment, reading_environment, records, run_git
+from orchestrator.sources.git.repository import LocalRepository
+from orchestrator.sources.git.urls import is_on_the_network
+from orchestrator.sources.snapshot import EVERYTHING, Omission, Reason, Snapshot
+from orchestrator.support.activity import Activity
+from orchestrator.support.cache import cache_folder, locked, scratch_folder
+from orchestrator.support.files import read_sealed, write_sealed
+from orchestrator.support.hashing import digest
+from orchestrator.support.redaction import without_credentials
+
+# MERGED The state of the git work tree that a folder lies in. The user's repository is only ever read.
+GITLINK = "160000"
+
+
+@dataclass(frozen=True)
+class WorkTree:
+    """Names are paths from `folder`."""
+
+    folder: Path
+    top: Path
+    repository: LocalRepository
+    entries: dict[str, tuple[str, str]]  # of the index: a mode and an object
+    edited: frozenset[str]  # these differ from the index, or are deleted
+
+    @classmethod
+    def around(cls, folder: Path, activity: Activity) -> "WorkTree | None":
+        def ask(*arguments: str) -> bytes | None:
+            reply = run_git(arguments, folder, reading_environment(), activity)
+            return reply.output if reply.exit.ok else None
+
+        if not (said := ask("rev-parse", "--show-toplevel")):
+            return None
+        top = Path(os.fsdecode(said).removesuffix("\n"))
+        if not (folder.is_relative_to(top) and (repository := LocalRepository.at(top, activity))):
+            return None
+        entries = {}
+        for record in records(ask("ls-files", "-z", "--stage") or b""):
+            details, _, name = record.partition("\t")
+            mode, target, _ = details.split()
+            if name != "./":  # that is the folder itself, as a submodule that is not initialised
+                entries[name] = (mode, target)
+        edited = ask("ls-files", "-z", "--modified")  # it fails where a filter's program is not installed
+        return cls(folder, top, repository, entries, frozenset(entries if edited is None else records(edited)))
+
+    @property
+    def submodules(self) -> list[str]:
+        return [name for name, (mode, _) in self.entries.items() if mode == GITLINK]
+
+    def staged(self, name: str, activity: Activity) -> bytes:
+        """A file's content in the index, or nothing if a partial clone lacks it."""
+        command = ["cat-file", "blob", self.entries[name][1]]
+        return run_git(command, self.folder, reading_environment(), activity).output
+
+
+# Raise this when the same state would give a different archive.
+_FORMAT = 1
+# A repository with more kibibytes than this gives its commits and tags, and the files of HEAD alone.
+WHOLE_HISTORY_LIMIT = 32 << 10
+
+# git itself, and the tools that take a version from it. An address that ends in .git does not count.
+_ASKS_GIT = re.compile(
+    rb"git(?<![a-z]git)(?<!\w\.git)(?!hub|lab|ignore)|pygit|libgit|[_-]scm\b|[_-]vcs\b|versioneer|versioningit"
+    rb"|dunamai|dynamic[_-]versioning|miniver|\bpbr\b|\bvcs_tag|\"scm\"|vergen"
+)
+
+
+def may_ask_git(texts: Iterable[bytes]) -> bool:
+    return any(_ASKS_GIT.search(text.lower()) for text in texts)
+
+
+@dataclass(frozen=True)
+class _State:
+    """All that a step can learn from one `.git`."""
+
+    commit: str | None
+    branch: str | None
+    refs: dict[str, str]
+    shallow: str
+    origin: str | None
+    entries: dict[str, tuple[str, str]]
+    hidden: list[str]
+    part: str | None  # the folder's path, where it is not the top of its repository
+    is_whole: bool
+
+
+def snapshot_git(
+    trees: Mapping[str, WorkTree], stamps: Mapping[str, git_folder.Stamp], hidden: Set[str], activity: Activity
+) -> Snapshot:
+    """The `.git` of each of the `trees`, which are keyed by a prefix: their folder's name and a slash, or nothing.
+
+    `stamps` are those of the files that are as the index has them. git will not look at the `hidden` ones.
+    """
+    states = {prefix: _state(tree, _below(prefix, hidden), activity) for prefix, tree in trees.items()}
+    described = {prefix: asdict(state) for prefix, state in states.items()}
+    key = digest(_FORMAT, described, stamps, sorted(hidden))
+    record = cache_folder("sources", "commits") / f"{key}.json"
+    with locked(f"git folder {key}", activity, "another copy of the history"):
+        if not ((checksum := read_sealed(record)) and is_intact(archive_path(checksum))):
+            activity.progress("copying the git history")
+            with scratch_folder() as scratch:
+                for prefix, tree in trees.items():
+                    own = {name: stamps[prefix + name] for name in tree.entries if prefix + name in stamps}
+                    _write(scratch / prefix, tree, states[prefix], own, activity)
+                dates = {f"{prefix}.git/index": LATEST for prefix in trees}  # git doubts an index as old as its files
+                checksum = pack(EVERYTHING.members_of(scratch), activity, dates).archive.stem
+            write_sealed(record, checksum)
+    # What is hidden changes with our own output, and a step cannot tell it from an unchanged file.
+    meaning = digest(_FORMAT, {prefix: fields | {"hidden": None} for prefix, fields in described.items()})
+    return Snapshot(archive_path(checksum), meaning, reads_commit=False, omissions=tuple(_omissions(states)))
+
+
+def _omissions(states: Mapping[str, _State]) -> Iterable[Omission]:
+    for prefix, state in states.items():
+        if state.part:
+            yield Omission("the top of the git repository", Reason.OUTSIDE)
+        yield Omission(f"{prefix}.git", Reason.GIT_PART, () if state.is_whole else ("objects",))
+
+
+def _below(prefix: str, names: Set[str]) -> list[str]:
+    return sorted(name.removeprefix(prefix) for name in names if name.startswith(prefix))
+
+
+def _state(tree: WorkTree, hidden: list[str], activity: Activity) -> _State:
+    repository = tree.repository
+    commit = repository.look_up("HEAD", activity)
+    branch = run_git(["symbolic-ref", "--quiet", "HEAD"], tree.folder, reading_environment(), activity).output
+    name = os.fsdecode(branch).strip() or None
+    refs = repository.tags(activity) | ({name: commit} if name and commit else {})
+    shallow = (repository.shared_dir / "shallow").read_text() if repository.is_shallow() else ""
+    url = repository.setting("remote.origin.url", activity)
+    part = None if tree.folder == tree.top else tree.folder.relative_to(tree.top).as_posix()
+    sizes = re.findall(r"^size(?:-pack)?: (\d+)", repository.read("count-objects", "-v", activity=activity), re.M)
+    borrows = (repository.shared_dir / "objects/info/alternates").exists() or repository.is_partial()
+    is_whole = not part and not borrows and sum(map(int, sizes)) <= WHOLE_HISTORY_LIMIT
+    tracked = [name for name in hidden if name in tree.entries]
+    return _State(commit, name, refs, shallow, _public(url), tree.entries, tracked, part, is_whole)
+
+
+def _public(url: str) -> str | None:
+    """A submodule's relative URL needs that of its parent."""
+    return without_credentials(url).partition("?")[0] if url and is_on_the_network(url) else None
+
+
+def _write(
+    folder: Path, tree: WorkTree, state: _State, stamps: Mapping[str, git_folder.Stamp], activity: Activity
+) -> None:
+    def git(*arguments: str, lines: Iterable[str] = (), end: str = "\n") -> str:
+        command = ["--git-dir=.git", "-c", "index.version=2", "-c", "pack.writeReverseIndex=false", *arguments]
+        given = os.fsencode("".join(line + end for line in lines))
+        return os.fsdecode(run_git(command, folder, neutral_environment(), activity, stdin=given).checked())
+
+    git_dir, refs = folder / ".git", dict(state.refs)
+    example = state.commit or next((target for _, target in state.entries.values()), "")
+    git_folder.create(git_dir, commit=example)
+    (git_dir / "HEAD").write_bytes(os.fsencode(f"ref: {state.branch}\n" if state.branch else f"{state.commit}\n"))
+    (git_dir / "objects/info/alternates").write_bytes(os.fsencode(tree.repository.shared_dir / "objects") + b"\n")
+    if state.shallow:
+        (git_dir / "shallow").write_text(state.shallow)
+
+    tips = [*filter(None, [state.commit]), *refs.values()]
+    walk = ["rev-list", "--objects", "--missing=allow-any", "--stdin"]
+    objects = git(*walk, *([] if state.is_whole else ["--filter=tree:0"]), lines=tips).split("\n")[:-1] if tips else []
+    if state.commit and not state.is_whole:
+        whole, own = git("rev-parse", f"{state.commit}^{{tree}}").strip(), f"{state.commit}:{state.part or ''}"
+        kind, _, part = git("cat-file", "--batch-check=%(objecttype) %(objectname)", lines=[own]).strip().partition(" ")
+        part = part if kind == "tree" else git("mktree").strip()
+        objects += git(*walk, lines=[part]).split("\n")[:-1]
+        if part != whole:  # the work folder is the top of its repository, so HEAD must seem to hold it alone
+            refs[f"refs/replace/{whole}"] = part
+    staged = [target for mode, target in state.entries.values() if mode != GITLINK]
+    objects += [
+        line for line in git("cat-file", "--batch-check=%(objectname)", lines=staged).split("\n") if line.isalnum()
+    ]
+    # Existing deltas are kept. A search for new ones would take far longer than all the rest.
+    options = ["--quiet", "--window=0", "--compression=1", "--delta-base-offset"]
+    git("pack-objects", *options, ".git/objects/pack/pack", lines=(line.partition(" ")[0] for line in objects))
+
+    if state.entries:
+        listed = (f"{mode} {target}\t{name}" for name, (mode, target) in state.entries.items())
+        git("update-index", "-z", "--index-info", lines=listed, end="\0")
+        git("update-index", "--assume-unchanged", "-z", "--stdin", lines=state.hidden, end="\0")
+        git_folder.stamp_index(git_dir, len(example) // 2, stamps)
+    (git_dir / "objects/info/alternates").unlink()
+    (git_dir / "packed-refs").write_bytes(os.fsencode("".join(f"{target} {name}\n" for name, target in refs.items())))
+    git_folder.configure(git_dir, "submodule", {"active": "."})
+    if state.origin:
+        remote = {"url": state.origin, "fetch": "+refs/heads/*:refs/remotes/origin/*"}
+        git_folder.configure(git_dir, "remote", remote, name="origin")

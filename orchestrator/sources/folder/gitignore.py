@@ -1,0 +1,65 @@
+"""Asks git which files of a folder it does not ignore. The user's global excludes have no say."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from orchestrator.sources.git import git_dir
+from orchestrator.sources.git.command import reading_environment, records, run_git
+from orchestrator.sources.snapshot import ROOT, parents
+from orchestrator.support.activity import Activity
+from orchestrator.support.cache import scratch_folder
+
+_NO_GLOBAL_EXCLUDES = ("-c", f"core.excludesFile={os.devnull}")
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Names below `root`. `kept` has the files, and the folders that are repositories with rules of their own."""
+
+    root: Path
+    kept: frozenset[str]
+    ignored_folders: frozenset[str]
+    tracked: frozenset[str]  # files, and the folders above them
+
+    def name_of(self, path: Path) -> str:
+        return str(path)[len(str(self.root)) :].lstrip("/")
+
+
+def list_folder(folder: Path, activity: Activity) -> Listing:
+    if _follows_a_repository(folder, activity):
+        listing = _list(folder, [], activity)
+        if listing.kept:
+            return listing
+    with scratch_folder() as empty:
+        git_dir.create(empty)
+        return _list(folder, [f"--git-dir={empty}", f"--work-tree={folder}"], activity)
+
+
+def _follows_a_repository(folder: Path, activity: Activity) -> bool:
+    """False outside any repository, and where the enclosing one ignores the folder itself."""
+    environment = reading_environment()
+    reply = run_git(["rev-parse", "--show-prefix"], folder, environment, activity)
+    if "not a git repository" in reply.complaint:
+        return False
+    if not reply.checked().strip():
+        return True
+    name = os.fsencode(f"./{folder.name}\0")
+    command = [*_NO_GLOBAL_EXCLUDES, "check-ignore", "--no-index", "-z", "--stdin"]
+    return not run_git(command, folder.parent, environment, activity, stdin=name).exit.ok
+
+
+def _list(folder: Path, options: Sequence[str], activity: Activity) -> Listing:
+    def names(*flags: str) -> list[str]:
+        command = [*_NO_GLOBAL_EXCLUDES, *options, "ls-files", "-z", "--exclude-standard", *flags]
+        return records(run_git(command, folder, reading_environment(), activity).checked())
+
+    # Inside a submodule that is not initialised, git lists nothing but the folder itself.
+    tracked = frozenset(name.rstrip("/") for name in names("--cached")) - {ROOT}
+    kept = tracked.union(name.rstrip("/") for name in names("--others")) - {ROOT}
+    # git also lists a folder that no rule names, if it holds only ignored files. It then lists those too.
+    listed = names("--others", "--ignored", "--directory")
+    ignored = {name.rstrip("/") for name in listed if name.endswith("/")}
+    ignored -= {parent for name in (*kept, *listed) for parent in parents(name.rstrip("/"))}
+    return Listing(folder, kept, frozenset(ignored - kept), tracked.union(*map(parents, tracked)))

@@ -1,0 +1,136 @@
+"""Goes through a folder, and sorts what it holds into what is copied and what is left out."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from orchestrator.sources.folder.build_products import HEADERS, SOURCES, is_build_output
+from orchestrator.sources.folder.gitignore import Listing, list_folder
+from orchestrator.sources.folder.own_files import own_names
+from orchestrator.sources.snapshot import PathSelection, Reason
+from orchestrator.support.activity import Activity
+from orchestrator.support.cache import cache_root
+
+# A user's own settings for a build, such as config.mk. Most builds read one only if it is there.
+_SETTINGS = re.compile(
+    r"(?!.*(?:secret|credential|token|password))"
+    r"(?:.*\.(?:mk|mak|c?make|cfg|conf|config|ini|local|user|sh)|(?:gnu)?make(?:file)?\..+"
+    r"|.*(?:conf|config|settings|presets)(?:[._-]local)?\.(?:py|json|toml|ya?ml|txt))",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class _Rules:
+    """What holds in one folder."""
+
+    listing: Listing | None
+    own: tuple[tuple[str, re.Pattern[str]], ...] = ()  # folders above that hold our files, and which those are
+    is_named: bool = False  # it was asked for by name, so it is copied whole
+
+    def is_ours(self, name: str) -> bool:
+        return any(pattern.fullmatch(name.removeprefix(prefix)) for prefix, pattern in self.own)
+
+
+@dataclass
+class Walk:
+    """`members` are files, links and empty folders. A folder that holds only what is left out does not appear."""
+
+    root: Path
+    selection: PathSelection
+    results: Sequence[Path]
+    activity: Activity
+    is_source: bool = True  # otherwise these are the matrix's `files`, which are taken as they are
+    members: dict[str, Path] = field(default_factory=dict)
+    left_out: dict[str, Reason] = field(default_factory=dict)
+    ignored_sources: set[str] = field(default_factory=set)
+    repositories: list[str] = field(default_factory=list)  # the folders below the root that have a `.git`
+
+    def run(self, listing: Listing | None) -> None:
+        self._cache = cache_root()
+        self._results = {path.resolve() for path in self.results}
+        self._enter(self.root, "", _Rules(listing, is_named=not self.is_source))
+
+    def _enter(self, folder: Path, prefix: str, rules: _Rules) -> None:
+        self.activity.cancellation.check()
+        try:
+            children = os.listdir(folder)
+        except FileNotFoundError:
+            return
+        name, count = prefix[:-1], len(self.members)
+        if own := own_names(folder, children, holds_results=folder in self._results):
+            rules = replace(rules, own=(*rules.own, (prefix, own)))
+        if name and ".git" in children:
+            self.repositories.append(name)
+        if name and not children and self.selection.covers(name) and not self._is_our_folder(folder, rules):
+            self.members[name] = folder
+        for child in children:
+            if child != ".git" and not rules.is_ours(prefix + child):
+                self._visit(folder / child, prefix + child, rules)
+        if own and name and len(self.members) == count:
+            self.left_out[name] = Reason.OWN_FOLDER
+
+    def _is_our_folder(self, folder: Path, rules: _Rules) -> bool:
+        return bool(rules.own) and folder.name in ("runs", "bisects", "reuse")
+
+    def _visit(self, path: Path, name: str, rules: _Rules) -> None:
+        wanted, on_the_way = self.selection.covers(name), self.selection.leads_through(name)
+        is_listed = name in self.selection.names
+        if not wanted and not on_the_way:
+            self.left_out[name] = Reason.UNLISTED
+            return
+        if (is_listed or on_the_way) and path.is_symlink() and (not self.is_source or self.leads_outside(path)):
+            path = Path(os.path.realpath(path))
+            rules = replace(rules, listing=None)
+            if not path.exists():
+                return
+        if path == self._cache:
+            return
+        reason = self._reason_to_leave(path, name, rules)
+        if reason and is_listed:
+            rules = replace(rules, is_named=True)
+        elif reason:
+            self.left_out[name] = reason
+            if not on_the_way:
+                return
+        if path.is_symlink() or not path.is_dir():
+            if wanted:
+                self.members[name] = path
+        elif reason and not is_listed:
+            self._take_listed(name)
+        else:
+            if rules.listing and rules.listing.name_of(path) in rules.listing.kept:
+                rules = replace(rules, listing=list_folder(path, self.activity))
+            self._enter(path, f"{name}/", rules)
+
+    def _take_listed(self, folder: str) -> None:
+        """From a folder that is left out, only what `paths` names."""
+        for name in sorted(each for each in self.selection.names if each.startswith(f"{folder}/")):
+            if os.path.lexists(path := self.root / name):
+                self._visit(path, name, _Rules(None, is_named=True))
+
+    def _reason_to_leave(self, path: Path, name: str, rules: _Rules) -> Reason | None:
+        if rules.is_named:
+            return None
+        listing, is_folder = rules.listing, path.is_dir() and not path.is_symlink()
+        listed_as = listing.name_of(path) if listing else ""
+        is_tracked = listing is not None and listed_as in listing.tracked
+        # A project may track files that are called like a build's, but CMake's cache is good in one place only.
+        if (not is_tracked or path.name == "CMakeCache.txt") and is_build_output(name, path):
+            return Reason.PRODUCT
+        if not listing:
+            return None
+        if is_folder:
+            return Reason.IGNORED if listed_as in listing.ignored_folders else None
+        if listed_as in listing.kept:
+            return None
+        # A wildcard or `__has_include` would miss one in silence.
+        if name.endswith((*SOURCES, *HEADERS)):
+            self.ignored_sources.add(name)
+            return None
+        return None if _SETTINGS.fullmatch(path.name) else Reason.IGNORED
+
+    def leads_outside(self, link: Path) -> bool:
+        return not Path(os.path.realpath(link)).is_relative_to(self.root)

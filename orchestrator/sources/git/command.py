@@ -1,0 +1,133 @@
+"""Runs the git program, in an environment that it cannot be misled by."""
+
+import os
+import re
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from orchestrator.errors import Category, InfrastructureError
+from orchestrator.support.activity import Activity
+from orchestrator.support.disks import disk_full
+from orchestrator.support.processes import Exit, run_process
+from orchestrator.support.redaction import Redactor
+
+# Of git's own variables, only those that carry configuration, credentials or transport settings are passed on.
+_INHERITED = (
+    "GIT_ALLOW_PROTOCOL",
+    "GIT_ASKPASS",
+    "GIT_CONFIG_",
+    "GIT_EXEC_PATH",
+    "GIT_HTTP_",
+    "GIT_PROXY_",
+    "GIT_SSH",
+    "GIT_SSL_",
+)
+_FIXED = {
+    "GCM_INTERACTIVE": "never",
+    "GIT_GRAFT_FILE": f"{os.devnull}/none",  # an empty file would draw a warning
+    "GIT_NO_LAZY_FETCH": "1",
+    "GIT_NO_REPLACE_OBJECTS": "1",
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_TERMINAL_PROMPT": "0",
+    "LC_ALL": "C",
+    "SSH_ASKPASS_REQUIRE": "never",
+}
+_NO_SIDE_EFFECTS = (f"core.hooksPath={os.devnull}", "core.fsmonitor=", "gc.auto=0", "maintenance.auto=false")
+# Before git 2.42, the setting outranks GIT_NO_REPLACE_OBJECTS.
+_TRUE_HISTORY = "core.useReplaceRefs=false"
+_METER = re.compile(rb"(?:Counting|Compressing|Receiving|Resolving) (?:objects|deltas): +\d+%")
+
+
+class GitFailure(InfrastructureError):
+    """Git failed for no reason that we recognise, so the repository may be damaged."""
+
+
+@dataclass(frozen=True)
+class GitOutput:
+    exit: Exit
+    output: bytes
+    complaint: str
+
+    @property
+    def out_of_space(self) -> bool:
+        return "No space left on device" in self.complaint or "Disk quota exceeded" in self.complaint
+
+    def checked(self) -> bytes:
+        if self.exit.ok:
+            return self.output
+        if self.out_of_space:
+            raise disk_full()
+        raise GitFailure(
+            f"git failed: {self.complaint or f'exit code {self.exit.code}'}\n"
+            "Check that the repository is whole (git fsck) and is not a partial clone that lacks these files."
+        )
+
+
+def git_is_installed() -> bool:
+    return shutil.which("git") is not None
+
+
+def network_environment() -> dict[str, str]:
+    """The caller's configuration and credentials."""
+    kept = {key: value for key, value in os.environ.items() if not key.startswith("GIT_") or key.startswith(_INHERITED)}
+    return kept | _FIXED
+
+
+def reading_environment() -> dict[str, str]:
+    """The caller's configuration with no transport, so that a partial clone cannot fetch into itself."""
+    return network_environment() | {"GIT_ALLOW_PROTOCOL": "none"}
+
+
+def neutral_environment() -> dict[str, str]:
+    """No configuration or attributes but the repository's own."""
+    kept = {key: value for key, value in reading_environment().items() if not key.startswith("GIT_CONFIG_")}
+    return kept | {
+        "GIT_ATTR_NOSYSTEM": "1",
+        "GIT_CONFIG_NOSYSTEM": "1",
+        "HOME": os.devnull,
+        "XDG_CONFIG_HOME": os.devnull,
+    }
+
+
+def run_git(
+    arguments: Sequence[str],
+    folder: Path,
+    environment: Mapping[str, str],
+    activity: Activity,
+    *,
+    stdin: bytes = b"",
+    timeout: float | None = None,
+    secrets: Sequence[str] = (),
+) -> GitOutput:
+    """Meters go to the activity's progress. Nothing goes to its log."""
+    if not git_is_installed():
+        raise InfrastructureError(
+            "A git source needs the git program, which is not on PATH. Install git, or use a `path` source.",
+            Category.DEPENDENCY,
+        )
+    output, errors = bytearray(), bytearray()
+
+    def hear(chunk: bytes) -> None:
+        errors.extend(chunk)
+        if meters := _METER.findall(chunk):
+            activity.progress(meters[-1].decode().lower())
+
+    options = [part for setting in (*_NO_SIDE_EFFECTS, _TRUE_HISTORY) for part in ("-c", setting)]
+    ending = run_process(
+        ["git", *options, *arguments],
+        replace(activity, write=hear),
+        cwd=folder,
+        env=environment,
+        timeout=timeout,
+        stdin=stdin,
+        stdout=output.extend,
+    )
+    lines = [line.decode(errors="replace").strip() for line in errors.splitlines() if not _METER.search(line)]
+    return GitOutput(ending, bytes(output), Redactor(secrets).text("\n".join(filter(None, lines[-10:]))))
+
+
+def records(output: bytes) -> list[str]:
+    """The items of output that was asked for with -z."""
+    return os.fsdecode(output).split("\0")[:-1]

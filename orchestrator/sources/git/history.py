@@ -1,0 +1,144 @@
+"""The commits that lie between two others, and what each of them changed."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from orchestrator.errors import InputError
+from orchestrator.sources.git.repository import Repository, cut_commits, legible
+from orchestrator.support.activity import Activity
+
+
+# MERGED What commits did to their files, read in few git calls.
+@dataclass(frozen=True)
+class Entry:
+    """A file in one commit. `blob` is all zeros where the commit lacks it."""
+
+    path: str
+    mode: str
+    blob: str
+
+
+@dataclass(frozen=True)
+class Edit:
+    """What `commit` did to one file. A renamed file has another path `after`."""
+
+    commit: str
+    before: Entry
+    after: Entry
+
+
+def read_edits(repository: Repository, pairs: Sequence[tuple[str, str]], activity: Activity) -> list[Edit]:
+    """For each commit and the older one that it is paired with, in the order of the pairs."""
+    query = "".join(f"{commit} {older}\n" for commit, older in pairs)
+    options = ("--stdin", "-r", "-z", "--raw", "--no-abbrev", "-M", "--ignore-submodules=none")
+    fields = iter(repository.read("diff-tree", *options, activity=activity, stdin=query).split("\0")[:-1])
+    edits, commit = [], ""
+    for field in fields:
+        if not field.startswith(":"):
+            commit = field
+            continue
+        old_mode, new_mode, old_blob, new_blob, status = field[1:].split()
+        old_path = next(fields)
+        new_path = next(fields) if status.startswith("R") else old_path
+        edits.append(Edit(commit, Entry(old_path, old_mode, old_blob), Entry(new_path, new_mode, new_blob)))
+    return edits
+
+
+def read_blobs(repository: Repository, blobs: Iterable[str], activity: Activity) -> dict[str, bytes]:
+    """Those that the repository lacks, such as a submodule's commit, are empty."""
+    contents = dict.fromkeys(blobs, b"")
+    query = "".join(f"{blob}\n" for blob in contents)
+    output = os.fsencode(repository.read("cat-file", "--batch", activity=activity, stdin=query))
+    start = 0
+    for blob in contents:
+        end = output.index(b"\n", start)
+        header, start = output[start:end].split(), end + 1
+        if header[-1].isdigit():
+            end = start + int(header[-1])
+            contents[blob], start = output[start:end], end + 1
+    return contents
+
+
+_Graph = Mapping[str, tuple[str, ...]]
+
+
+@dataclass(frozen=True)
+class Lineage:
+    """Full hashes. `base` is the merge base, and so one of the ends if that is the other's ancestor.
+
+    `parents` has each commit that an end reaches and `base` does not, with all of its parents in order.
+    """
+
+    good: str
+    bad: str
+    base: str
+    parents: Mapping[str, tuple[str, ...]]
+
+    @property
+    def commits(self) -> set[str]:
+        """All that a search may want to build."""
+        return {self.base, *self.parents, *(parent for parents in self.parents.values() for parent in parents)}
+
+
+@dataclass(frozen=True)
+class CommitNote:
+    """Printable text. `author` is a name alone, and `date` is the author's, in ISO 8601 with a time and an offset."""
+
+    subject: str
+    author: str
+    date: str
+    files: tuple[str, ...]
+
+
+def trace(repository: Repository, good: str, bad: str, activity: Activity) -> Lineage | None:
+    """Nothing if the history behind a shallow cut could change the answer."""
+    # The whole graph, because git's own `A..B` trusts commit dates and goes wrong where clocks did.
+    listed = repository.read("rev-list", "--parents", good, bad, "--", activity=activity)
+    graph = {commit: tuple(parents) for commit, *parents in map(str.split, listed.splitlines())}
+    cuts = cut_commits(repository, activity).keys() & graph.keys()
+    common = _reachable(graph, good) & _reachable(graph, bad)
+    if not common:
+        if cuts:
+            return None
+        raise InputError(
+            f"Commits {good[:12]} and {bad[:12]} have no ancestor in common, so nothing lies between them. "
+            "Give two commits of one history."
+        )
+    newest = common - {parent for commit in common for parent in graph[commit]}
+    base = next(commit for commit in graph if commit in newest)
+    below = _reachable(graph, base)
+    span = {commit: parents for commit, parents in graph.items() if commit not in below}
+    if cuts and not _clear_of(cuts, span, graph):
+        return None
+    return Lineage(good, bad, base, span)
+
+
+def changed_files(repository: Repository, commit: str, against: str | None, activity: Activity) -> tuple[str, ...]:
+    """With nothing to compare against, every file. A renamed file has both of its names."""
+    options = ("-r", "-z", "--name-only", "--no-commit-id", "--no-renames", "--ignore-submodules=none")
+    listed = repository.read("diff-tree", *options, against or "--root", commit, "--", activity=activity)
+    return tuple(legible(name) for name in sorted(os.fsencode(listed).split(b"\0")[:-1]))
+
+
+def lacks_files(repository: Repository, commits: Iterable[str], activity: Activity) -> bool:
+    """Whether this is a partial clone that could not check out all of these."""
+    if not repository.is_partial():
+        return False
+    options = ("--objects", "--no-walk", "--missing=print", "--quiet", "--stdin")
+    return bool(repository.read("rev-list", *options, activity=activity, stdin="\n".join(commits) + "\n"))
+
+
+def _reachable(graph: _Graph, tip: str) -> set[str]:
+    seen, waiting = {tip}, [tip]
+    while waiting:
+        fresh = set(graph[waiting.pop()]) - seen
+        seen |= fresh
+        waiting += fresh
+    return seen
+
+
+def _clear_of(cuts: set[str], span: _Graph, graph: _Graph) -> bool:
+    """A commit that does not descend from a cut may be its hidden ancestor, and then has no place in the span."""
+    oldest = (commit for commit, parents in span.items() if span.keys().isdisjoint(parents))
+    return cuts.isdisjoint(span) and all(cuts <= _reachable(graph, commit) for commit in oldest)

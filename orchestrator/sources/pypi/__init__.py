@@ -1,0 +1,1 @@
+"""Source releases from a package index."""
