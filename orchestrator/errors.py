@@ -31,6 +31,34 @@ class Category(str, Enum):
     UNKNOWN = "unknown"
 
 
+# Whose fault a category is. The sets differ on purpose, as each answers another question.
+#
+# Is a failed step the host's fault, and so an `error` in place of a `fail`?
+HOST_FAULTS = frozenset(
+    {Category.NETWORK, Category.OUT_OF_MEMORY, Category.DISK_FULL, Category.DRIVER, Category.IMAGE_UNAVAILABLE}
+)
+# Is an `error` worth trying on another host? One that nothing explains may be the host's too.
+WORTH_ANOTHER_HOST = HOST_FAULTS | {Category.UNKNOWN}
+# Could a server be behind it? An index that does not answer looks like one that lacks the package.
+DOWNLOAD_FAULTS = frozenset({Category.NETWORK, Category.DEPENDENCY})
+# Does an `error` come from the value that a bisect tried, so that it would come again? Every host lacks the same image.
+UNTESTABLE_VALUE = frozenset(
+    {Category.DEPENDENCY, Category.IMAGE_UNAVAILABLE, Category.CUDA_MISMATCH, Category.UNSUPPORTED_ARCH}
+)
+# Did the compiler or the linker refuse the code? They give the same answer each time.
+COMPILER_ERRORS = frozenset(
+    {
+        Category.COMPILE_ERROR,
+        Category.MISSING_HEADER,
+        Category.LINK_ERROR,
+        Category.UNSUPPORTED_COMPILER,
+        Category.UNSUPPORTED_ARCH,
+    }
+)
+# Would a failed build fail again, so that its result may be reused? A test, an index or a host's load may differ.
+REPEATABLE_FAILURES = COMPILER_ERRORS | {Category.CUDA_MISMATCH}
+
+
 class CudamatrixError(Exception):
     """Shown as its message alone, with no traceback."""
 

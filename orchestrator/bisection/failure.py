@@ -7,7 +7,7 @@ from pathlib import Path
 from orchestrator.bisection.model import Verdict
 from orchestrator.diagnosis.reader import diagnose, messages
 from orchestrator.diagnosis.signatures import overlaps
-from orchestrator.errors import Category, InputError
+from orchestrator.errors import COMPILER_ERRORS, UNTESTABLE_VALUE, InputError
 from orchestrator.matrix.model import STEP_NAMES
 from orchestrator.store.log_search import log_matches, section_of
 from orchestrator.store.records import Outcome
@@ -46,22 +46,10 @@ class Tolerated:
 
 ANY = "any"
 
-# These come from the value that is tried, and would come again.
-_UNTESTABLE = (Category.DEPENDENCY, Category.IMAGE_UNAVAILABLE, Category.CUDA_MISMATCH, Category.UNSUPPORTED_ARCH)
-
-# The compiler and the linker say the same each time.
-_COMPILE_ERRORS = (
-    Category.COMPILE_ERROR,
-    Category.MISSING_HEADER,
-    Category.LINK_ERROR,
-    Category.UNSUPPORTED_COMPILER,
-    Category.UNSUPPORTED_ARCH,
-)
-
 
 def is_compile_error(outcome: Outcome) -> bool:
     cause = outcome.diagnosis
-    return outcome.status == "fail" and outcome.stage == "build" and bool(cause and cause.category in _COMPILE_ERRORS)
+    return outcome.status == "fail" and outcome.stage == "build" and bool(cause and cause.category in COMPILER_ERRORS)
 
 
 def check_match(match: str | None) -> None:
@@ -75,7 +63,7 @@ def check_match(match: str | None) -> None:
 
 def is_host_trouble(outcome: Outcome) -> bool:
     cause = outcome.diagnosis
-    return outcome.status == "error" and not (cause and cause.category in _UNTESTABLE and not cause.infrastructure)
+    return outcome.status == "error" and not (cause and cause.category in UNTESTABLE_VALUE and not cause.infrastructure)
 
 
 @dataclass(frozen=True)

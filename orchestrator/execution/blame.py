@@ -6,18 +6,18 @@ explains the exit.
 
 import posixpath
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
+from orchestrator.catalog.model import Catalog
 from orchestrator.diagnosis.clues import explains, is_from_toolchain
 from orchestrator.diagnosis.model import Diagnosis, Reading
 from orchestrator.diagnosis.rules import rulebook
 from orchestrator.diagnosis.signatures import of_message
 from orchestrator.errors import Category
 from orchestrator.execution.commands import command_id
-from orchestrator.execution.context import OnHost
 from orchestrator.execution.host_checks import Host
-from orchestrator.execution.logger import CellLogger
 from orchestrator.execution.missing_files import with_omissions
 from orchestrator.execution.missing_tools import build_scripts, missing_secret, missing_tool
 from orchestrator.execution.preparation import Prepared
@@ -31,10 +31,12 @@ from orchestrator.execution.verdict import (
     make_diagnosis,
     on_a_full_disk,
 )
+from orchestrator.matrix.model import Matrix
 from orchestrator.observers.network import NetworkFailure, NetworkUse
 from orchestrator.runtimes.base import Workspace
 from orchestrator.store.log_search import WENT_PAST
-from orchestrator.store.logs import LogPosition
+from orchestrator.store.logs import CellLog, LogPosition
+from orchestrator.support.activity import Activity
 from orchestrator.support.hashing import digest
 from orchestrator.support.processes import Exit
 
@@ -104,20 +106,28 @@ class FailedStep:
     network: NetworkUse | None  # None where it could not be observed
 
 
-def blame(step: FailedStep, context: OnHost, prepared: Prepared, tracker: CellLogger) -> Verdict:
-    """It also ends the step's part of the log."""
-    log, ending = tracker.log, step.ending
+def blame(
+    step: FailedStep,
+    matrix: Matrix,
+    prepared: Prepared,
+    catalog: Catalog,
+    unset_secrets: Sequence[str],
+    log: CellLog,
+    activity: Activity,
+) -> Verdict:
+    """Judges a failed step, and ends its section of the log. `unset_secrets` are declared, but absent or empty."""
+    ending = step.ending
     reading = log.read(step.start)
     if is_routine(step.name, reading.cause):
         reading = log.read(step.start, ignoring={of_message(reading.cause.line)})
-    host = Host(step.workspace, prepared.variables, tracker.activity)
-    verdict = _Inquiry(step, reading, host, context, prepared).verdict()
+    host = Host(step.workspace, prepared.variables, activity)
+    verdict = _Inquiry(step, reading, host, matrix, prepared, catalog, unset_secrets).verdict()
     verdict = with_omissions(verdict, prepared.snapshots, log.path, step.start)
     if (cause := verdict.diagnosis) and not cause.errors:  # so little is known that all of it must tell it apart
         signature = digest(cause.signature, step.command, None if ending.timed_out else ending.code)[:16]
         verdict = replace(verdict, diagnosis=replace(cause, signature=signature))
     if not ending.timed_out and (since := _first_line_that_counts(step, reading, prepared)):
-        tracker.activity.note(WENT_PAST.format(since))
+        activity.note(WENT_PAST.format(since))
     log.section(f"{step.name} " + ("ran out of time" if ending.timed_out else f"exited with {ending.code}"))
     return verdict
 
@@ -139,11 +149,13 @@ class _Inquiry:
     step: FailedStep
     reading: Reading
     host: Host
-    context: OnHost
+    matrix: Matrix
     prepared: Prepared
+    catalog: Catalog
+    unset_secrets: Sequence[str]
 
     def verdict(self) -> Verdict:
-        step, matrix = self.step, self.context.matrix
+        step, matrix = self.step, self.matrix
         if step.ending.timed_out:
             waited = awaited_server(step.network, step.command)
             return self._no_verdict(waited) if waited else self._judged(self.reading.cause)
@@ -168,16 +180,13 @@ class _Inquiry:
 
     def _judged(self, cause: Diagnosis) -> Verdict:
         step = self.step
-        return judge(step.name, step.ending, cause, self.prepared.environment.recipe, self.context.matrix.timeout)
+        return judge(step.name, step.ending, cause, self.prepared.environment.recipe, self.matrix.timeout)
 
     def _no_verdict(self, cause: Diagnosis) -> Verdict:
         return Verdict("error", self.step.name, replace(cause, infrastructure=True))
 
     def _missing_secret(self) -> Diagnosis | None:
-        context = self.context
-        return missing_secret(
-            self.reading, self.step.command, context.matrix.secrets, context.secrets, self.prepared.archives
-        )
+        return missing_secret(self.reading, self.step.command, self.unset_secrets, self.prepared.archives)
 
     def _confirmed_fault(self) -> Diagnosis | None:
         """A fault that the log names anywhere, and that the host shows too."""
@@ -190,7 +199,7 @@ class _Inquiry:
         if (lack := named.get(Category.OUT_OF_MEMORY)) and host.has_full_gpu():
             return lack
         if (old := named.get(Category.DRIVER)) and OLD_DRIVER.search(old.line):
-            driver, catalog = prepared.choice.gpus[0].driver, self.context.planner.catalog
+            driver, catalog = prepared.choice.gpus[0].driver, self.catalog
             if host.has_old_driver(driver, prepared.job.toolkits, catalog, for_ptx="toolchain" in old.line):
                 return old
         return None
@@ -220,4 +229,4 @@ class _Inquiry:
         return cause
 
     def _is_memory_limited(self) -> bool:
-        return any(map(_SETS_A_LIMIT.search, self.context.matrix.commands)) or self.host.limits_allocations()
+        return any(map(_SETS_A_LIMIT.search, self.matrix.commands)) or self.host.limits_allocations()

@@ -3,7 +3,7 @@
 import posixpath
 import re
 import tarfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -69,11 +69,8 @@ def missing_tool(
     return replace(cause, category=Category.DEPENDENCY, hint=hint)
 
 
-def missing_secret(
-    reading: Reading, command: str, declared: Sequence[str], given: Mapping[str, str], archives: Sequence[Path]
-) -> Diagnosis | None:
+def missing_secret(reading: Reading, command: str, unset: Sequence[str], archives: Sequence[Path]) -> Diagnosis | None:
     """The cause, if a secret that is not set can explain the failure. CI gives a fork's job empty ones."""
-    unset = [name for name in declared if not given.get(name)]
     if not unset:
         return None
     named = re.compile("|".join(rf"\b{name}\b" for name in unset))

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from orchestrator.compilers import wrapper
-from orchestrator.errors import Category
+from orchestrator.errors import REPEATABLE_FAILURES
 from orchestrator.execution.instruments import Inputs
 from orchestrator.execution.plan import Job
 from orchestrator.execution.verdict import Verdict
@@ -17,21 +17,12 @@ from orchestrator.support.cache import persistent_token
 from orchestrator.support.hashing import digest
 
 # MERGED Decides whether a stored result with the right key still holds. In doubt, the cell runs again.
-# A compiler gives the same answer each time. A test, an index or a host's load may not.
-_REPEATABLE = (
-    Category.COMPILE_ERROR,
-    Category.MISSING_HEADER,
-    Category.LINK_ERROR,
-    Category.UNSUPPORTED_COMPILER,
-    Category.UNSUPPORTED_ARCH,
-    Category.CUDA_MISMATCH,
-)
 
 
 def conditions(verdict: Verdict, inputs: Inputs, snapshots: Sequence[Snapshot], command: str, started_ns: int) -> Reuse:
     """Of a new result, whose steps began at `started_ns` by the system's clock."""
     doubt = inputs.doubt
-    is_repeatable = verdict.stage == "build" and verdict.diagnosis and verdict.diagnosis.category in _REPEATABLE
+    is_repeatable = verdict.stage == "build" and verdict.diagnosis and verdict.diagnosis.category in REPEATABLE_FAILURES
     if verdict.status == "fail" and not is_repeatable:
         doubt = doubt or "such a failure may not happen again"
     if reads.changed_since(inputs.host_reads, started_ns):

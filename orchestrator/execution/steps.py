@@ -192,7 +192,9 @@ class _Attempt:
             self.seen.compiled = self._instruments.compiled(workspace)
         if not ending.ok:
             failed = FailedStep(step.name, command, ending, start, workspace, network)
-            verdict = blame(failed, self._context, self._prepared, self._tracker)
+            context, log = self._context, self._tracker.log
+            unset = [name for name in context.matrix.secrets if not context.secrets.get(name)]
+            verdict = blame(failed, context.matrix, self._prepared, context.planner.catalog, unset, log, self._activity)
             if step.name == "smoke" and self._context.matrix.sanitize and not ending.timed_out:
                 return sanitizer.verdict_in(self._tracker.log.path, start) or verdict
             return verdict

@@ -5,18 +5,11 @@ from dataclasses import dataclass, replace
 
 from orchestrator.diagnosis.model import Diagnosis, Reading
 from orchestrator.environments.recipe import Recipe
-from orchestrator.errors import Category
+from orchestrator.errors import HOST_FAULTS, Category
 from orchestrator.store.records import Status
 from orchestrator.support.hashing import digest
 from orchestrator.support.processes import Exit
 
-_INFRASTRUCTURE = (
-    Category.NETWORK,
-    Category.OUT_OF_MEMORY,
-    Category.DISK_FULL,
-    Category.DRIVER,
-    Category.IMAGE_UNAVAILABLE,
-)
 _KILLED, _PIPE_CLOSED, _TERMINATED = 137, 141, 143
 CRASHES = (132, 134, 135, 136, 139)  # SIGILL, SIGABRT, SIGBUS, SIGFPE and SIGSEGV
 OLD_DRIVER = re.compile(
@@ -74,7 +67,7 @@ def judge(step: str, ending: Exit, cause: Diagnosis, recipe: Recipe, timeout: fl
         cause = replace(cause, hint="Only the smoke step has a GPU and its driver. Move this command to `smoke`.")
     elif cause.category is Category.DRIVER and OLD_DRIVER.search(cause.line):
         return Verdict("built", reason=f"the host's driver is too old for this toolkit: {cause.line}")
-    if cause.infrastructure or cause.category in _INFRASTRUCTURE:
+    if cause.infrastructure or cause.category in HOST_FAULTS:
         return Verdict("error", step, replace(cause, infrastructure=True))
     if package := _missing_cuda_library(cause, recipe):
         hint = f"The `cuda` axis brings the compiler and the runtime. Add {package} to `environment.conda`."

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 
 from orchestrator.catalog.model import Catalog
-from orchestrator.errors import Category, InfrastructureError
+from orchestrator.errors import WORTH_ANOTHER_HOST, Category, InfrastructureError
 from orchestrator.execution.context import RunContext
 from orchestrator.execution.gpus import choose_gpus
 from orchestrator.execution.logger import CellLogger
@@ -22,15 +22,6 @@ from orchestrator.support.activity import Activity
 MOST_TRIES = 3
 # So many losses, or cells that failed only there, drop a host, unless it gives a verdict between them.
 MOST_STRIKES = 3
-
-_HOSTS_OWN = (
-    Category.NETWORK,
-    Category.OUT_OF_MEMORY,
-    Category.DISK_FULL,
-    Category.DRIVER,
-    Category.IMAGE_UNAVAILABLE,
-    Category.UNKNOWN,
-)
 
 
 @dataclass(frozen=True)
@@ -91,7 +82,9 @@ def kind_of(job: Job) -> object:
 
 def may_go_better_elsewhere(outcome: Outcome) -> bool:
     cause = outcome.diagnosis
-    return bool(outcome.status == "error" and outcome.stage != "source" and cause and cause.category in _HOSTS_OWN)
+    return bool(
+        outcome.status == "error" and outcome.stage != "source" and cause and cause.category in WORTH_ANOTHER_HOST
+    )
 
 
 def lacks_image(outcome: Outcome) -> bool:
