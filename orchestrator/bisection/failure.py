@@ -93,9 +93,9 @@ class Target:
 
     def _got_past(self, outcome: Outcome) -> bool:
         """Whether it passed the very step that fails at the bad end."""
-        stopped = "smoke" if outcome.status == "built" else outcome.stage
-        if self.example.stage not in STEP_NAMES or (self.match == ANY and outcome.status != "built"):
+        step = self.example.stage
+        if step not in STEP_NAMES or (self.match == ANY and outcome.status != "built"):
             return outcome.status == "built"
-        if outcome.status == "error" and not is_host_trouble(outcome):  # it had other versions than were asked for
-            return False
-        return stopped in STEP_NAMES and STEP_NAMES.index(stopped) > STEP_NAMES.index(self.example.stage)
+        if is_host_trouble(outcome):  # the steps before the trouble still passed, as they do before a failure
+            outcome = replace(outcome, status="fail")
+        return outcome.passed(step)

@@ -24,6 +24,7 @@ from orchestrator.matrix.axes import SOURCE_AXES
 from orchestrator.matrix.model import variable_name
 from orchestrator.runtimes.base import Workspace
 from orchestrator.runtimes.install_errors import must_succeed
+from orchestrator.store.log_search import step_title
 from orchestrator.store.records import Outcome
 from orchestrator.support.activity import Activity, BoundedBuffer
 from orchestrator.support.cache import scratch_folder
@@ -216,7 +217,7 @@ class Replay:
         assert self._build
         workspace, began = self._build.workspace, time.monotonic()
         tracker.enter("build")
-        start = tracker.log.section("build (only the compiler call that failed)")
+        start = tracker.log.section(step_title("build", "only the compiler call that failed"))
         variables = {"wrapper": workspace.paths.wrapper, "call": call}
         ending = workspace.run(_REPLAY, variables, context.matrix.timeout, tracker.activity)
         if ending.timed_out:

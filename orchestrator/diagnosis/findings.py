@@ -113,7 +113,7 @@ def find(cells: Sequence[Observed]) -> list[Finding]:
         return []
     everyone = _CellSet(cells)
     survivors = {
-        stage: _CellSet([cell for cell in cells if _stages_passed(cell) > _STAGES.index(stage)])
+        stage: _CellSet([cell for cell in cells if passed_stage(cell.status, cell.stage, stage)])
         for stage in {stage for stage, _ in kinds}
     }
     findings = []
@@ -123,6 +123,14 @@ def find(cells: Sequence[Observed]) -> list[Finding]:
             rank = (min(sorted(cell.axes.items()) for cell in covered), list(condition.when.items()))
             findings.append((rank, _finding(condition.when, covered, survivors[stage], everyone)))
     return [finding for _, finding in sorted(findings, key=itemgetter(0))]
+
+
+def passed_stage(status: str, stopped_at: str | None, stage: str | None) -> bool:
+    """Whether a cell got past a stage. An `error` and a `skip` got past none."""
+    reached = {"built": "smoke", "fail": stopped_at}.get(status)
+    if reached in _STAGES and stage in _STAGES:
+        return _STAGES.index(reached) > _STAGES.index(stage)
+    return status == "pass"
 
 
 def in_fixed_order(axes: Iterable[str]) -> list[str]:
@@ -163,12 +171,6 @@ def _separating(failed: Sequence[Observed], survivors: "_CellSet", most_axes: in
             if not is_needless and not survivors.meet(axes, tuple(values[axis] for axis in axes)):
                 found.append({axis: values[axis] for axis in axes})
     return found
-
-
-def _stages_passed(cell: Observed) -> int:
-    if cell.status == "fail" and cell.stage in _STAGES:
-        return _STAGES.index(cell.stage)
-    return {"pass": len(_STAGES), "built": _STAGES.index("smoke")}.get(cell.status, 0)
 
 
 class _CellSet:

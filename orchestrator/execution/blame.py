@@ -34,7 +34,7 @@ from orchestrator.execution.verdict import (
 from orchestrator.matrix.model import Matrix
 from orchestrator.observers.network import NetworkFailure, NetworkUse
 from orchestrator.runtimes.base import Workspace
-from orchestrator.store.log_search import WENT_PAST
+from orchestrator.store.log_search import WENT_PAST, failure_title
 from orchestrator.store.logs import CellLog, LogPosition
 from orchestrator.support.activity import Activity
 from orchestrator.support.hashing import digest
@@ -128,7 +128,7 @@ def blame(
         verdict = replace(verdict, diagnosis=replace(cause, signature=signature))
     if not ending.timed_out and (since := _first_line_that_counts(step, reading, prepared)):
         activity.note(WENT_PAST.format(since))
-    log.section(f"{step.name} " + ("ran out of time" if ending.timed_out else f"exited with {ending.code}"))
+    log.section(failure_title(step.name, None if ending.timed_out else ending.code))
     return verdict
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from orchestrator.errors import InputError
-from orchestrator.reports.changes import got_past
 from orchestrator.reports.model import Report
 from orchestrator.reports.pivot import pivot
 from orchestrator.reports.privacy import Privacy
@@ -73,7 +72,7 @@ def _supersedes(cell: Outcome, run: Run, earlier: Outcome | None) -> bool:
     """A failure stands until the cell fails anew, or gets past the step that failed."""
     if not earlier or earlier.status != "fail" or cell.status == "fail":
         return True
-    return earlier.stage in run.steps and got_past(cell, earlier.stage)
+    return earlier.stage in run.steps and cell.passed(earlier.stage)
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from orchestrator.diagnosis.signatures import overlaps
-from orchestrator.matrix.model import STEP_NAMES, format_axes
+from orchestrator.matrix.model import format_axes
 from orchestrator.store.records import Outcome, Run
 
 
@@ -78,20 +78,13 @@ def compare(before: Run, after: Run) -> Comparison:
 
 def _kind(old: Outcome, new: Outcome, untried: set[str]) -> str | None:
     """A step counts only if both runs tried it."""
-    if new.status == "fail" and new.stage not in untried and got_past(old, new.stage):
+    if new.status == "fail" and new.stage not in untried and old.passed(new.stage):
         return "regressions"
-    if old.status == "fail" and old.stage not in untried and got_past(new, old.stage) and new.status != "fail":
+    if old.status == "fail" and old.stage not in untried and new.passed(old.stage) and new.status != "fail":
         return "fixes"
     if old.status == new.status == "fail" and old.diagnosis and new.diagnosis:
         return None if overlaps(old.diagnosis, new.diagnosis) else "other"
     return None if old.status == new.status else "other"
-
-
-def got_past(cell: Outcome, step: str | None) -> bool:
-    stopped = {"built": "smoke", "fail": cell.stage}.get(cell.status)
-    if stopped in STEP_NAMES and step in STEP_NAMES:
-        return STEP_NAMES.index(stopped) > STEP_NAMES.index(step)
-    return cell.status == "pass"
 
 
 def _drift(old: Outcome, new: Outcome) -> tuple[Drift, ...]:

@@ -9,11 +9,23 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
+from orchestrator.matrix.model import STEP_NAMES
 from orchestrator.support.text import TERMINAL_CODE
 
 NOTE = b"==> "
 BLOCK_BYTES = 1 << 20
 
+# The words of titles and notes. Stored logs have them, so they cannot change.
+WENT_PAST = "the step went past the errors above line {}"
+_EXITED = " exited with "
+_TIMED_OUT = " ran out of time"
+_NO_VERDICT = ": no verdict"
+
+_STEP = "|".join(STEP_NAMES)
+_TITLE = re.compile(
+    NOTE + rf"(?P<step>{_STEP})(?:(?P<failure>{_EXITED}\d+|{_TIMED_OUT})|(?= \(|{_NO_VERDICT}|$))".encode()
+)
+_WENT_PAST = re.compile(NOTE + WENT_PAST.format(r"(\d+)$").encode())
 _NOTES = re.compile(rb"^==> .*\n?", re.MULTILINE)
 _CODES = re.compile(TERMINAL_CODE.encode())
 _NO_COLOUR = b"\x1b[0m"
@@ -123,12 +135,19 @@ def _finds(search: Search, path: Path, span: tuple[int, int] | None = None) -> b
     return bool(search.found)
 
 
-# MERGED What one step printed, out of a stored log.
-_TITLE = re.compile(
-    re.escape(NOTE) + rb"(build|check|smoke)(?:( exited with \d+| ran out of time)|(?= \(|: no verdict|$))"
-)
-WENT_PAST = "the step went past the errors above line {}"
-_WENT_PAST = re.compile(re.escape(NOTE) + WENT_PAST.format(r"(\d+)$").encode())
+def step_title(step: str, detail: str = "") -> str:
+    """The title above a step's output. A `detail` marks a run that adds to the earlier ones, as a repeat does."""
+    return f"{step} ({detail})" if detail else step
+
+
+def failure_title(step: str, exit_code: int | None) -> str:
+    """The title below the output of a step that failed. One that ran out of time has no exit code."""
+    return step + (_TIMED_OUT if exit_code is None else f"{_EXITED}{exit_code}")
+
+
+def no_verdict_title(stage: str) -> str:
+    """The title above the error that left a cell without a verdict."""
+    return stage + _NO_VERDICT
 
 
 @dataclass

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import TypeAdapter
 
-from orchestrator.diagnosis.findings import Finding
+from orchestrator.diagnosis.findings import Finding, passed_stage
 from orchestrator.diagnosis.model import Diagnosis
 from orchestrator.errors import ExitCode
 from orchestrator.matrix.model import format_axes
@@ -114,6 +114,10 @@ class Outcome:
     @property
     def label(self) -> str:
         return format_axes(self.axes) or self.id
+
+    def passed(self, step: str | None) -> bool:
+        """Whether the cell got past this step, whatever a later one did."""
+        return passed_stage(self.status, self.stage, step)
 
 
 @dataclass(frozen=True)
