@@ -6,9 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from dockerfile_parse.util import WordSplitter
-
-from orchestrator.environments.dockerfile import BadWord, Instruction, expand, instructions, json_list, words
+from orchestrator.environments.dockerfile import BadWord, Instruction, instructions, json_list
 from orchestrator.environments.recipe import APEX_ARCHIVE, TARGET_ARGUMENT, Recipe
 from orchestrator.environments.toolchain import BASE_ARCHIVE, TOOLCHAIN_ARCHIVE
 from orchestrator.errors import InputError
@@ -23,7 +21,6 @@ NOT_FOR_THE_IMAGE = (DOCKERFILE, SCRIPT, SOURCES, IGNORE_FILE, MANIFEST, f"{DRAF
 
 _ARCHIVES = (BASE_ARCHIVE, TOOLCHAIN_ARCHIVE, APEX_ARCHIVE)
 _APART = "context"
-_FLAGS = re.compile(r"(--\S+\s+)*")
 _DIRECTIVES = re.compile(r"(#\s*(syntax|escape|check)\s*=.*\n)*", re.IGNORECASE)
 
 
@@ -73,23 +70,11 @@ def _copied(dockerfile: str) -> Iterator[str]:
     variables: dict[str, str] = {}
     for instruction in instructions(dockerfile):
         known = arguments | variables
-        if instruction.keyword == "ENV" and (old := re.fullmatch(r"([^\s=]+)\s+(.*)", instruction.value)):
-            variables[old[1]] = expand(old[2], known)
-        elif instruction.keyword in ("ARG", "ENV"):
-            pairs = (word.partition("=") for word in words(instruction.value, known))
-            declared = arguments if instruction.keyword == "ARG" else variables
-            declared.update({name: value for name, has_value, value in pairs if has_value})
-        else:
-            names = (expand(word, known) for word in _operands(instruction)[:-1])
-            yield from (name for name in names if "://" not in name)
-
-
-def _operands(instruction: Instruction) -> list[str]:
-    """As they are written, for an instruction that reads the context."""
-    if instruction.keyword not in ("ADD", "COPY") or re.match(r"(--\S+\s+)*--from=", instruction.value):
-        return []
-    text = _FLAGS.sub("", instruction.value, count=1)
-    return json_list(text) or list(WordSplitter(text).split(dequote=False))
+        if instruction.keyword == "ARG":
+            arguments |= instruction.assignments(known)
+        elif instruction.keyword == "ENV":
+            variables |= instruction.assignments(known)
+        yield from instruction.sources(known)
 
 
 def _members(pattern: str, folder: Path | None, output: Path) -> dict[str, Path]:
@@ -119,10 +104,10 @@ def _is_ambiguous(pattern: str) -> bool:
 
 
 def _set_apart(instruction: Instruction) -> Instruction:
-    if not (operands := _operands(instruction)):
+    if not (operands := instruction.paths):
         return instruction
     moved = [word if word in _ARCHIVES or "://" in word else f"{_APART}/{word}" for word in operands[:-1]]
     moved.append(operands[-1])
-    text = _FLAGS.sub("", instruction.value, count=1)
+    text = instruction.operands
     listed = json.dumps(moved) if json_list(text) else " ".join(moved)
     return Instruction(instruction.keyword, instruction.value.removesuffix(text) + listed)

@@ -4,11 +4,10 @@ Each RUN is a container of ours, which has a deadline and borrows the caller's s
 the engine's builder, each ADD or COPY on its own so that a toolchain is sent to the engine only once.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from orchestrator.environments.dockerfile import BadWord, Instruction, expand, instructions, words
+from orchestrator.environments.dockerfile import BadWord, Instruction, expand, instructions
 from orchestrator.environments.recipe import TARGET_ARGUMENT, Recipe
 from orchestrator.errors import InfrastructureError
 from orchestrator.runtimes.docker.engine import Engine
@@ -78,7 +77,7 @@ class Build:
             self._hand_to_builder(group)
 
     def _start_stage(self, instruction: Instruction) -> None:
-        names = [word for word in words(instruction.value, self._preamble.arguments) if not word.startswith("--")]
+        names = instruction.base(self._preamble.arguments)
         earlier = self._stages.get(names[0].lower())
         self._stage = stage = _Stage(self._image_named(names[0]))
         if earlier:
@@ -96,11 +95,9 @@ class Build:
 
     def _declare(self, instruction: Instruction) -> None:
         stage = self._stage
-        for word in words(instruction.value, stage.arguments | self._variables()):
-            name, has_default, default = word.partition("=")
-            if (value := default if has_default else self._given.get(name)) is not None:
-                stage.arguments[name] = value
-                stage.declarations.append(Instruction("ARG", f"{name}='" + value.replace("'", "'\"'\"'") + "'"))
+        for name, value in instruction.assignments(stage.arguments | self._variables(), self._given).items():
+            stage.arguments[name] = value
+            stage.declarations.append(Instruction("ARG", f"{name}='" + value.replace("'", "'\"'\"'") + "'"))
 
     @property
     def _given(self) -> dict[str, str]:
@@ -110,21 +107,15 @@ class Build:
     def _hand_to_builder(self, group: Sequence[Instruction]) -> None:
         stage, first, inputs = self._stage, group[0], []
         if first.keyword in ("ADD", "COPY"):
-            if source := re.search(r"--from=(\S+)", first.value):
-                if not (origin := expand(source[1], stage.arguments | self._variables())):
+            known = stage.arguments | self._variables()
+            inputs = [
+                self._inputs.find(name, self._recipe, stage.image, self._activity) for name in first.sources(known)
+            ]
+            if first.origin is not None:
+                if not (origin := expand(first.origin, known)):
                     raise BadWord("--from names nothing. Name a stage or an image, or give its ARG a value.")
                 image = self._image_named(origin)
-                first = Instruction(first.keyword, first.value.replace(source[0], f"--from={image}", 1))
-            else:
-                known = stage.arguments | self._variables()
-                operands = Instruction(first.keyword, re.sub(r"^(--\S+\s+)*", "", first.value))
-                listed = [expand(word, known) for word in operands.json_form or ()]
-                names = (listed or words(operands.value, known))[:-1]
-                inputs = [
-                    self._inputs.find(name, self._recipe, stage.image, self._activity)
-                    for name in names
-                    if "://" not in name
-                ]
+                first = Instruction(first.keyword, first.value.replace(f"--from={first.origin}", f"--from={image}", 1))
         lines = list(map(str, [*stage.declarations, first, *group[1:]]))
         stage.image = self._layers.built(stage.image, lines, inputs, self._activity)
         for instruction in group:
