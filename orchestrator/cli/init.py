@@ -32,9 +32,9 @@ def init(
     as_json: options.Json = False,
 ) -> None:
     """Write a first matrix for a project, or for a bug report."""
+    from orchestrator.scaffold.draft import READ_FIRST, as_yaml, guesses, jobs_of
     from orchestrator.scaffold.from_project import draft_from_project
     from orchestrator.scaffold.from_report import draft_from_report
-    from orchestrator.scaffold.writing import READ_FIRST, as_yaml, guesses, jobs_of
 
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Name the project's folder, or a report with --from-report FILE.")

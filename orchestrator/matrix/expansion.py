@@ -1,17 +1,21 @@
-"""From lists of values to their combinations."""
+"""`--only AXIS=VALUE`."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import chain, filterfalse, product
 from math import prod
 from pathlib import Path
 
-from orchestrator.matrix.model import Axes, Condition, make_cell
-from orchestrator.matrix.yaml_file import Document
+from orchestrator.matrix.axes import Listed
+from orchestrator.matrix.messages import fault, quoted
+from orchestrator.matrix.model import Axes, Condition, KnownFailure, make_cell, matches
+from orchestrator.matrix.schema import FileSchema
+from orchestrator.matrix.yaml_file import Document, KeyPath
 
 
+# MERGED From lists of values to their combinations.
 @dataclass(frozen=True)
 class Grid:
     """The product of `axes`, less `excludes`, plus that of each include. With includes alone, `axes` is None."""
@@ -97,3 +101,64 @@ def doubtful_includes(document: Document, grid: Grid) -> Iterator[tuple[str, str
 
 def _values(axes: Axes, names: Sequence[str]) -> tuple[str, ...]:
     return tuple(axes[name] for name in names)
+
+
+# MERGED `exclude` and `known_failures`: the parts of a file that pick out cells.
+def read_excludes(document: Document, schema: FileSchema, listed: Listed) -> tuple[Condition, ...]:
+    excludes = []
+    for index, entry in enumerate(schema.matrix.exclude):
+        route = ("matrix", "exclude", index)
+        excludes.append(_condition(document, route, entry, listed))
+        for axis, values in entry.items():
+            for position, value in enumerate(values):
+                if problem := listed.value_problem(axis, value):
+                    raise document.fault((*route, axis, position), problem)
+    return tuple(excludes)
+
+
+def read_known_failures(document: Document, schema: FileSchema, listed: Listed) -> tuple[KnownFailure, ...]:
+    known = []
+    for index, entry in enumerate(schema.known_failures):
+        route = ("known_failures", index)
+        if entry.stage and not getattr(schema, entry.stage):
+            raise document.fault(
+                (*route, "stage"), f"there is no '{entry.stage}' step to fail. Add the step, or name another stage."
+            )
+        when = _condition(document, (*route, "when"), entry.when, listed)
+        known.append(KnownFailure(when, entry.log_contains or None, entry.stage or None))
+    return tuple(known)
+
+
+def _condition(document: Document, route: KeyPath, entry: Mapping[str, list[str]], listed: Listed) -> Condition:
+    for axis, values in entry.items():
+        if problem := listed.axis_problem(axis) or listed.numbering_problem(axis, values):
+            raise document.fault((*route, axis), problem)
+    return {axis: listed.meant(axis, values) for axis, values in entry.items()}
+
+
+OPTION = "--only"
+
+
+def parse_only(options: Sequence[str], listed: Listed) -> Condition:
+    wanted: dict[str, dict[str, None]] = {}
+    for option in options:
+        axis, equals, value = option.partition("=")
+        if not (axis and equals):
+            raise fault(OPTION, f"{quoted(option)} is not AXIS=VALUE. Write it like {OPTION} cuda=12.4.")
+        if problem := listed.axis_problem(axis) or listed.value_problem(axis, value):
+            raise fault(OPTION, problem + (f" Repeat {OPTION} for each value." if "," in value else ""))
+        wanted.setdefault(axis, {})[value] = None
+    return {axis: listed.meant(axis, values) for axis, values in wanted.items()}
+
+
+def replacements(wanted: Condition, listed: Listed) -> Condition:
+    """The axes for which an unlisted value is wanted, so that the wanted values stand in for the list."""
+    return {axis: values for axis, values in wanted.items() if set(values) - listed.paths.get(axis, {}).keys()}
+
+
+def select(combinations: Sequence[Axes], wanted: Condition) -> list[Axes]:
+    chosen = [axes for axes in combinations if matches(wanted, axes)]
+    if not chosen:
+        asked = " and ".join(f"{axis} {' or '.join(map(quoted, values))}" for axis, values in wanted.items())
+        raise fault(OPTION, f"no cell has {asked}. Drop an {OPTION}, or look at the matrix's 'exclude' and 'include'.")
+    return chosen

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from orchestrator.catalog.images import jetpack_of
 from orchestrator.catalog.model import Catalog
 from orchestrator.catalog.versions import Sm, parts, series
-from orchestrator.scaffold.model import Axes, Value
+from orchestrator.scaffold.draft import Axes, Value
 
 # MERGED What a bug report says of the source: its repository, its commits and the command that builds it.
 _HASH = re.compile(r"(?:(?<=/commit/)|(?<=[Cc]ommit[:=])|(?<![\w/.+=:-]))[0-9a-f]{7,40}(?![\w/-]|\.\w)")

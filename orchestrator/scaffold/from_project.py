@@ -11,9 +11,8 @@ from orchestrator.catalog.load import load_catalog
 from orchestrator.catalog.torch import DEFAULT_PYTHON
 from orchestrator.catalog.versions import parts, series
 from orchestrator.errors import InputError
-from orchestrator.scaffold.model import Axes, Cell, Draft, Source, Value
+from orchestrator.scaffold.draft import Axes, Cell, Draft, Source, Value, obstacle
 from orchestrator.scaffold.project import Project, read_project
-from orchestrator.scaffold.writing import obstacle
 
 # Widely used releases come first: the very newest often break a project for reasons that it knows already.
 _USUAL_TORCH = ("2.5", "2.8")

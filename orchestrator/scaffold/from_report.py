@@ -11,9 +11,8 @@ from orchestrator.catalog.model import Catalog
 from orchestrator.catalog.versions import closest_build, major, parts, series
 from orchestrator.errors import InputError
 from orchestrator.scaffold.bug_report import Commit, read_command, read_commits, read_facts, read_repository
-from orchestrator.scaffold.model import Axes, Cell, Draft, Source, Steps, Value
+from orchestrator.scaffold.draft import Axes, Cell, Draft, Source, Steps, Value, obstacle
 from orchestrator.scaffold.project import Project, read_project
-from orchestrator.scaffold.writing import obstacle
 from orchestrator.support.text import TERMINAL_CODE
 
 # MERGED The reporter's cell, and the cells around it.

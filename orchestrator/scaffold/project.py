@@ -14,7 +14,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
-from orchestrator.scaffold.model import Steps, Value
+from orchestrator.scaffold.draft import Steps, Value
 
 # MERGED What a Python project declares about itself. Its setup.py is parsed, never run.
 _NOT_PYTHON = (SyntaxError, ValueError, TypeError, RecursionError, MemoryError)

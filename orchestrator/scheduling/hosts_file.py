@@ -12,8 +12,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 
 from orchestrator.errors import InputError
 from orchestrator.matrix.messages import quoted, suggestion
-from orchestrator.matrix.schema import Line, Section, parse_duration
-from orchestrator.matrix.validation import first_fault
+from orchestrator.matrix.schema import Line, Section, first_fault, parse_duration
 from orchestrator.matrix.yaml_file import Document, KeyPath
 from orchestrator.runtimes.base import HOST_TIMEOUT_SECONDS
 from orchestrator.runtimes.docker.connection import Address, Tls

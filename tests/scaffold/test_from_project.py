@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
+from orchestrator.scaffold.draft import as_yaml, jobs_of
 from orchestrator.scaffold.from_project import draft_from_project
-from orchestrator.scaffold.writing import as_yaml, jobs_of
 
 KERNEL = "__global__ void twice(float *x) { *x *= 2; }\n"
 CMAKE = """cmake_minimum_required(VERSION 3.18)

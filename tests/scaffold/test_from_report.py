@@ -7,8 +7,8 @@ from orchestrator.catalog.load import load_catalog
 from orchestrator.cli.init import init
 from orchestrator.errors import InputError
 from orchestrator.scaffold.bug_report import read_command, read_commits, read_facts
+from orchestrator.scaffold.draft import as_yaml, jobs_of
 from orchestrator.scaffold.from_report import draft_from_report
-from orchestrator.scaffold.writing import as_yaml, jobs_of
 
 APEX = """The extensions of https://github.com/NVIDIA/apex stopped compiling for me.
 I build in nvidia/cuda:9.0-cudnn7-devel-ubuntu16.04, with a V100 and torch 1.0.1.

@@ -5,7 +5,7 @@ import os
 import re
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,7 +14,57 @@ import yaml
 from orchestrator.errors import InputError
 from orchestrator.execution.plan import Job, plan
 from orchestrator.matrix.load import load_matrix
-from orchestrator.scaffold.model import Axes, Cell, Draft, Value
+
+
+# MERGED A matrix file before it is text.
+@dataclass(frozen=True)
+class Value:
+    """`guess` says why the value was chosen where nothing states it; `note` is any other remark."""
+
+    text: str
+    guess: str = ""
+    note: str = ""
+
+
+Axes = dict[str, Value]
+
+
+@dataclass(frozen=True)
+class Cell:
+    axes: Axes
+    remark: str = ""
+
+
+@dataclass(frozen=True)
+class Source:
+    """A folder is written relative to the matrix file."""
+
+    kind: str
+    place: Path | Value
+
+
+@dataclass
+class Steps:
+    """`libraries` are the parts of the toolkit that NVIDIA's images have and the `cuda` axis leaves out."""
+
+    build: list[Value] = field(default_factory=list)
+    check: list[Value] = field(default_factory=list)
+    conda: list[Value] = field(default_factory=list)
+    libraries: list[Value] = field(default_factory=list)
+    pip: list[Value] = field(default_factory=list)
+    env: dict[str, Value] = field(default_factory=dict)
+    smoke: str = "./run-my-kernels"
+    is_from_report: bool = False
+
+
+@dataclass(frozen=True)
+class Draft:
+    name: str
+    source: Source
+    steps: Steps
+    cells: tuple[Cell, ...] = ()
+    remarks: tuple[str, ...] = ()
+
 
 READ_FIRST = "READ BEFORE RUNNING: `build` is copied from the report, and runs on your machine."
 
