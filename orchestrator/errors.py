@@ -94,6 +94,10 @@ class HostLost(InfrastructureError):
         super().__init__(f"Lost the Docker engine ({cause}).", Category.NETWORK, hint=hint, transient=True)
 
 
+class PullFailed(InfrastructureError):
+    """A host could not pull an image, for whatever cause. Another host may have it."""
+
+
 class Interrupted(CudamatrixError):
     """The run was cancelled."""
 

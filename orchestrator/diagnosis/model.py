@@ -24,6 +24,7 @@ class Diagnosis:
     transient: bool = False
     infrastructure: bool = False
     errors: tuple[str, ...] = ()
+    pull_failed: bool = False  # the cell's host could not pull its image, whatever the category
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import traceback
 from contextlib import suppress
 from dataclasses import replace
 
-from orchestrator.errors import Category, InfrastructureError
+from orchestrator.errors import Category, InfrastructureError, PullFailed
 from orchestrator.execution.logger import CellLogger
 from orchestrator.execution.plan import Job
 from orchestrator.execution.verdict import make_diagnosis
@@ -30,6 +30,7 @@ def errored(known: Outcome, tracker: CellLogger, error: Exception) -> Outcome:
     """It also ends the log."""
     fault, log = _as_fault(error, tracker.results), tracker.log
     cause = make_diagnosis(fault.category, log.redactor.text(str(fault)), log.redactor.text(fault.hint))
+    cause = replace(cause, pull_failed=isinstance(error, PullFailed))
     with suppress(OSError):  # the disk may be the trouble
         log.section(f"{tracker.stage}: no verdict")
         unforeseen = not isinstance(error, InfrastructureError | OSError)

@@ -89,7 +89,7 @@ def may_go_better_elsewhere(outcome: Outcome) -> bool:
 
 def lacks_image(outcome: Outcome) -> bool:
     cause = outcome.diagnosis
-    return bool(cause and (cause.category is Category.IMAGE_UNAVAILABLE or cause.line.startswith("Cannot pull ")))
+    return bool(cause and (cause.category is Category.IMAGE_UNAVAILABLE or cause.pull_failed))
 
 
 def is_about_host(error: Outcome) -> bool:

@@ -7,6 +7,8 @@ from contextlib import suppress
 import pytest
 
 from benchmarks.images import tiny_root
+from orchestrator.scheduling.placement import lacks_image
+from orchestrator.store.records import OUTCOME
 from tests.helpers.needs import require
 from tests.helpers.project import Project
 from tests.helpers.registry import running_registry
@@ -75,3 +77,13 @@ def test_an_image_for_another_cpu_runs_no_step(project, registry, root):
     assert f"built for {FOREIGN}" in result.cells[0]["diagnosis"]["line"]
     assert "CPU" in result.cells[1]["diagnosis"]["hint"]
     assert "step-42" not in result.log(0) + result.log(1)
+
+
+def test_a_registry_that_is_down_is_not_held_against_the_host(project, engine, tmp_path):
+    require(shutil.which("docker-registry"), "a registry on loopback needs docker-registry")
+    (tmp_path / "registry").mkdir()
+    with running_registry(tmp_path / "registry") as stopped:
+        image = f"{stopped.repository}:any"
+    cell = project.run(matrix={"image": [image]}, build="true").cell
+    assert cell["diagnosis"]["category"] == "network"
+    assert lacks_image(OUTCOME.validate_python(cell))

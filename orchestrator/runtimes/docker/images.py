@@ -7,7 +7,7 @@ from typing import Any
 from docker.types import CancellableStream
 from docker.utils import parse_repository_tag
 
-from orchestrator.errors import Category, InfrastructureError
+from orchestrator.errors import Category, InfrastructureError, PullFailed
 from orchestrator.runtimes.base import INSTALL_TIMEOUT
 from orchestrator.runtimes.docker.container import Container, Spec
 from orchestrator.runtimes.docker.engine import Engine, engine_fault, faults
@@ -97,7 +97,7 @@ class Images:
         except InfrastructureError as fault:
             elsewhere = fault.category in (Category.NETWORK, Category.DISK_FULL)
             remedies = _OTHER_CPU if "no matching manifest" in str(fault) else _REMEDIES
-            raise InfrastructureError(
+            raise PullFailed(
                 f"Cannot pull {name}. {fault}",
                 fault.category if elsewhere else Category.IMAGE_UNAVAILABLE,
                 hint=fault.hint if elsewhere else remedies,
