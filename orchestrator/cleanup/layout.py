@@ -66,10 +66,13 @@ _SHELVES = (
     _Shelf(CacheKind.OBJECTS, "objects", "cudamatrix", is_limited=False),
     _Shelf(CacheKind.OBJECTS, "objects", "[0-9a-f]", "CACHEDIR.TAG", files=_CCACHE_ENTRY, is_limited=False),
 )
+KINDS = {shelf.kind for shelf in _SHELVES}
 
 
-def everything() -> list[CacheEntry]:
-    return [_entry(shelf, path) for shelf in _SHELVES for path in _named(shelf)]
+def everything(*, is_alone: bool) -> Iterator[CacheEntry]:
+    """All that `clean` may free. Leftovers are gone before the rest is looked at, as they hold on to it."""
+    yield from _leftovers(is_alone=is_alone)
+    yield from [_entry(shelf, path) for shelf in _SHELVES for path in _named(shelf)]
 
 
 def limited() -> list[CacheEntry]:
@@ -88,7 +91,7 @@ def limited() -> list[CacheEntry]:
     return entries
 
 
-def leftovers(*, is_alone: bool) -> list[CacheEntry]:
+def _leftovers(*, is_alone: bool) -> list[CacheEntry]:
     """Any draft is abandoned when no run is alive, even one from another machine."""
     found = [
         CacheEntry(CacheKind.LEFTOVERS, _size(path), partial(clear_scratch, path))

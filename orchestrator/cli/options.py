@@ -3,9 +3,11 @@
 import re
 from enum import Enum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Option
+
+from orchestrator.runtimes.registry import AUTO, RUNTIME_NAMES
 
 # MERGED The options that choose a stored run, and the shape of its table.
 RunName = Annotated[
@@ -21,10 +23,15 @@ def axes(given: list[str] | None) -> list[str]:
     return [name.strip() for names in given or () for name in names.split(",") if name.strip()]
 
 
-class RuntimeName(str, Enum):
-    auto = "auto"
-    docker = "docker"
-    local = "local"
+if TYPE_CHECKING:  # mypy cannot see the members of an enum that is made from a list
+
+    class RuntimeName(str, Enum):
+        """The values of `--runtime`."""
+
+        auto = AUTO
+
+else:
+    RuntimeName = Enum("RuntimeName", {name: name for name in (AUTO, *RUNTIME_NAMES)}, type=str)
 
 
 def _complete_only(ctx: Context, incomplete: str) -> list[str]:

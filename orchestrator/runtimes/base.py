@@ -1,19 +1,21 @@
 """What every runtime offers."""
 
+import tarfile
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from orchestrator.environments.recipe import Recipe
+from orchestrator.errors import InfrastructureError
 from orchestrator.runtimes.gpus import Gpu, GpuSurvey
 from orchestrator.runtimes.host_settings import HostSettings
 from orchestrator.runtimes.jetson import Jetson
 from orchestrator.support.activity import Activity, BoundedBuffer
-from orchestrator.support.cache import CacheEntry
+from orchestrator.support.cache import CacheEntry, CacheKind, scratch_folder
 from orchestrator.support.processes import Exit
 
 # Installing an environment is not a step, so a matrix's short `timeout` does not apply to it.
@@ -103,6 +105,28 @@ class Workspace(ABC):
         """A small file of the cell, or nothing if it is not there. This still works after a timeout."""
 
     @abstractmethod
+    def pack(self, path: PurePosixPath, archive: Path, activity: Activity) -> None:
+        """Write a file or a folder of the cell to a tar, under its last name. Raises `FileNotFoundError`."""
+
+    def copy_out(self, path: str, destination: Path, activity: Activity) -> None:
+        """Copy a file or a folder from the work folder into a folder of this machine, under its last name.
+
+        A link is copied as a link, and is an error if it leads out of `destination`.
+        """
+        if not hasattr(tarfile, "data_filter"):
+            raise InfrastructureError("This Python cannot unpack a tar safely.", hint="Use 3.10.12, 3.11.4 or later.")
+        source = PurePosixPath(self.paths.work, path)
+        if ".." in PurePosixPath(path).parts or not source.is_relative_to(self.paths.work):
+            raise FileNotFoundError(f"{path} is not in the cell's work folder.")
+        with scratch_folder() as scratch:
+            self.pack(source, scratch / "out.tar", activity)
+            try:
+                with tarfile.open(scratch / "out.tar") as tar:
+                    tar.extractall(destination, filter="data")
+            except tarfile.TarError as error:
+                raise InfrastructureError(f"Cannot copy {path} out of the cell: {error}.") from None
+
+    @abstractmethod
     def run(self, script: str, variables: Mapping[str, str], timeout: float, activity: Activity) -> Exit:
         """Run a script in the work folder. After a timeout, no other can be run."""
 
@@ -126,11 +150,22 @@ class Workspace(ABC):
 
 
 class Runtime(ABC):
-    """Serves one run. Its methods may be called from many threads, and raise `InfrastructureError`."""
+    """Runs cells on one host, for one run. Any thread may call its methods, which raise `InfrastructureError`."""
 
-    name: str
+    name: str  # as in the registry
+    gpu_remedy: str  # what `doctor` advises for a host with no GPU
+    cache_kinds: tuple[CacheKind, ...] = ()  # of `cache_entries`; with none, `clean` frees the cache folder for it
+    takes_hosts_file = False
     host: Host
-    settings: HostSettings
+
+    def __init__(self, settings: HostSettings, *, refresh: bool = False) -> None:
+        self.settings = settings
+        self._refresh = refresh
+
+    @staticmethod
+    @abstractmethod
+    def refusal(host: Host, recipe: Recipe) -> str | None:
+        """Why a host can never run a recipe on this runtime, if it cannot."""
 
     @property
     def losses(self) -> int:
@@ -181,6 +216,10 @@ class Runtime(ABC):
 
     def remove_leftovers(self) -> None:  # noqa: B027
         """Remove what dead runs have left outside the cache folder, and what this one could not remove at the time."""
+
+    def cache_entries(self, *, everyones: bool) -> Iterable[CacheEntry]:
+        """All that it keeps outside the cache folder, for `clean`. With `everyones`, other caches' may go too."""
+        return []
 
     def limited(self) -> list[CacheEntry]:
         """What it keeps outside the cache folder, and counts toward the cache's limit."""

@@ -1,45 +1,60 @@
-"""Picks the runtime that `--runtime` names, and clears it for a run."""
+"""The runtimes by name. `--help` imports this module, so it imports a runtime only when that is asked for."""
 
 from contextlib import suppress
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
-from orchestrator.environments.recipe import Recipe
 from orchestrator.errors import InfrastructureError
-from orchestrator.runtimes.base import Host, Runtime
-from orchestrator.runtimes.host_settings import read_settings
-from orchestrator.runtimes.jetson import jetson_refusal
-from orchestrator.runtimes.local.slots import clear_abandoned
+
+if TYPE_CHECKING:
+    from orchestrator.environments.recipe import Recipe
+    from orchestrator.runtimes.base import Host, Runtime
+
+# In the order in which `auto` tries them.
+_CLASSES = {
+    "docker": "orchestrator.runtimes.docker.runtime:DockerRuntime",
+    "local": "orchestrator.runtimes.local.runtime:LocalRuntime",
+}
+RUNTIME_NAMES = tuple(_CLASSES)
+AUTO = "auto"
 
 
-# MERGED What a host can never run.
-def refusal(runtime: str, host: Host, recipe: Recipe) -> str | None:
-    if runtime == "docker":
-        return jetson_refusal(recipe.stack.base, host.jetson, host.architecture)
-    needs = {"an image": recipe.image, "a Dockerfile template": recipe.context, "TensorRT": recipe.stack.tensorrt}
-    if need := next((name for name, needed in needs.items() if needed), None):
-        return f"it needs {need}, and the local runtime has no containers. Run it where Docker answers."
-    return None
+def runtime_class(name: str) -> type["Runtime"]:
+    found: type[Runtime] = resolve_name(_CLASSES[name])
+    return found
 
 
-def choose_runtime(name: str, *, refresh: bool = False) -> tuple[Runtime, str | None]:
-    """The runtime, and what to tell the user if `auto` had to do without Docker."""
-    from orchestrator.runtimes.local.runtime import LocalRuntime
+def names_for(choice: str) -> tuple[str, ...]:
+    """The runtimes that a value of `--runtime` stands for."""
+    return RUNTIME_NAMES if choice == AUTO else (choice,)
+
+
+def refusal(runtime_name: str, host: "Host", recipe: "Recipe") -> str | None:
+    """Why a host can never run a recipe on this runtime, if it cannot."""
+    return runtime_class(runtime_name).refusal(host, recipe)
+
+
+def choose_runtime(choice: str, *, refresh: bool = False) -> tuple["Runtime", str | None]:
+    """The first runtime that starts, and what to tell the user if `auto` had to pass over another."""
+    from orchestrator.runtimes.host_settings import read_settings
 
     settings = read_settings()
-    if name == "local":
-        return LocalRuntime(settings, refresh=refresh), None
+    errors: list[InfrastructureError] = []
+    for name in names_for(choice):
+        try:
+            runtime = runtime_class(name)(settings, refresh=refresh)
+        except InfrastructureError as error:
+            errors.append(error)
+        else:
+            notice = f"{errors[0]} Using the {name} runtime, with {runtime.host.description}." if errors else None
+            return runtime, notice
+    raise errors[-1]
 
-    from orchestrator.runtimes.docker.runtime import DockerRuntime
 
-    try:
-        return DockerRuntime(settings, refresh=refresh), None
-    except InfrastructureError as fault:
-        if name == "docker":
-            raise
-        return LocalRuntime(settings, refresh=refresh), f"{fault} Using the local runtime, with no containers."
+def remove_leftovers(runtime: "Runtime") -> None:
+    """Remove what dead runs left on the runtime's host, and in the cache folder whichever runtime they had."""
+    from orchestrator.runtimes.local.slots import clear_abandoned
 
-
-def remove_leftovers(runtime: Runtime) -> None:
-    """Those on this machine too, as the dead run may have had the other runtime."""
     for remove in (runtime.remove_leftovers, clear_abandoned):
-        with suppress(InfrastructureError, OSError):  # the cells will meet the same fault, and report it
+        with suppress(InfrastructureError, OSError):  # the cells will meet the same error, and report it
             remove()

@@ -18,7 +18,7 @@ from orchestrator.execution.context import RunContext
 from orchestrator.execution.executor import Executor
 from orchestrator.runtimes.base import HOST_TIMEOUT_SECONDS, Runtime
 from orchestrator.runtimes.host_settings import read_settings
-from orchestrator.runtimes.registry import choose_runtime, remove_leftovers
+from orchestrator.runtimes.registry import AUTO, RUNTIME_NAMES, choose_runtime, remove_leftovers, runtime_class
 from orchestrator.scheduling.host_pool import HostPool
 from orchestrator.scheduling.worker import Worker
 from orchestrator.store.records import HostTrouble
@@ -39,10 +39,12 @@ class Target:
     refresh: bool = False
 
     def __post_init__(self) -> None:
-        if self.runtime not in ("auto", "docker", "local"):
-            raise InputError(f"Unknown runtime {self.runtime!r}. Use auto, docker or local.")
-        if self.hosts and (self.ray is not None or self.runtime == "local"):
-            other = "--runtime local" if self.ray is None else "--ray"
+        choices = (AUTO, *RUNTIME_NAMES)
+        if self.runtime not in choices:
+            raise InputError(f"Unknown runtime {self.runtime!r}. Use {', '.join(choices[:-1])} or {choices[-1]}.")
+        takes_hosts = self.runtime == AUTO or runtime_class(self.runtime).takes_hosts_file
+        if self.hosts and (self.ray is not None or not takes_hosts):
+            other = f"--runtime {self.runtime}" if self.ray is None else "--ray"
             raise InputError(f"--hosts lists Docker engines, and cannot go with {other}. Leave one out.")
 
     @property

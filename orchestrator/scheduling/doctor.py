@@ -13,7 +13,7 @@ from orchestrator.execution.runner import open_context
 from orchestrator.matrix.model import Matrix, Step, make_cell
 from orchestrator.runtimes.base import Host, Runtime
 from orchestrator.runtimes.gpus import GpuSurvey
-from orchestrator.runtimes.registry import choose_runtime, remove_leftovers
+from orchestrator.runtimes.registry import choose_runtime, names_for, remove_leftovers, runtime_class
 from orchestrator.scheduling.connect import Target, join_cluster, reach
 from orchestrator.store.results import Results
 from orchestrator.support.activity import Activity
@@ -21,10 +21,6 @@ from orchestrator.support.cache import cache_folder, cache_root
 
 _ROOM_NEEDED = 10 << 30
 _NAME_AN_IMAGE = "Name an image that the engine has, with --image."
-_GPU_REMEDIES = {
-    "docker": "Install the NVIDIA driver and the NVIDIA Container Toolkit, then restart Docker.",
-    "local": "Install the NVIDIA driver.",
-}
 
 
 @dataclass(frozen=True)
@@ -64,7 +60,7 @@ def _runtimes(where: Target) -> dict[str, Runtime | InfrastructureError]:
     if where.hosts:
         return {host.address.name: found for host, found in reach(where.hosts)}
     found: dict[str, Runtime | InfrastructureError] = {}
-    for name in ("docker", "local") if where.runtime == "auto" else (where.runtime,):
+    for name in names_for(where.runtime):
         try:
             runtime, _ = choose_runtime(name)
         except InfrastructureError as fault:
@@ -82,7 +78,7 @@ def _hosts(runtimes: dict[str, Runtime | InfrastructureError], job: Job) -> Iter
             continue
         yield _host(name, runtime.name, runtime.host)
         try:
-            yield _gpus(name, runtime.survey_gpus(job.recipe, Activity()), _GPU_REMEDIES[runtime.name])
+            yield _gpus(name, runtime.survey_gpus(job.recipe, Activity()), runtime.gpu_remedy)
         except InfrastructureError as fault:
             yield Check(f"{name} GPU", False, f"cannot look: {fault}", _NAME_AN_IMAGE)
         runtime.close()
@@ -95,7 +91,9 @@ def _nodes(where: Target, context: RunContext, job: Job) -> Iterator[Check]:
         for node in cluster.nodes:
             name, runtime, survey = node.profile.host.name, node.profile.runtime, node.profile.survey
             yield _host(name, runtime, node.profile.host)
-            remedy = _GPU_REMEDIES[runtime] if node.gpus else "If it has one, start Ray there with --num-gpus."
+            remedy = (
+                runtime_class(runtime).gpu_remedy if node.gpus else "If it has one, start Ray there with --num-gpus."
+            )
             yield _gpus(name, survey, remedy) if survey else Check(f"{name} GPU", False, "cannot look", _NAME_AN_IMAGE)
 
 

@@ -6,13 +6,13 @@ import tarfile
 import threading
 import time
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from docker.errors import NotFound
+from docker.errors import APIError, NotFound
 from docker.types import LogConfig, Mount
 
 from orchestrator.errors import HostLost, InfrastructureError
@@ -92,16 +92,25 @@ class Container:
         with faults():
             self._engine.api.put_archive(self._name, parent, packed.getvalue())
 
-    def read(self, path: str) -> bytes:
-        """The engine reads it, so the container need not be running."""
-        packed = BoundedBuffer()
+    def download(self, path: str) -> Iterator[bytes]:
+        """A file or a folder as the chunks of a tar. The engine reads it, so the container need not be running."""
         with faults():
             try:
-                for chunk in self._engine.api.get_archive(self._name, path)[0]:
-                    packed.extend(chunk)
-            except NotFound:
-                self._require_running()
-                return b""
+                yield from self._engine.api.get_archive(self._name, path)[0]
+                return
+            except APIError as error:
+                if not (isinstance(error, NotFound) or "not a directory" in str(error)):
+                    raise
+            self._require_running()
+        raise FileNotFoundError(f"The cell has no {path}.")
+
+    def read(self, path: str) -> bytes:
+        packed = BoundedBuffer()
+        try:
+            for chunk in self.download(path):
+                packed.extend(chunk)
+        except FileNotFoundError:
+            return b""
         with tarfile.open(fileobj=io.BytesIO(packed)) as tar:
             member = tar.getmembers()[0]
             content = tar.extractfile(member) if member.isfile() else None

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from orchestrator.environments.recipe import Recipe
 from orchestrator.errors import InfrastructureError
 from orchestrator.runtimes import shell
-from orchestrator.runtimes.base import CellPaths, Environment, Readiness, Runtime, Workspace
+from orchestrator.runtimes.base import CellPaths, Environment, Host, Readiness, Runtime, Workspace
 from orchestrator.runtimes.conda.ccache import ccache_folder
 from orchestrator.runtimes.conda.solver import CondaForge
 from orchestrator.runtimes.docker import cleanup, gpus, volumes
@@ -24,8 +24,9 @@ from orchestrator.runtimes.docker.layers import Layers
 from orchestrator.runtimes.gpus import Gpu, GpuSurvey
 from orchestrator.runtimes.host_settings import HostSettings
 from orchestrator.runtimes.install_errors import must_succeed
+from orchestrator.runtimes.jetson import jetson_refusal
 from orchestrator.support.activity import Activity
-from orchestrator.support.cache import CacheEntry, cache_folder, visit
+from orchestrator.support.cache import CacheEntry, CacheKind, cache_folder, visit
 from orchestrator.support.files import read_cached_json, write_json
 from orchestrator.support.hashing import digest
 from orchestrator.support.once import Once
@@ -37,11 +38,14 @@ WORK_FOLDER = f"{_OWN_FOLDER}/work"
 
 class DockerRuntime(Runtime):
     name = "docker"
+    gpu_remedy = "Install the NVIDIA driver and the NVIDIA Container Toolkit, then restart Docker."
+    cache_kinds = (CacheKind.LAYERS, CacheKind.EXPORTS, CacheKind.VOLUMES)
+    takes_hosts_file = True
 
     def __init__(self, settings: HostSettings, address: Address | None = None, *, refresh: bool = False) -> None:
+        super().__init__(settings, refresh=refresh)
         self._engine = Engine(address)
         self.host = self._engine.host
-        self.settings = settings
         self._loan = borrow(settings)
         self._forge = CondaForge(self.host.architecture, settings, refresh=refresh)
         self._images = Images(self._engine, refresh=refresh)
@@ -49,6 +53,10 @@ class DockerRuntime(Runtime):
         self._probe = gpus.GpuProbe(self._engine)
         self._environments: Once[Environment] = Once()
         self._answers: Once[str] = Once()
+
+    @staticmethod
+    def refusal(host: Host, recipe: Recipe) -> str | None:
+        return jetson_refusal(recipe.stack.base, host.jetson, host.architecture)
 
     @property
     def losses(self) -> int:
@@ -141,6 +149,12 @@ class DockerRuntime(Runtime):
             if entry.remove:
                 entry.remove()
 
+    def cache_entries(self, *, everyones: bool) -> Iterator[CacheEntry]:
+        # Lazily: leftovers hold on to the rest, so they must be gone before that is looked at.
+        yield from cleanup.leftovers(self._engine, measure=True)
+        yield from cleanup.KeptImages(self._engine).entries(everyones=everyones)
+        yield from cleanup.volumes(self._engine, everyones=everyones)
+
     def limited(self) -> list[CacheEntry]:
         return cleanup.KeptImages(self._engine).entries() + cleanup.pip_downloads(self._engine)
 
@@ -187,6 +201,12 @@ class _Workspace(Workspace):
 
     def read(self, path: str) -> bytes:
         return self._container.read(path)
+
+    def pack(self, path: PurePosixPath, archive: Path, activity: Activity) -> None:
+        with archive.open("wb") as file:
+            for chunk in self._container.download(str(path)):
+                activity.cancellation.check()
+                file.write(chunk)
 
     def interact(self, script: str | None, variables: Mapping[str, str]) -> int:
         return self._container.interact(shell.launch_attached(script), variables)

@@ -14,7 +14,7 @@ from orchestrator.environments.installs import CACHE_OPTION, Installs
 from orchestrator.environments.recipe import Recipe
 from orchestrator.environments.toolchain import BASE_GLIBC, Toolchain
 from orchestrator.runtimes import gpus, pip_cache, shell
-from orchestrator.runtimes.base import INSTALL_TIMEOUT, Environment, Runtime, Workspace
+from orchestrator.runtimes.base import INSTALL_TIMEOUT, Environment, Host, Runtime, Workspace
 from orchestrator.runtimes.conda.ccache import ccache_folder
 from orchestrator.runtimes.conda.solver import CondaForge
 from orchestrator.runtimes.gpus import Gpu, GpuSurvey
@@ -45,11 +45,11 @@ class _Installation:
 
 class LocalRuntime(Runtime):
     name = "local"
+    gpu_remedy = "Install the NVIDIA driver."
 
     def __init__(self, settings: HostSettings, *, refresh: bool = False) -> None:
+        super().__init__(settings, refresh=refresh)
         self.host = host.describe_host()
-        self.settings = settings
-        self._refresh = refresh
         self._forge = CondaForge(self.host.architecture, settings, refresh=refresh)
         self._surveys: Once[GpuSurvey] = Once()
         self._fingerprints: Once[str] = Once()
@@ -60,6 +60,13 @@ class LocalRuntime(Runtime):
         self._prefixes: Once[Prefix] = Once()
         self._checks: Once[None] = Once()
         self._installations: dict[str, _Installation] = {}
+
+    @staticmethod
+    def refusal(host: Host, recipe: Recipe) -> str | None:
+        needs = {"an image": recipe.image, "a Dockerfile template": recipe.context, "TensorRT": recipe.stack.tensorrt}
+        if need := next((name for name, needed in needs.items() if needed), None):
+            return f"it needs {need}, and the local runtime has no containers. Run it where Docker answers."
+        return None
 
     def fetch_base(self, recipe: Recipe, activity: Activity) -> None:
         """No recipe that it accepts names an image."""

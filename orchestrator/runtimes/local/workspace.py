@@ -6,12 +6,13 @@ import re
 import select
 import struct
 import subprocess
+import tarfile
 import termios
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
 from orchestrator.runtimes import shell, terminal
@@ -100,6 +101,14 @@ class LocalWorkspace(Workspace):
         with suppress(FileNotFoundError), open(path, "rb") as file:
             content.extend(file.read(MAX_CAPTURED_BYTES + 1))
         return bytes(content)
+
+    def pack(self, path: PurePosixPath, archive: Path, activity: Activity) -> None:
+        # A link on the way to it could lead to any file of the host.
+        is_inside = Path(os.path.realpath(path.parent), path.name).is_relative_to(self.folder.parent.resolve() / "work")
+        if not (is_inside and os.path.lexists(path)):
+            raise FileNotFoundError(f"The cell has no {path}.")
+        with tarfile.open(archive, "w") as tar:
+            tar.add(path, path.name)
 
     def freeze(self, activity: Activity) -> None:
         """A process can be given a GPU at any time, so there is nothing to save."""
