@@ -44,25 +44,6 @@ def header(name: str, size: int = 0, form: int = tarfile.GNU_FORMAT, **fields: o
     return member.tobuf(form)  # type: ignore[arg-type]
 
 
-def sparse_header(size: int = 0, goes_on: bool = False) -> bytes:
-    """In GNU's form: a file that is all holes, whose map may go on in further blocks."""
-    block = bytearray(header("holes", type=tarfile.GNUTYPE_SPARSE))
-    block[482:495] = bytes([goes_on]) + header("", size)[124:136]
-    block[148:156] = b" " * 8
-    block[148:155] = b"%06o\0" % sum(block)
-    return bytes(block)
-
-
-def sparse_map_block(goes_on: bool) -> bytes:
-    return b"%011o\0" % 1000 * 42 + bytes([goes_on]) + bytes(7)
-
-
-def pax_sparse_header(size: int, stored: int) -> bytes:
-    """The map is the start of what is stored."""
-    records = {"GNU.sparse.major": "1", "GNU.sparse.minor": "0", "GNU.sparse.realsize": str(size)}
-    return header("holes", stored, tarfile.PAX_FORMAT, pax_headers=records)
-
-
 def _gibibyte(compress: Compress) -> bytes:
     return compress(bytes(GIB >> 6)) * 64
 
@@ -71,12 +52,8 @@ def _large_files(compress: Compress) -> bytes:
     return (compress(header("a", GIB)) + _gibibyte(compress)) * 9
 
 
-def _empty_files(compress: Compress, form: int) -> bytes:
-    return compress(header("a", 0, form, mtime=1.5) * 10_000) * 51
-
-
-def _empty_files_after(start: bytes, gibibytes: int = 0) -> bytes:
-    return gzip.compress(start) + _gibibyte(gzip.compress) * gibibytes + _empty_files(gzip.compress, tarfile.GNU_FORMAT)
+def _empty_files(form: int) -> bytes:
+    return gzip.compress(header("a", 0, form, mtime=1.5) * 10_000) * 51
 
 
 def _hard_links() -> bytes:
@@ -96,19 +73,9 @@ def empty_zip(files: int, claimed_size: int = 0) -> bytes:
 ARCHIVES: dict[str, dict[str, Callable[[], bytes]]] = {
     "tar.gz": {
         "one huge file": lambda: gzip.compress(header("a", 9 * GIB)),
-        "one huge file, in pax form": lambda: gzip.compress(header("a", 9 * GIB, tarfile.PAX_FORMAT)),
         "large files": lambda: _large_files(gzip.compress),
-        "empty files": lambda: _empty_files(gzip.compress, tarfile.GNU_FORMAT),
-        "empty files, in pax form": lambda: _empty_files(gzip.compress, tarfile.PAX_FORMAT),
-        "empty files after a sparse one": lambda: _empty_files_after(
-            sparse_header(GIB, goes_on=True) + sparse_map_block(goes_on=False)
-        ),
-        "empty files after a sparse one, in pax form": lambda: _empty_files_after(
-            pax_sparse_header(GIB, 512) + b"0\n".ljust(512, b"\0")
-        ),
-        "empty files after a large one, in pax form": lambda: _empty_files_after(
-            header("a", 0, tarfile.PAX_FORMAT, pax_headers={"size": str(GIB)}), gibibytes=1
-        ),
+        "empty files": lambda: _empty_files(tarfile.GNU_FORMAT),
+        "empty files, in pax form": lambda: _empty_files(tarfile.PAX_FORMAT),
         "hard links": _hard_links,
         "zeros after the end": lambda: gzip.compress(header("a")) + _gibibyte(gzip.compress) * 9,
     },

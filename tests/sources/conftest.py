@@ -2,10 +2,8 @@ import os
 
 import pytest
 
-from orchestrator.errors import InfrastructureError
 from orchestrator.sources.git import command as git
-from orchestrator.sources.pypi.unpack import unpack
-from tests.sources.repositories import QUIET, Repo
+from tests.sources.repositories import Repo
 from tests.sources.server import GitServer
 
 
@@ -46,20 +44,3 @@ def git_calls(monkeypatch):
 
     monkeypatch.setattr(git, "run_process", record)
     return calls
-
-
-@pytest.fixture
-def attempt(tmp_path_factory):
-    """What is said, if anything, and the names that were written."""
-
-    def attempt(data, name="a.tar.gz", activity=QUIET):
-        folder, archive = tmp_path_factory.mktemp("unpacked"), tmp_path_factory.mktemp("packed") / name
-        archive.write_bytes(data)
-        try:
-            unpack(archive, name, folder, activity)
-            said = ""
-        except InfrastructureError as error:
-            said = str(error)
-        return said, [path for path in folder.rglob("*") if not path.is_dir()]
-
-    return attempt

@@ -254,7 +254,7 @@ def test_an_unsafe_archive_is_refused(on_disk, tmp_path, members):
 def test_a_cut_an_unsafe_zip_and_a_huge_archive_are_refused(on_disk, monkeypatch):
     assert "Cannot unpack" in str(failure(on_disk({name: data[:-6] for name, data in sdist("1.0").items()})))
     assert "outside" in str(failure(on_disk(sdist("2.0", {"../../out": ""}, "zip")), "2.0"))
-    monkeypatch.setattr(unpack, "LARGEST", 1000)
+    monkeypatch.setattr(unpack, "MAX_BYTES", 1000)
     assert "more than" in str(failure(on_disk(sdist("3.0", {"a": "0" * 1001})), "3.0"))
 
 
