@@ -9,7 +9,7 @@ from orchestrator.diagnosis.reader import diagnose, messages
 from orchestrator.diagnosis.signatures import overlaps
 from orchestrator.errors import COMPILER_ERRORS, UNTESTABLE_VALUE, InputError
 from orchestrator.matrix.model import STEP_NAMES
-from orchestrator.store.log_search import log_matches, section_of
+from orchestrator.store.log_search import log_matches, step_output
 from orchestrator.store.records import Outcome
 from orchestrator.support.hashing import digest
 
@@ -24,11 +24,11 @@ class Tolerated:
         """Whether the good value's log, too, would pass for the failure that is hunted."""
         if not (good.log and hunted.stage and hunted.diagnosis):
             return False
-        with section_of(self._results / good.log, hunted.stage) as section:
-            if not overlaps(diagnose(section.output, ignoring=self._messages), hunted.diagnosis):
+        with step_output(self._results / good.log, hunted.stage) as (output, _):
+            if not overlaps(diagnose(output, ignoring=self._messages), hunted.diagnosis):
                 return False
-            section.output.seek(0)
-            new = messages(section.output) - self._messages
+            output.seek(0)
+            new = messages(output) - self._messages
         self._messages |= new
         return bool(new)
 
@@ -37,8 +37,8 @@ class Tolerated:
         cause = outcome.diagnosis
         if not (self._messages and outcome.status == "fail" and outcome.log and cause and cause.line_number):
             return outcome
-        with section_of(self._results / outcome.log, str(outcome.stage), cause.line_number) as section:
-            cause = diagnose(section.output, section.first_line, ignoring=self._messages)
+        with step_output(self._results / outcome.log, str(outcome.stage), cause.line_number) as (output, section):
+            cause = diagnose(output, section.first_line, ignoring=self._messages)
         if not cause.errors:
             cause = replace(cause, signature=digest(cause.signature, section.ending)[:16])
         return replace(outcome, status="error" if cause.infrastructure else "fail", diagnosis=cause)

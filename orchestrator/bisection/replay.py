@@ -231,7 +231,7 @@ class Replay:
             runtime=self._failure.runtime,
             host=self._failure.host,
             log=tracker.log_name,
-            diagnosis=None if ending.ok else tracker.log.diagnose(start),
+            diagnosis=None if ending.ok else tracker.log.read(start).cause,
         )
 
     def _is_telling(self, outcome: Outcome) -> bool:

@@ -20,27 +20,23 @@ DOCKERFILE, SCRIPT, SOURCES = "Dockerfile", "run.sh", "cudamatrix-source"
 NOT_FOR_THE_IMAGE = (DOCKERFILE, SCRIPT, SOURCES, IGNORE_FILE, MANIFEST, f"{DRAFT_PREFIX}*")
 
 _ARCHIVES = (BASE_ARCHIVE, TOOLCHAIN_ARCHIVE, APEX_ARCHIVE)
-_APART = "context"
+_SUBFOLDER = "context"  # for the template's files, where they could be confused with the export's own
 _DIRECTIVES = re.compile(r"(#\s*(syntax|escape|check)\s*=.*\n)*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class ExportedDockerfile:
-    """`archives` are those of ours that the Dockerfile adds. `files` are the template's, by their new names.
-
-    `left_out` are the untracked files that it would also have copied.
-    """
+    """An export's Dockerfile, and the files that it reads."""
 
     dockerfile: str
-    archives: frozenset[str]
-    files: dict[str, Path]
-    left_out: frozenset[str]
+    archives: frozenset[str]  # those of ours that it adds
+    files: dict[str, Path]  # the template's, by their new names
+    left_out: frozenset[str]  # the untracked files that it would also have copied
 
 
 def build_context(
     recipe: Recipe, header: Sequence[str], target: str, output: Path, *, with_untracked: bool
 ) -> ExportedDockerfile:
-    """The template's files get a folder of their own where they could be confused with the export's."""
     try:
         named = list(_copied(recipe.dockerfile))
     except BadWord as error:
@@ -51,8 +47,10 @@ def build_context(
     files = {name: path for name, path in files.items() if name not in left_out}
     text = recipe.dockerfile
     if any(map(_is_ambiguous, patterns)):
-        files = {f"{_APART}/{name}": path for name, path in files.items()} or {_APART: Path(str(recipe.context))}
-        text = _directives(text) + "".join(f"{_set_apart(each)}\n" for each in instructions(text))
+        files = {f"{_SUBFOLDER}/{name}": path for name, path in files.items()} or {
+            _SUBFOLDER: Path(str(recipe.context))
+        }
+        text = _directives(text) + "".join(f"{_from_subfolder(each)}\n" for each in instructions(text))
     if recipe.apex:
         text = text.replace(f"\nARG {TARGET_ARGUMENT}\n", f"\nARG {TARGET_ARGUMENT}={target}\n")
     first = _directives(text)
@@ -61,11 +59,12 @@ def build_context(
 
 
 def _directives(dockerfile: str) -> str:
-    """They count only at the very top."""
+    """The parser directives, which count only at the very top."""
     return match[0] if (match := _DIRECTIVES.match(dockerfile)) else ""
 
 
 def _copied(dockerfile: str) -> Iterator[str]:
+    """The names and patterns that COPY and ADD take from the context."""
     arguments: dict[str, str] = {}
     variables: dict[str, str] = {}
     for instruction in instructions(dockerfile):
@@ -91,7 +90,7 @@ def _members(pattern: str, folder: Path | None, output: Path) -> dict[str, Path]
 
 
 def _untracked(folder: Path | None, patterns: Sequence[str], files: dict[str, Path]) -> set[str]:
-    """A wildcard names no file, so it asks for none."""
+    """Those of `files` that git does not track. A wildcard names no file, so it asks for none."""
     if not folder:
         return set()
     named = [ROOT if set(pattern) & set("*?[") else pattern.strip("/") or ROOT for pattern in patterns]
@@ -103,10 +102,11 @@ def _is_ambiguous(pattern: str) -> bool:
     return top in (*NOT_FOR_THE_IMAGE, *_ARCHIVES) or bool(set(top) & set("*?["))
 
 
-def _set_apart(instruction: Instruction) -> Instruction:
-    if not (operands := instruction.paths):
+def _from_subfolder(instruction: Instruction) -> Instruction:
+    operands = instruction.paths
+    if not operands:
         return instruction
-    moved = [word if word in _ARCHIVES or "://" in word else f"{_APART}/{word}" for word in operands[:-1]]
+    moved = [word if word in _ARCHIVES or "://" in word else f"{_SUBFOLDER}/{word}" for word in operands[:-1]]
     moved.append(operands[-1])
     text = instruction.operands
     listed = json.dumps(moved) if json_list(text) else " ".join(moved)

@@ -27,7 +27,7 @@ from orchestrator.exporting.build_context import (
     build_context,
 )
 from orchestrator.exporting.folder import MANIFEST, OutputFolder
-from orchestrator.exporting.rendering import OBSERVERS, Cargo, Fetch, render_script
+from orchestrator.exporting.rendering import OBSERVERS, ExportContents, Fetch, render_script
 from orchestrator.exporting.source import copy_archive, files_in, untracked, with_emptied_folders
 from orchestrator.matrix.model import Matrix
 from orchestrator.observers import libraries
@@ -45,28 +45,31 @@ from orchestrator.support.redaction import url_secrets, without_credentials
 from orchestrator.support.text import counted
 
 _OLDEST_GLIBC = "2.17"
-_NAMES_SHOWN = 8
+_MAX_NAMES_SHOWN = 8
 # How git reports a proxy or a firewall that does not let it through.
 _BLOCKED = re.compile(r"CONNECT tunnel failed|from proxy after CONNECT|returned error: 40[37]")
 
 
 @dataclass(frozen=True)
 class Exported:
+    """What an export wrote, as `--json` shows it."""
+
     files: list[str]
     warnings: list[str]
     left_out: list[str]
 
 
 @dataclass(frozen=True)
-class _Unshared:
-    """The untracked `files` in some `archives`. `names` also has the folders that go with them."""
+class _Untracked:
+    """The files of one folder that are left out of its archives."""
 
-    archives: tuple[Path, ...]
+    archives: tuple[Path, ...]  # a folder's `.git` has a tar of its own, and goes with that folder
     files: set[str]
-    names: set[str]
+    names: set[str]  # the files, and the folders that they leave empty
 
 
 def export_job(matrix: Matrix, job: Job, output: Path, activity: Activity, *, with_untracked: bool = False) -> Exported:
+    """Write the export. What can be refused is refused before anything is fetched."""
     folder, recipe = OutputFolder(output), job.recipe
     catalog, settings = load_catalog(matrix.catalog), read_settings()
     _refuse_passwords(matrix, job)
@@ -77,55 +80,57 @@ def export_job(matrix: Matrix, job: Job, output: Path, activity: Activity, *, wi
     ]
     target = choose_gpus(catalog, job, GpuSurvey()).sm
     context = build_context(recipe, header, str(target), folder.path, with_untracked=with_untracked)
-    folder.require_room([DOCKERFILE, SCRIPT, IGNORE_FILE, MANIFEST, *context.archives, *context.files])
+    folder.check_no_overwrite([DOCKERFILE, SCRIPT, IGNORE_FILE, MANIFEST, *context.archives, *context.files])
 
     snapshots, source_later = _source(matrix, job, folder.path, settings, activity)
     apex = None
     if recipe.apex and APEX_ARCHIVE in context.archives:
         apex = _checkout(apex_repository(), recipe.apex.ref, (), activity)
     copies = {f"{SOURCES}/{number}.tar": snapshot.archive for number, snapshot in enumerate(snapshots, 1)}
-    unshared = [] if with_untracked else _untracked(matrix, snapshots, activity)
-    left_out = sorted(context.left_out.union(*(each.files for each in unshared)))
-    absent = {*left_out, *_omitted(snapshots)}.union(*(each.names for each in unshared))
+    private = [] if with_untracked else _untracked(matrix, snapshots, activity)
+    left_out = sorted(context.left_out.union(*(each.files for each in private)))
+    absent = {*left_out, *_omitted(snapshots)}.union(*(each.names for each in private))
     apex_later = apex if isinstance(apex, Fetch) else None
-    cargo = Cargo(tuple(copies), source_later, apex_later, _architecture(recipe, context), frozenset(absent))
-    copies |= {APEX_ARCHIVE: apex.archive} if isinstance(apex, Snapshot) else {}
+    contents = ExportContents(
+        tuple(copies), source_later, apex_later, _architecture(recipe, context), frozenset(absent)
+    )
+    if isinstance(apex, Snapshot):
+        copies[APEX_ARCHIVE] = apex.archive
 
     with folder.draft(later=[APEX_ARCHIVE] if apex_later else []) as draft:
         for name, path in context.files.items():
             _copy(path, draft / name)
         moved_tags = []
         for name, path in copies.items():
-            # A folder's `.git` has a tar of its own, and goes with that folder.
-            dropped = {each for part in unshared if path in part.archives for each in part.names}
+            dropped = {each for part in private if path in part.archives for each in part.names}
             moved_tags.append(copy_archive(path, draft / name, dropped, activity))
         for name in OBSERVERS:
             write_bytes(draft / SOURCES / f"{name}.c", libraries.source(name).encode())
-        if cargo.architecture:
-            forge = CondaForge(cargo.architecture, settings, refresh=False)
+        if contents.architecture:
+            forge = CondaForge(contents.architecture, settings, refresh=False)
             _write_packages(forge, catalog, recipe, context, draft, activity)
         (draft / DOCKERFILE).write_text(context.dockerfile, encoding="utf-8")
         (draft / IGNORE_FILE).write_text("".join(f"{name}\n" for name in NOT_FOR_THE_IMAGE))
-        (draft / SCRIPT).write_text(render_script(matrix, job, catalog, header, cargo), encoding="utf-8")
+        (draft / SCRIPT).write_text(render_script(matrix, job, catalog, header, contents), encoding="utf-8")
         (draft / SCRIPT).chmod(0o755)
         files = sorted(path.name for path in draft.iterdir())
-    return Exported(files, _warnings(job, cargo) + _differences(matrix, left_out, moved_tags), left_out)
+    return Exported(files, _warnings(job, contents) + _differences(matrix, left_out, moved_tags), left_out)
 
 
 def _refuse_passwords(matrix: Matrix, job: Job) -> None:
-    """One that a shell reads from a variable is not in the text."""
+    """Refuse a password in a URL, unless a shell reads it from a variable."""
     texts = {"the Dockerfile": job.recipe.dockerfile, "a step": "\n".join(matrix.commands), **job.variables}
-    for place, text in texts.items():
+    for where, text in texts.items():
         tokens = re.findall(r"https?://([^/\s:@]{16,})@", text)
         if any(not set(secret) & set("$`") for secret in [*url_secrets(text), *tokens]):
             raise InputError(
-                f"{matrix.file}: a URL in {place} holds a password, which an export would give away. "
+                f"{matrix.file}: a URL in {where} holds a password, which an export would give away. "
                 "Pass it through `secrets`."
             )
 
 
 def _refuse_folder_in_source(matrix: Matrix, folder: OutputFolder) -> None:
-    """The output is left out of the source, and no part of the source may be lost with it."""
+    """Refuse an output folder that holds part of the source, as the output is left out of the source."""
     roots = [matrix.source.path] if matrix.source and matrix.source.path else []
     roots += [matrix.file.parent / name for name in matrix.files]
     if any(folder.path.is_relative_to(root.resolve()) for root in roots) and folder.holds_other_files:
@@ -135,6 +140,7 @@ def _refuse_folder_in_source(matrix: Matrix, folder: OutputFolder) -> None:
 def _source(
     matrix: Matrix, job: Job, output: Path, settings: HostSettings, activity: Activity
 ) -> tuple[list[Snapshot], Fetch | None]:
+    """The snapshots to copy, and the checkout that is left to run.sh if it cannot be reached."""
     source, checkout = matrix.source, None
     if source and source.git:
         checkout = _checkout(source.git, job.cell.axes.get("commit", "HEAD"), source.paths, activity)
@@ -143,15 +149,16 @@ def _source(
     return ([checkout, *rest], None) if isinstance(checkout, Snapshot) else (rest, checkout)
 
 
-def _untracked(matrix: Matrix, snapshots: list[Snapshot], activity: Activity) -> list[_Unshared]:
-    """The source comes first, then `files`, and a folder's `.git` last."""
+def _untracked(matrix: Matrix, snapshots: list[Snapshot], activity: Activity) -> list[_Untracked]:
+    """What to leave out of `snapshots`, whose order is the source, `files`, and a folder's `.git`."""
 
-    def part(base: Path, named: Sequence[str], *archives: Path) -> _Unshared:
+    def part(base: Path, named: Sequence[str], *archives: Path) -> _Untracked:
         members = files_in(archives[0])
         files = untracked(base, named, members, activity)
-        return _Unshared(archives, files, with_emptied_folders(files, members))
+        return _Untracked(archives, files, with_emptied_folders(files, members))
 
-    found, archives = [], [snapshot.archive for snapshot in snapshots]
+    found = []
+    archives = [snapshot.archive for snapshot in snapshots]
     if matrix.source and matrix.source.path:
         git = [archive for archive in archives[1:] if not files_in(archive)]
         found.append(part(matrix.source.path, matrix.source.paths, archives[0], *git))
@@ -165,12 +172,7 @@ def _omitted(snapshots: list[Snapshot]) -> Iterator[str]:
     """What a run lacks too, and a build by hand would have."""
     for snapshot in snapshots:
         for omission in snapshot.omissions:
-            if omission.reason in (
-                Reason.IGNORED,
-                Reason.LINK,
-                Reason.LFS,
-                Reason.SUBMODULE,
-            ):
+            if omission.reason in (Reason.IGNORED, Reason.LINK, Reason.LFS, Reason.SUBMODULE):
                 yield from (omission.name, *omission.inside)
 
 
@@ -186,7 +188,7 @@ def _checkout(location: str, ref: str, paths: tuple[str, ...], activity: Activit
 
 
 def _architecture(recipe: Recipe, context: ExportedDockerfile) -> str:
-    """Empty where any CPU will do."""
+    """The CPU that the export needs. Empty where any will do."""
     if recipe.stack.base.l4t is not None:
         return "aarch64"
     if not context.archives & {BASE_ARCHIVE, TOOLCHAIN_ARCHIVE}:
@@ -209,7 +211,7 @@ def _write_packages(
 
 
 def _copy(source: Path, target: Path) -> None:
-    """With the modes that a run gives them."""
+    """Copy a link, a folder or a file, with the mode that a run gives it."""
     target.parent.mkdir(parents=True, exist_ok=True)
     if source.is_symlink():
         target.symlink_to(source.readlink())
@@ -224,7 +226,7 @@ def _differences(matrix: Matrix, left_out: list[str], moved_tags: list[str]) -> 
     """How the exported cell differs from the one that a run makes."""
     warnings = []
     if left_out:
-        names = ", ".join(left_out[:_NAMES_SHOWN]) + (" and others" if len(left_out) > _NAMES_SHOWN else "")
+        names = ", ".join(left_out[:_MAX_NAMES_SHOWN]) + (" and others" if len(left_out) > _MAX_NAMES_SHOWN else "")
         warnings.append(
             f"left out {counted(len(left_out), 'untracked file')}: {names}. "
             "If the steps need one, list it in `files`, or give --untracked."
@@ -236,9 +238,10 @@ def _differences(matrix: Matrix, left_out: list[str], moved_tags: list[str]) -> 
     return warnings
 
 
-def _warnings(job: Job, cargo: Cargo) -> list[str]:
-    warnings = [*([f"the cell is judged impossible: {job.skip}"] if job.skip else []), *job.warnings]
-    for fetch in filter(None, (cargo.source_later, cargo.apex_later)):
+def _warnings(job: Job, contents: ExportContents) -> list[str]:
+    warnings = [f"the cell is judged impossible: {job.skip}"] if job.skip else []
+    warnings += job.warnings
+    for fetch in filter(None, (contents.source_later, contents.apex_later)):
         warnings.append(f"{fetch.url} could not be reached, so {SCRIPT} will fetch {fetch.ref} itself, and needs git.")
     stack = job.recipe.stack
     if stack.torch and stack.torch.origin != "url" and not (stack.base.cuda or job.requested.torch_cuda):

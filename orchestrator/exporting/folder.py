@@ -1,4 +1,4 @@
-"""The output folder. It gets all of an export or none, and only an earlier export's files are replaced."""
+"""Writes an export into its folder: all of it or none, and over no files but an earlier export's."""
 
 import os
 import tempfile
@@ -16,6 +16,8 @@ DRAFT_PREFIX = ".cudamatrix-draft-"
 
 
 class OutputFolder:
+    """The folder that --output names. Its manifest lists the files that an export wrote."""
+
     def __init__(self, path: Path) -> None:
         if os.path.lexists(path) and not path.is_dir():
             raise InputError(f"{path} is not a folder. Give --output a new or an empty one.")
@@ -28,12 +30,12 @@ class OutputFolder:
     def holds_other_files(self) -> bool:
         return any(not (self.path / name).is_dir() for name in set(_names(self.path)) - self._earlier)
 
-    def require_room(self, names: Sequence[str]) -> None:
+    def check_no_overwrite(self, names: Sequence[str]) -> None:
         for name in names:
             for each in (name, *parents(name)):
                 path = self.path / each
-                is_passage = each != name and path.is_dir() and not path.is_symlink()
-                if os.path.lexists(path) and not is_passage and not self._is_ours(each):
+                is_parent_folder = each != name and path.is_dir() and not path.is_symlink()
+                if os.path.lexists(path) and not is_parent_folder and not self._is_ours(each):
                     raise InputError(f"{path} is not from an earlier export. Move it, or choose another --output.")
 
     @contextmanager
@@ -48,7 +50,7 @@ class OutputFolder:
             yield new
             names = _names(new)
             write_json(new / MANIFEST, {"files": sorted([*names, *later])})
-            self.require_room([MANIFEST, *names, *later])
+            self.check_no_overwrite([MANIFEST, *names, *later])
             self._swap([MANIFEST, *names], new, work / "old")
         finally:
             remove_tree(work)
@@ -67,7 +69,7 @@ class OutputFolder:
             undo.pop_all()
 
     def _is_ours(self, name: str) -> bool:
-        """A folder is ours only as far as all that it holds is."""
+        """Whether an earlier export wrote it, or for a folder all that it holds."""
         path = self.path / name
         if not os.path.lexists(path) or path.parent.resolve() != path.parent:
             return False
@@ -76,14 +78,15 @@ class OutputFolder:
 
     def _read_manifest(self) -> set[str]:
         manifest = read_cached_json(self.path / MANIFEST)
-        if not (isinstance(manifest, dict) and isinstance(listed := manifest.get("files"), list)):
+        listed = manifest.get("files") if isinstance(manifest, dict) else None
+        if not isinstance(listed, list):
             return set()
         paths = (PurePosixPath(name) for name in listed if isinstance(name, str))
         return {MANIFEST, *(str(path) for path in paths if path.parts and not {"/", "//", ".."} & set(path.parts))}
 
 
 def _names(folder: Path) -> list[str]:
-    """Files, links and empty folders."""
+    """The files, links and empty folders under a folder."""
     found = []
     for parent, folders, files in os.walk(folder):
         leaves = [name for name in folders if (path := Path(parent, name)).is_symlink() or not os.listdir(path)]

@@ -27,7 +27,7 @@ from orchestrator.runtimes.docker.runtime import WORK_FOLDER
 from orchestrator.runtimes.host_settings import CA_VARIABLES
 
 _FOLDER = Path(__file__).with_name("script")
-_LIBRARY = ("common.sh", "lending.sh", "image.sh", "gpus.sh", "watching.sh", "steps.sh", "verdict.sh")
+_LIBRARY = ("common.sh", "settings.sh", "image.sh", "gpus.sh", "observers.sh", "steps.sh", "verdict.sh")
 OBSERVERS = ("children", "network")
 
 
@@ -41,17 +41,17 @@ class Fetch:
 
 
 @dataclass(frozen=True)
-class Cargo:
-    """What lies beside the script, and what does not. `architecture` is the CPU that it needs, if any."""
+class ExportContents:
+    """What lies beside the script, and what does not."""
 
     archives: tuple[str, ...]
     source_later: Fetch | None
     apex_later: Fetch | None
-    architecture: str
+    architecture: str  # the CPU that it needs, if any
     absent_files: frozenset[str]
 
 
-def render_script(matrix: Matrix, job: Job, catalog: Catalog, header: Sequence[str], cargo: Cargo) -> str:
+def render_script(matrix: Matrix, job: Job, catalog: Catalog, header: Sequence[str], contents: ExportContents) -> str:
     environment = jinja2.Environment(
         undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True
     )
@@ -61,14 +61,14 @@ def render_script(matrix: Matrix, job: Job, catalog: Catalog, header: Sequence[s
     before, _, after = MARKED_COMMAND.format(mark="started\\n", command="\0").partition("\0")
     cell = {
         "cell_id": job.cell.id,
-        "architecture": cargo.architecture,
-        "l4t": "" if l4t is None else major(l4t) if l4t else "any",
+        "architecture": contents.architecture,
+        "l4t": _l4t_series(l4t),
         "target": choose_gpus(catalog, job, gpus.GpuSurvey()).sm,
         "gpu_model": job.cell.axes.get("gpu", ""),
         "oldest_driver": max(drivers, key=parts, default=""),
         "step_seconds": math.ceil(matrix.timeout),
         "secret_names": " ".join(matrix.secrets),
-        "absent_names": " ".join(map(str, sorted(set(map(_name_hash, cargo.absent_files))))),
+        "absent_names": " ".join(map(str, sorted(set(map(_name_hash, contents.absent_files))))),
         "has_sm_axis": "yes" if job.requested.sm else "",
         "lacks_cuda_libraries": "yes" if job.recipe.toolchain and job.recipe.toolchain.cuda else "",
     }
@@ -95,12 +95,18 @@ def render_script(matrix: Matrix, job: Job, catalog: Catalog, header: Sequence[s
         library="\n".join(map(_read, _LIBRARY)),
         variables=job.variables,
         steps=matrix.steps,
-        cargo=cargo,
+        contents=contents,
         has_apex=bool(job.recipe.apex),
         apex_archive=APEX_ARCHIVE,
         targets=_targets(catalog, job),
         jetsons=catalog.jetsons if l4t is not None else {},
     )
+
+
+def _l4t_series(l4t: str | None) -> str:
+    if l4t is None:
+        return ""
+    return str(major(l4t)) if l4t else "any"
 
 
 def _targets(catalog: Catalog, job: Job) -> dict[str, list[str]]:
@@ -114,7 +120,7 @@ def _targets(catalog: Catalog, job: Job) -> dict[str, list[str]]:
 
 
 def _name_hash(path: str) -> int:
-    """By this, verdict.sh knows a file that a step misses. The name itself may be private."""
+    """The hash by which verdict.sh knows a file that a step misses. The name itself may be private."""
     last_word = ["", *re.findall(r"[A-Za-z0-9_.+-]+", path.removesuffix(".py"))][-1]
     number = 0
     for character in last_word:

@@ -1,4 +1,4 @@
-"""A snapshot's tar as an export carries it: with no history, and without the files that are left out."""
+"""What an export takes of the source. It is made to be handed to others, so it has no history and no untracked file."""
 
 import os
 import re
@@ -23,71 +23,6 @@ from orchestrator.sources.snapshot import ROOT, PathSelection, parents
 from orchestrator.support.activity import Activity
 from orchestrator.support.cache import scratch_folder
 
-
-# MERGED Cuts a checkout's `.git` down to the one commit that is checked out.
-@dataclass(frozen=True)
-class _GitFolder:
-    path: Path
-    activity: Activity
-
-    def run(self, *arguments: str, lines: Iterable[str] = ()) -> GitOutput:
-        command = ["--git-dir=.", "-c", "pack.writeReverseIndex=false", *arguments]
-        given = os.fsencode("".join(f"{line}\n" for line in lines))
-        return run_git(command, self.path, neutral_environment(), self.activity, stdin=given)
-
-    def ask(self, *arguments: str) -> str:
-        """Empty where git has no answer."""
-        reply = self.run(*arguments)
-        return os.fsdecode(reply.output).strip() if reply.exit.ok else ""
-
-    def refs(self, *filters: str) -> dict[str, str]:
-        listed = self.ask("for-each-ref", "--format=%(refname) %(objectname)", *filters)
-        return dict(line.split(" ") for line in listed.split("\n") if line)
-
-
-def write_one_commit(old: Path, new: Path, activity: Activity) -> str:
-    """Write the git folder `new` from `old`, which is spoilt. Gives the tag that was moved, if one was."""
-    source = _GitFolder(old, activity)
-    commit = source.ask("rev-parse", "--verify", "--quiet", "HEAD^{commit}")
-    git_dir.create(new, commit=commit)
-    if not source.ask("rev-parse", "--git-dir"):
-        return ""
-    for name in ("HEAD", "config", "index"):
-        if (old / name).is_file():
-            shutil.copyfile(old / name, new / name)
-
-    refs, moved = _refs_to_keep(source, commit) if commit else ({}, "")
-    (new / "packed-refs").write_bytes(os.fsencode("".join(f"{refs[name]} {name}\n" for name in sorted(refs))))
-    tips = list(refs.values())
-    if commit:
-        tips.append(commit)
-        for folder in (old, new):
-            (folder / "shallow").write_text(f"{commit}\n")
-    listed = source.run("rev-list", "--objects", "--indexed-objects", "--missing=allow-any", "--stdin", lines=tips)
-    objects = (line.partition(" ")[0] for line in os.fsdecode(listed.checked()).split("\n") if line)
-    source.run("pack-objects", "--quiet", "--window=0", str(new / "objects/pack/pack"), lines=objects).checked()
-    return moved
-
-
-def _refs_to_keep(source: _GitFolder, commit: str) -> tuple[dict[str, str], str]:
-    """Builds take their version from `git describe`, so the nearest tag moves onto the commit."""
-    refs = source.refs(f"--points-at={commit}", "refs/tags")
-    # The snapshot of a part of a repository shows that part in place of the commit's tree.
-    refs |= source.refs("refs/replace/" + source.ask("log", "-1", "--format=%T", commit))
-    if branch := source.ask("symbolic-ref", "--quiet", "HEAD"):
-        refs[branch] = commit
-    nearest = source.ask("describe", "--tags", "--abbrev=0")
-    moved = "" if f"refs/tags/{nearest}" in refs else nearest
-    if nearest and not source.ask("describe", "--exact-match"):
-        refs[f"refs/tags/{nearest}"] = commit
-        if source.ask("describe"):  # without --tags, git looks only at annotated tags
-            tag = [f"object {commit}", "type commit", f"tag {nearest}", "tagger cudamatrix <> 0 +0000", "", "Exported."]
-            written = source.run("hash-object", "-w", "-t", "tag", "--stdin", lines=tag).checked()
-            refs[f"refs/tags/{nearest}"] = written.decode().strip()
-    return refs, moved
-
-
-# MERGED Which of a user's files an export leaves out, as it is made to be handed to others.
 # Where git cannot tell: files and folders that usually hold credentials, or the history of another tool.
 _USUALLY_PRIVATE = re.compile(
     r"\.env(rc|\.(?!example|sample|template).+)?|.+\.(env|key|pem|p12|pfx|jks|kdbx|tfvars|tfstate)|id_(rsa|dsa|ecdsa|ed25519)"
@@ -122,15 +57,53 @@ def untracked(base: Path, named: Sequence[str], members: Collection[str], activi
 
 
 def with_emptied_folders(left_out: set[str], members: Collection[str]) -> set[str]:
-    """And the folders that keep none of their `members`."""
+    """`left_out`, and the folders that keep none of their `members`."""
     kept = {parent for name in members if name not in left_out for parent in parents(name)}
     return left_out | {parent for name in left_out for parent in parents(name) if parent not in kept}
+
+
+def files_in(archive: Path) -> list[str]:
+    """The names of a tar's files and links, outside any `.git`."""
+    with tarfile.open(archive) as tar:
+        return [member.name for member in tar if not member.isdir() and not _git_folder_of(member.name)]
+
+
+def copy_archive(archive: Path, target: Path, left_out: Set[str], activity: Activity) -> str:
+    """Copy a tar, less its history and the files and folders in `left_out`. Returns any tag moved onto HEAD."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with (
+        scratch_folder() as scratch,
+        tarfile.open(archive) as old,
+        tarfile.open(target, "w", format=tarfile.GNU_FORMAT) as new,
+    ):
+        git_folders = set()
+        latest = 0.0
+        for member in old:
+            activity.cancellation.check()
+            if not left_out.isdisjoint([member.name, *parents(member.name)]):
+                continue
+            content = old.extractfile(member) if member.isfile() else None
+            git_folder = _git_folder_of(member.name)
+            if not git_folder:
+                new.addfile(member, content)
+            elif member.isdir():
+                git_folders.add(git_folder)
+                (scratch / "old" / member.name).mkdir(parents=True, exist_ok=True)
+            elif content and git_folder in git_folders:
+                latest = max(latest, member.mtime)
+                with (scratch / "old" / member.name).open("wb") as file:
+                    shutil.copyfileobj(content, file)
+        moved = {}
+        for name in sorted(git_folders):
+            moved[name] = _write_one_commit(scratch / "old" / name, scratch / "new" / name, activity)
+            new.add(scratch / "new" / name, name, filter=partial(_portable, latest))
+    return moved.get(".git", "")
 
 
 def _untracked_in_inner_repositories(
     base: Path, selection: PathSelection, members: set[str], activity: Activity
 ) -> set[str]:
-    """A plain folder may hold several checkouts side by side."""
+    """The untracked files of the checkouts that a plain folder holds side by side."""
     folders = {parent for member in members for parent in parents(member)}
     found = set()
     for folder in folders - selection.names:
@@ -142,12 +115,12 @@ def _untracked_in_inner_repositories(
 
 
 def _unignored(folder: Path, activity: Activity) -> frozenset[str] | None:
-    """Files, and the folders of inner repositories. None where git cannot tell."""
+    """The files and inner repositories that no `.gitignore` names. None where git cannot tell."""
     return list_folder(folder, activity).kept if folder.is_dir() and git_is_installed() else None
 
 
 def _tracked(folder: Path, activity: Activity) -> set[str]:
-    """With the files of submodules. A repository that git cannot read is an error, and never a plain folder."""
+    """The tracked files, with those of submodules. A repository that git cannot read is an error, not a folder."""
     if not folder.is_dir() or not (git_is_installed() or (folder / ".git").exists()):
         return set()
     reply = run_git(["ls-files", "-z", "--cached"], folder, reading_environment(), activity)
@@ -158,40 +131,68 @@ def _tracked(folder: Path, activity: Activity) -> set[str]:
     return names | {f"{name}/{inner}" for name in submodules for inner in _tracked(folder / name, activity)}
 
 
-def files_in(archive: Path) -> list[str]:
-    """The names of its files and links, outside any `.git`."""
-    with tarfile.open(archive) as tar:
-        return [member.name for member in tar if not member.isdir() and not _git_folder_of(member.name)]
+@dataclass(frozen=True)
+class _GitFolder:
+    """Runs git in a `.git` folder that has no working tree."""
+
+    path: Path
+    activity: Activity
+
+    def run(self, *arguments: str, lines: Iterable[str] = ()) -> GitOutput:
+        command = ["--git-dir=.", "-c", "pack.writeReverseIndex=false", *arguments]
+        given = os.fsencode("".join(f"{line}\n" for line in lines))
+        return run_git(command, self.path, neutral_environment(), self.activity, stdin=given)
+
+    def ask(self, *arguments: str) -> str:
+        """What git prints, or nothing if it fails."""
+        reply = self.run(*arguments)
+        return os.fsdecode(reply.output).strip() if reply.exit.ok else ""
+
+    def refs(self, *filters: str) -> dict[str, str]:
+        listed = self.ask("for-each-ref", "--format=%(refname) %(objectname)", *filters)
+        return dict(line.split(" ") for line in listed.split("\n") if line)
 
 
-def copy_archive(archive: Path, target: Path, left_out: Set[str], activity: Activity) -> str:
-    """`left_out` are files, and folders with all that they hold. Gives the tag that was moved onto HEAD, if one was."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with (
-        scratch_folder() as scratch,
-        tarfile.open(archive) as old,
-        tarfile.open(target, "w", format=tarfile.GNU_FORMAT) as new,
-    ):
-        git_folders, latest = set(), 0.0
-        for member in old:
-            activity.cancellation.check()
-            if not left_out.isdisjoint([member.name, *parents(member.name)]):
-                continue
-            content = old.extractfile(member) if member.isfile() else None
-            if not (git_folder := _git_folder_of(member.name)):
-                new.addfile(member, content)
-            elif member.isdir():
-                git_folders.add(git_folder)
-                (scratch / "old" / member.name).mkdir(parents=True, exist_ok=True)
-            elif content and git_folder in git_folders:
-                latest = max(latest, member.mtime)
-                with (scratch / "old" / member.name).open("wb") as file:
-                    shutil.copyfileobj(content, file)
-        moved = {}
-        for name in sorted(git_folders):
-            moved[name] = write_one_commit(scratch / "old" / name, scratch / "new" / name, activity)
-            new.add(scratch / "new" / name, name, filter=partial(_portable, latest))
-    return moved.get(".git", "")
+def _write_one_commit(old: Path, new: Path, activity: Activity) -> str:
+    """Write the git folder `new` with only HEAD's commit, and spoil `old`. Returns the tag that was moved, if any."""
+    source = _GitFolder(old, activity)
+    commit = source.ask("rev-parse", "--verify", "--quiet", "HEAD^{commit}")
+    git_dir.create(new, commit=commit)
+    if not source.ask("rev-parse", "--git-dir"):
+        return ""
+    for name in ("HEAD", "config", "index"):
+        if (old / name).is_file():
+            shutil.copyfile(old / name, new / name)
+
+    refs, moved = _refs_to_keep(source, commit) if commit else ({}, "")
+    (new / "packed-refs").write_bytes(os.fsencode("".join(f"{refs[name]} {name}\n" for name in sorted(refs))))
+    tips = list(refs.values())
+    if commit:
+        tips.append(commit)
+        for folder in (old, new):
+            (folder / "shallow").write_text(f"{commit}\n")
+    listed = source.run("rev-list", "--objects", "--indexed-objects", "--missing=allow-any", "--stdin", lines=tips)
+    objects = (line.partition(" ")[0] for line in os.fsdecode(listed.checked()).split("\n") if line)
+    source.run("pack-objects", "--quiet", "--window=0", str(new / "objects/pack/pack"), lines=objects).checked()
+    return moved
+
+
+def _refs_to_keep(source: _GitFolder, commit: str) -> tuple[dict[str, str], str]:
+    """The refs, and the tag that was moved: builds ask `git describe`, so the nearest tag moves onto the commit."""
+    refs = source.refs(f"--points-at={commit}", "refs/tags")
+    # The snapshot of a part of a repository shows that part in place of the commit's tree.
+    refs |= source.refs("refs/replace/" + source.ask("log", "-1", "--format=%T", commit))
+    if branch := source.ask("symbolic-ref", "--quiet", "HEAD"):
+        refs[branch] = commit
+    nearest = source.ask("describe", "--tags", "--abbrev=0")
+    moved = "" if f"refs/tags/{nearest}" in refs else nearest
+    if nearest and not source.ask("describe", "--exact-match"):
+        refs[f"refs/tags/{nearest}"] = commit
+        if source.ask("describe"):  # without --tags, git looks only at annotated tags
+            tag = [f"object {commit}", "type commit", f"tag {nearest}", "tagger cudamatrix <> 0 +0000", "", "Exported."]
+            written = source.run("hash-object", "-w", "-t", "tag", "--stdin", lines=tag).checked()
+            refs[f"refs/tags/{nearest}"] = written.decode().strip()
+    return refs, moved
 
 
 def _git_folder_of(name: str) -> str:

@@ -15,22 +15,21 @@ from orchestrator.support.files import read_cached_json
 
 @dataclass(frozen=True)
 class Probe:
-    """All that is known of one value. `outcome` is its newest run that agrees with `verdict`.
-
-    `repeats` counts all its runs, and those that had the hunted failure, where there was more than one.
-    """
+    """All that a bisect knows of one value."""
 
     value: str
     verdict: Literal["good", "bad", "skip"]
     seconds: float
     cached: bool
-    outcome: Outcome
+    outcome: Outcome  # its newest run that agrees with `verdict`
     replayed: bool = False
-    repeats: Repeats | None = None
+    repeats: Repeats | None = None  # all its runs and those with the hunted failure, if it ran more than once
 
 
 @dataclass(frozen=True)
 class Change:
+    """The commit that a bisect found."""
+
     subject: str
     author: str
     date: str
@@ -39,7 +38,7 @@ class Change:
 
 @dataclass(frozen=True)
 class Bisect:
-    """One that was cut short has no `verdict`. `request` is equal for bisects that may carry on each other's work."""
+    """One bisect: what was asked, each probe, and the answer."""
 
     format: int
     id: str
@@ -49,24 +48,24 @@ class Bisect:
     bad: str
     started: str
     finished: str | None = None
-    verdict: Literal["found", "range", "not-reproduced"] | None = None
+    verdict: Literal["found", "range", "not-reproduced"] | None = None  # None if it was cut short
     kind: Literal["break", "fix"] = "break"
-    first_new: str | None = None
+    first_new: str | None = None  # with `last_old`, the two sides of a `found`
     last_old: str | None = None
-    candidates: tuple[str, ...] = ()
-    bounds: tuple[str | None, str | None] = (None, None)
-    confidence: float | None = None
+    candidates: tuple[str, ...] = ()  # of a `range`, oldest first
+    bounds: tuple[str | None, str | None] = (None, None)  # the values that were seen on each side
+    confidence: float | None = None  # with --repeat, from 0 to 1
     change: Change | None = None
-    undone: tuple[str, ...] = ()
+    undone: tuple[str, ...] = ()  # earlier breaks, or fixes, that are no longer live
     notes: tuple[str, ...] = ()
-    error: str | None = None
-    axes: dict[str, str] = field(default_factory=dict)
+    error: str | None = None  # what stopped it
+    axes: dict[str, str] = field(default_factory=dict)  # the cell, less the axis that is searched
     match: str | None = None
     skipped: tuple[str, ...] = ()
-    command: tuple[str, ...] = ()
-    subjects: dict[str, str] = field(default_factory=dict)
+    command: tuple[str, ...] = ()  # the words of the command that repeats it
+    subjects: dict[str, str] = field(default_factory=dict)  # of each commit that is named
     probes: tuple[Probe, ...] = ()
-    request: str = ""
+    request: str = ""  # a hash, equal for bisects that may carry on each other's work
     cudamatrix: str = ""
 
     @property
@@ -83,19 +82,21 @@ _BISECT = TypeAdapter(Bisect)
 
 
 class BisectStore:
+    """The bisects in a results folder."""
+
     def __init__(self, results: Results) -> None:
         self._results = results
         self.folder = results.folder / "bisects"
 
     def begin(self, request: str, matrix: str, axis: str, good: str, bad: str) -> Bisect:
-        """It takes the place of an unfinished one with the same request."""
-        earlier = (name for name in self.ids() if _is_open(self.folder / name / "bisect.json", request))
+        """A new record, which takes the id of an unfinished one with the same request."""
+        earlier = (name for name in self.ids() if _is_unfinished(self.folder / name / "bisect.json", request))
         name = next(earlier, None) or new_id()
         self._results.create_folder(self.folder / name / "logs")
         return Bisect(FORMAT, name, matrix, axis, good, bad, now(), request=request, cudamatrix=__version__)
 
     def ids(self) -> list[str]:
-        """Oldest first."""
+        """The ids of the stored bisects, oldest first."""
         return sorted(path.parent.name for path in self.folder.glob("*/bisect.json"))
 
     def log_prefix(self, bisect: Bisect, probe: str) -> str:
@@ -105,21 +106,23 @@ class BisectStore:
         self._results.write(self.folder / bisect.id / "bisect.json", _BISECT.dump_json(bisect, indent=1) + b"\n")
 
     def finish(self, bisect: Bisect) -> Bisect:
-        self.save(finished := replace(bisect, finished=now()))
+        finished = replace(bisect, finished=now())
+        self.save(finished)
         return finished
 
     def report_file(self, bisect: Bisect) -> Path:
         return self.folder / bisect.id / "report.md"
 
     def load(self, name: str) -> Bisect:
-        check_format(path := self.folder / name / "bisect.json")
+        path = self.folder / name / "bisect.json"
+        check_format(path)
         try:
             return _BISECT.validate_json(path.read_bytes())
         except (OSError, ValidationError):
             raise InputError(f"{path}: this is not a stored bisect, or it is damaged. Run the bisect again.") from None
 
 
-def _is_open(path: Path, request: str) -> bool:
+def _is_unfinished(path: Path, request: str) -> bool:
     check_format(path)
     stored = read_cached_json(path)
     return isinstance(stored, dict) and stored.get("request") == request and not stored.get("finished")

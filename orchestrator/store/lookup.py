@@ -9,7 +9,7 @@ from orchestrator.store.results import Results
 
 
 def find_stored(folder: Path, name: str | None, before: Run | None = None) -> tuple[Run | Bisect, Results]:
-    """`name` is an id or its start, a path, a matrix's name, `latest` or `previous`.
+    """The record and its folder, by an id or its start, a path, a matrix's name, `latest` or `previous`.
 
     With `before`, a name that fits several runs means the newest that is older than that one.
     """
@@ -25,8 +25,9 @@ def find_stored(folder: Path, name: str | None, before: Run | None = None) -> tu
         raise InputError(f"{name!r} starts {len(fitting)} ids in {folder}. Give more of one, such as {fitting[-1]}.")
     if fitting:
         return (bisects.load(fitting[0]) if fitting[0] in bisects.ids() else results.load(fitting[0])), results
-    if run := next((run for run in map(results.load, reversed(runs)) if run.matrix == name), None):
-        return run, results
+    for run in map(results.load, reversed(runs)):
+        if run.matrix == name:
+            return run, results
     newest = f"The newest is {runs[-1]}" if runs else "Name the results folder with --results"
     raise InputError(f"{folder} has no run, bisect or matrix called {name!r}. {newest}.")
 
@@ -37,15 +38,14 @@ def _newest(results: Results, runs: list[str], name: str | None, before: Run | N
     newest = before or results.load(runs.pop())
     if not before and name != "previous":
         return newest
-    if earlier := next(
-        (r for r in map(results.load, reversed(runs)) if r.matrix == newest.matrix and r.finished), None
-    ):
-        return earlier
+    for run in map(results.load, reversed(runs)):
+        if run.matrix == newest.matrix and run.finished:
+            return run
     raise InputError(f"{results.folder} holds no earlier run of {newest.matrix}. Name a run by its id or its path.")
 
 
 def _at_path(path: Path) -> tuple[Run | Bisect, Results] | None:
-    """The folder of a run or a bisect, a results folder, or a run's JSON wherever it was saved."""
+    """The record at a path: a run's or a bisect's folder, a results folder, or a run's JSON wherever it is."""
     if (path / "bisect.json").is_file() or (path.name == "bisect.json" and path.is_file()):
         folder = (path if path.is_dir() else path.parent).resolve()
         results = Results(folder.parent.parent)

@@ -17,86 +17,73 @@ Status = Literal["pass", "built", "fail", "error", "skip"]
 
 @dataclass(frozen=True)
 class Repeats:
+    """The counts of a step that ran more than once."""
+
     runs: int
     failures: int
 
 
 @dataclass(frozen=True)
 class Compiles:
-    """The compiler calls of a build. `note` says why there was no cache, if there was none.
-
-    `failed` are the names of the sources that did not compile, and `uncached` of those that were kept from the cache.
-    `ignored` are the paths of the project's files that never compiled, in steps that went on all the same.
-    `off_target` counts the kernels that have no code for the `sm` that the cell lists.
-    """
+    """The compiler calls of a build."""
 
     total: int
     cached: int
-    note: str = ""
-    failed: tuple[str, ...] = ()
-    uncached: tuple[str, ...] = ()
-    ignored: tuple[str, ...] = ()
-    off_target: int = 0
+    note: str = ""  # why there was no cache, if there was none
+    failed: tuple[str, ...] = ()  # the names of the sources that did not compile
+    uncached: tuple[str, ...] = ()  # the names of those that were kept from the cache
+    ignored: tuple[str, ...] = ()  # the project's files that never compiled, in steps that went on all the same
+    off_target: int = 0  # the kernels that have no code for the cell's `sm`
 
 
 @dataclass(frozen=True)
 class DeviceCode:
-    """The GPU code that a build made: its `targets` with machine code, those with `ptx`, and its distinct `kernels`."""
+    """The GPU code that a build made."""
 
-    targets: tuple[str, ...]
+    targets: tuple[str, ...]  # those with machine code
     ptx: tuple[str, ...]
-    kernels: int
+    kernels: int  # distinct ones
 
 
 @dataclass(frozen=True)
 class Kernels:
-    """Counts of distinct kernels in a smoke step.
+    """Counts of distinct kernels in a smoke step."""
 
-    The driver accepted a launch of `launched`, of which `own` are in the build's device code. It `refused` the others.
-    """
-
-    launched: int
-    own: int
+    launched: int  # the driver accepted a launch
+    own: int  # those of `launched` that are in the build's device code
     refused: int
 
 
 @dataclass(frozen=True)
 class Reuse:
-    """What the reuse of a result depends on, beside its key.
+    """What the reuse of a result depends on, beside its key."""
 
-    With a `doubt`, only the `command` that made it reuses it. `host_files` is a hash of the host's files that it read,
-    and `left_out` of the names of what its source lacked.
-    """
-
-    doubt: str = ""
-    command: str = ""
-    host_files: str = ""
-    left_out: str = ""
+    doubt: str = ""  # why it may not hold later
+    command: str = ""  # the command that made it. With a doubt, no other reuses it
+    host_files: str = ""  # a hash of the host's files that it read
+    left_out: str = ""  # a hash of the names of what its source lacked
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """`stage` is where a `fail` or an `error` happened, and `reason` explains a `built` or a `skip`.
-
-    `log` is relative to the results folder. A reused outcome keeps the times of the run that made it.
-    """
+    """The result of one cell."""
 
     id: str
     axes: dict[str, str]
     status: Status
-    stage: str | None = None
+    stage: str | None = None  # where a `fail` or an `error` happened
     as_expected: bool = True
     known_failure: bool = False
-    cached: bool = False
+    cached: bool = False  # it is reused, and keeps the times of the run that made it
     seconds: float = 0.0
     runtime: str = ""
     host: str = ""
     machine: str = ""
     gpu: str | None = None
     versions: dict[str, str] = field(default_factory=dict)
-    log: str | None = None
+    log: str | None = None  # relative to the results folder
     diagnosis: Diagnosis | None = None
-    reason: str | None = None
+    reason: str | None = None  # explains a `built` or a `skip`
     warnings: tuple[str, ...] = ()
     repeats: Repeats | None = None
     compiles: Compiles | None = None
@@ -122,35 +109,33 @@ class Outcome:
 
 @dataclass(frozen=True)
 class HostTrouble:
-    """A host that was `dropped` got no more cells."""
+    """What went wrong with a host during a run."""
 
     host: str
     trouble: str
-    dropped: bool = False
+    dropped: bool = False  # it got no more cells
 
     def __str__(self) -> str:
-        return f"Host {self.host}{' is left out' * self.dropped}: {self.trouble.rstrip('.')}."
+        fate = " is left out" if self.dropped else ""
+        return f"Host {self.host}{fate}: {self.trouble.rstrip('.')}."
 
 
 @dataclass(frozen=True)
 class Run:
-    """`planned` lists every cell's id. A run that was cut short has no `finished` time, and fewer `cells`.
-
-    `file` and `source` name the matrix file and the code, with nothing of the machine that they were on.
-    """
+    """One run of a matrix."""
 
     format: int
     id: str
     matrix: str
     started: str
-    finished: str | None = None
+    finished: str | None = None  # None if it was cut short
     cudamatrix: str = ""
-    file: str = ""
-    source: str = ""
+    file: str = ""  # the matrix file, named with nothing of the machine that it was on
+    source: str = ""  # the code, named likewise
     only: tuple[str, ...] = ()
     steps: tuple[str, ...] = ()
-    planned: tuple[str, ...] = ()
-    cells: tuple[Outcome, ...] = ()
+    planned: tuple[str, ...] = ()  # every cell's id
+    cells: tuple[Outcome, ...] = ()  # fewer than were planned, if it was cut short
     findings: tuple[Finding, ...] = ()
     host_troubles: tuple[HostTrouble, ...] = ()
     resumes: str | None = None  # the id of the interrupted run that this one carries on

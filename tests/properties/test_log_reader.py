@@ -64,7 +64,7 @@ def test_a_cut_changes_no_answer(tmp_path):
             start, stream = log.section("build"), io.BytesIO(output)
             while chunk := stream.read(chance.choice([7, 500, 20_000])):
                 log.write(chunk)
-            cause = log.diagnose(start)
+            cause = log.read(start).cause
             log.close()
             kept = log.path.read_bytes()
             assert SECRET.encode() not in kept and kept.endswith(output[-5:] + b"\n")

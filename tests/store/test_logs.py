@@ -60,7 +60,7 @@ def test_a_published_log_keeps_its_head_its_tail_and_its_cause(tmp_path, monkeyp
     log, middle = CellLog(tmp_path / "log", []), b"in /home/ada/src\n" * 500
     start = log.section("build")
     log.write(middle + b"/home/ada/" + ERROR.encode() + b"\n" + middle + b"last\n")
-    text = published.public_log(log.path, log.diagnose(start), Privacy()).decode()
+    text = published.public_log(log.path, log.read(start).cause, Privacy()).decode()
     log.close()
     assert text.startswith("==> build\n") and text.endswith("last\n") and f"~/{ERROR}\n" in text
     assert len(text) < 2000 and "ada" not in text

@@ -1,3 +1,5 @@
+# -- Messages, set-up and clean-up, and fetching with git.
+
 say() { printf '==> %s\n' "$*"; }
 
 no_verdict() {
@@ -11,7 +13,7 @@ value_of() { eval "printf %s \"\${$1-}\""; }
 
 quoted() { printf '%s\n' "$1" | LC_ALL=C sed "s/'/'\\\\''/g; 1s/^/'/; \$s/\$/'/"; }
 
-# A shell obeys a signal while it waits for a background command, but not during any other.
+# Runs a command in the background, and waits. A shell obeys a signal only while it waits in that way.
 waiting_for() {
   "$@" &
   child=$! child_status=0

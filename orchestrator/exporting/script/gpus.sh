@@ -1,3 +1,5 @@
+# -- Chooses a GPU, and attaches it for the smoke step.
+
 # Sets gpu_flags, gpu_name and the target, or else gpu_reason. It comes before the steps, which compile for the GPU.
 choose_gpu() {
   gpu_reason="no GPU could be attached"
@@ -22,7 +24,7 @@ choose_gpu() {
   done
 }
 
-# Most Jetsons have no nvidia-smi to ask.
+# Reads the device tree, as most Jetsons have no nvidia-smi to ask.
 choose_jetson() {
   docker info --format '{{json .Runtimes}}' | grep -q '"nvidia"' || return 0
   chip=$(tr '\0' '\n' 2>/dev/null </proc/device-tree/compatible | sed -n 's/.*\(tegra[0-9][0-9]*\).*/\1/p' | head -n 1)
@@ -56,7 +58,7 @@ is_allowed() {
   return 1
 }
 
-# By whole words, so that A10 is not an A100.
+# Whether a GPU is the cell's model, by whole words, so that A10 is not an A100.
 is_model() {
   for word in $(words_of "$gpu_model"); do
     case " $(words_of "$1") " in *" $word "*) ;; *) return 1 ;; esac
@@ -70,7 +72,7 @@ is_new_enough() {
   [ "$(printf '%s\n' "$oldest_driver" "$1" | sort -t . -k 1,1n -k 2,2n -k 3,3n | head -n 1)" = "$oldest_driver" ]
 }
 
-# A GPU can be attached only to a new container.
+# Starts a new container from the build, as a GPU can be attached only to a new one.
 move_to_gpu() {
   if [ -z "$gpu_flags" ]; then
     say "built, not run: $gpu_reason"

@@ -1,5 +1,7 @@
-# The Dockerfile is built with the loan put in before each stage's first RUN. An ARG stays in the image's history, so
-# it gets a URL without its password. The whole URL travels in FTP_PROXY, which Docker passes on and never stores.
+# -- Builds the image.
+
+# This machine's settings go in before each stage's first RUN. An ARG stays in the image's history, so it gets a URL
+# without its password. The whole URL travels in FTP_PROXY, which Docker passes on and never stores.
 build_image() {
   say "building the image"
   extent=$1 declared=MAX_JOBS hidden=

@@ -1,3 +1,5 @@
+# -- Starts the container, and runs the steps in it.
+
 # start_container NAME IMAGE [FLAG...]. It ends by itself in time, even if this script is killed.
 start_container() {
   container=$1 from=$2

@@ -1,3 +1,5 @@
+# -- Judges a step that failed.
+
 # What a step's output may show. Words alone never excuse a compile error or a failed assertion.
 code_words='(:[0-9]+|\([0-9]+\)): (fatal |catastrophic )?error|undefined reference to|AssertionError|SyntaxError'
 code_words="$code_words|[Aa]ssertion .*failed"

@@ -1,3 +1,5 @@
+# -- Records a step's connections, and gives nvcc the cell's target.
+
 # The observers are small libraries that record a step's connections. They are built here, or else in the cell.
 build_observers() {
   for each_name in $observer_names; do

@@ -1,6 +1,8 @@
+# -- Passes this machine's proxy, package index and certificate settings to each RUN and each step.
+
 without_passwords() { printf '%s\n' "$1" | sed 's#://[^/ ]*@#://#g'; }
 
-# As pip reads it: the variable, else the last file that has it.
+# Prints a setting as pip reads it: the variable, else the last file that has it.
 pip_setting() {
   option=$(printf %s "${1#PIP_}" | tr 'A-Z_' 'a-z-')
   if [ -n "$(value_of "$1")" ] || [ "${PIP_CONFIG_FILE-}" = /dev/null ]; then
@@ -18,7 +20,7 @@ pip_setting() {
     END { $0 = ("[install]" in found) ? found["[install]"] : found["[global]"]; $1 = $1; print }'
 }
 
-# A value is kept out of command lines, which every user of the host can read.
+# Passes a variable on by its name. That keeps the value out of command lines, which every user of the host can read.
 lend() {
   if [ -n "$2" ]; then
     export "$1=$2"
