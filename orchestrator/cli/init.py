@@ -1,3 +1,5 @@
+"""The `init` command."""
+
 import os
 import shlex
 import sys
@@ -38,12 +40,13 @@ def init(
 
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Name the project's folder, or a report with --from-report FILE.")
-    file = None if output == "-" else Path(output) if output else folder / "cudamatrix.yaml"
+    file = None if output == "-" else Path(output or folder / "cudamatrix.yaml")
     if file and os.path.lexists(file) and not force:
         raise InputError(f"{file} exists already. Replace it with --force, or name another with --output FILE.")
     draft = draft_from_project(folder) if report is None else draft_from_report(_read(report), folder)
     cells = [{"id": job.cell.id, "axes": job.cell.axes, "warnings": job.warnings} for job in jobs_of(draft)]
-    text, guessed = as_yaml(draft, file.parent if file else Path()), guesses(draft)
+    text = as_yaml(draft, file.parent if file else Path())
+    guessed = guesses(draft)
     lines = [f"guessed {guess['key']} {guess['value']}: {guess['why']}" for guess in guessed] + [*draft.remarks[1:]]
     if draft.steps.is_from_report:
         lines += [READ_FIRST, f"  {draft.steps.build[0].text}"]
@@ -65,11 +68,12 @@ def init(
 
 
 def _read(report: str) -> str:
-    """Of a very long report, the two ends: people write above and below the log."""
+    """The report's text. Of a very long one, the two ends: people write above and below the log."""
     from orchestrator.cli.input_file import reading
 
     with reading(report, "report") as stream:
-        head, tail = stream.read(_KEPT_AT_EACH_END) + stream.readline(_KEPT_AT_EACH_END), b""
+        head = stream.read(_KEPT_AT_EACH_END) + stream.readline(_KEPT_AT_EACH_END)
+        tail = b""
         while chunk := stream.read(_KEPT_AT_EACH_END):
             tail = (tail + chunk)[-_KEPT_AT_EACH_END:]
     return (head + tail).decode(errors="replace")

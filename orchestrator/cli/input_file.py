@@ -1,4 +1,4 @@
-"""A log or a report that the user names."""
+"""Opens a log or a report that the user names."""
 
 import sys
 import zlib
@@ -13,7 +13,7 @@ from orchestrator.errors import InputError
 
 @contextmanager
 def reading(name: str, kind: str) -> Iterator[BinaryIO]:
-    """`-` is standard input. `kind` is what a message calls the file."""
+    """Yield the decoded content of a file, or of standard input for `-`. `kind` is what a message calls the file."""
     try:
         with nullcontext(sys.stdin.buffer) if name == "-" else open(name, "rb") as saved:
             yield decode_log(saved)

@@ -1,3 +1,5 @@
+"""The `schema` command."""
+
 from orchestrator.cli.output import print_text
 
 

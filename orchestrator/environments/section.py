@@ -13,6 +13,8 @@ from orchestrator.support.redaction import url_secrets, without_credentials
 
 
 class Section:
+    """Renders and checks the variables and packages that a matrix adds to its cells."""
+
     def __init__(self, matrix: Matrix) -> None:
         self._matrix = matrix
         self._section = matrix.environment
@@ -38,13 +40,14 @@ class Section:
         return values
 
     def image_variables(self, cell: Cell) -> dict[str, str]:
-        """Those that a Dockerfile can hold."""
+        """The variables that a Dockerfile can hold."""
         env = {name: value for name, value in self.variables(cell).items() if not {"\n", "\r"} & set(value)}
-        for name in (name for name, value in env.items() if _holds_password(value)):
-            raise InputError(
-                f"{self._section.env[name].where}: the password in the URL of {name} would be stored in the image. "
-                f"Set {name} in your own environment, and list it in `secrets`."
-            )
+        for name, value in env.items():
+            if _holds_password(value):
+                raise InputError(
+                    f"{self._section.env[name].where}: the password in the URL of {name} would be stored in the image. "
+                    f"Set {name} in your own environment, and list it in `secrets`."
+                )
         return env
 
     def pip_arguments(self, cell: Cell) -> tuple[str, ...]:
@@ -52,7 +55,7 @@ class Section:
 
     @staticmethod
     def packages(entries: Sequence[Located], cell: Cell) -> list[str]:
-        """An entry that renders as nothing is left out, which is how a package is made conditional."""
+        """Render a list of packages. An entry that renders as nothing is left out, so it can be conditional."""
         packages = []
         for entry in entries:
             text = render_value(entry, cell).strip()
@@ -65,18 +68,19 @@ class Section:
                     f"{entry.where}: a password in a package's URL would be stored in the image. "
                     "Put the index in PIP_EXTRA_INDEX_URL, or install the package in a step, with `secrets`."
                 )
-            packages += [text] if text else []
+            if text:
+                packages.append(text)
         return packages
 
 
 def _holds_password(text: str) -> bool:
-    """A lone name before the @ is a token, except for SSH."""
+    """Whether a URL in it has a secret. A lone name before the @ is a token, except for SSH."""
     text = re.sub(r"ssh://[\w.-]+@", "", text)
     return without_credentials(text) != text or bool(url_secrets(text))
 
 
 def _pip_arguments(entry: str) -> list[str]:
-    """A requirement is one argument, spaces and all. An option may have its value beside it."""
+    """Split an option from its value. A requirement is one argument, spaces and all."""
     try:
         return shlex.split(entry) if entry.startswith("-") else [entry]
     except ValueError:

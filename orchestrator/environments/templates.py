@@ -13,7 +13,6 @@ from orchestrator.catalog.images import mounts_toolkit, package_manager
 from orchestrator.catalog.stack import Base, TensorRtBuild
 from orchestrator.catalog.versions import major, parts
 from orchestrator.environments import mirrors, quoting, toolchain
-from orchestrator.environments import quoting as filters
 from orchestrator.environments.installs import ANY_PYTHON, Installs
 from orchestrator.environments.jinja import reads, sandbox, template_error, variables
 from orchestrator.environments.recipe import APEX_ARCHIVE, APEX_FOLDER, Recipe
@@ -21,17 +20,82 @@ from orchestrator.errors import InputError
 from orchestrator.matrix.model import Cell
 from orchestrator.support.shipped import DOCKERFILES
 
-# MERGED What templates see as `cudamatrix`.
 # The NVIDIA runtime and CDI put the driver in one of these, and the base has no loader cache to find it.
 _BASE_VARIABLES = {
     "LANG": "C.UTF-8",
     "LD_LIBRARY_PATH": "/usr/local/nvidia/lib64:/usr/lib/x86_64-linux-gnu:/usr/lib/aarch64-linux-gnu",
 }
 
+_SHIPPED = "base.Dockerfile.j2"
+_OWN = "the user's template"
+
+# A template that extends nothing is a base: what the matrix asks for is added on top of it.
+_ON_TOP_OF_OWN = f'{{% extends "{_SHIPPED}" %}}{{% block base %}}{{% include "{_OWN}" %}}\n\n{{% endblock %}}'
+
+
+class DockerfileTemplate:
+    """The user's template, if there is one, on top of the shipped one."""
+
+    def __init__(self, path: Path | None) -> None:
+        self.name = str(path or _SHIPPED)
+        self.own_base = False  # it extends nothing
+        self.own_axes: set[str] = set()  # those that an own base reads, and so provides in its own way
+        self.reads_image = False
+        self._loaders: list[jinja2.BaseLoader] = [jinja2.FileSystemLoader(DOCKERFILES)]
+        self._environment = sandbox(loader=jinja2.ChoiceLoader(self._loaders), trim_blocks=True, lstrip_blocks=True)
+        quoting.install(self._environment)
+        try:
+            self._own = self._load(path) if path else None
+        except jinja2.TemplateSyntaxError as error:
+            raise template_error(f"{error.filename or self.name}:{error.lineno}", error, Cell("", {})) from None
+
+    def render(self, cell: Cell, recipe: Mapping[str, object]) -> str:
+        special = quoting.special_characters("".join(cell.axes.values()))
+        try:
+            template = self._own or self._environment.get_template(_SHIPPED)
+            text = template.render(variables(cell.axes), cudamatrix=recipe, _special=special)
+        except quoting.LineBreakInValue as error:
+            raise InputError(
+                f"{self._where(error)}: {error.args[0]!r} holds a line break, which a Dockerfile cannot quote. "
+                "Use a value of one line, or read it in a step."
+            ) from None
+        except jinja2.TemplateNotFound as error:
+            raise InputError(
+                f"{self._where(error)}: there is no template {error.name!r}. Extend {_SHIPPED!r}, or one beside this."
+            ) from None
+        except Exception as error:  # an expression can raise anything
+            raise template_error(self._where(error), error, cell) from None
+        try:
+            return quoting.unshield("\n".join(line for line in text.split("\n") if line.strip()) + "\n")
+        except quoting.Unquotable as error:
+            raise InputError(f"{self.name}: {error}. Put the value in a variable first, and use that.") from None
+
+    def _load(self, path: Path) -> jinja2.Template:
+        try:
+            text = path.read_text(encoding="utf-8-sig")
+        except (OSError, UnicodeDecodeError) as error:
+            raise InputError(f"{path}:1: cannot read the template ({error}). Save it as UTF-8 text.") from None
+        by_name = jinja2.FunctionLoader({_OWN: (text, self.name, None)}.get)
+        self._loaders += [by_name, _FolderLoader(path.parent, "utf-8-sig")]
+        own = self._environment.get_template(_OWN)
+        tree = self._environment.parse(text)
+        self.reads_image = _reads_image(self._environment, tree, {_SHIPPED})
+        if tree.find(nodes.Extends):
+            return own
+        self.own_base = True
+        self.own_axes = meta.find_undeclared_variables(tree)
+        return self._environment.from_string(_ON_TOP_OF_OWN)
+
+    def _where(self, error: Exception) -> str:
+        """The `FILE:LINE` of an error. Jinja puts the lines of templates in the traceback."""
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.endswith(".py")]
+        return f"{frames[-1].filename}:{frames[-1].lineno}" if frames else self.name
+
 
 def template_view(recipe: Recipe, *, has_image: bool) -> dict[str, object]:
-    """`recipe` lacks only its Dockerfile."""
-    tools, stack, (apt, yum) = recipe.toolchain, recipe.stack, recipe.system_packages
+    """What templates see as `cudamatrix`. The recipe lacks only its Dockerfile."""
+    tools, stack = recipe.toolchain, recipe.stack
+    apt, yum = recipe.system_packages
     variables = {} if has_image else dict(_BASE_VARIABLES)
     if tools:
         paths = tools.search_paths(toolchain.PREFIX)
@@ -80,15 +144,8 @@ def _tensorrt(build: TensorRtBuild, base: Base) -> dict[str, object]:
     }
 
 
-SHIPPED = "base.Dockerfile.j2"
-_OWN = "the user's template"
-
-# A template that extends nothing is a base: what the matrix asks for is added on top of it.
-_ON_TOP_OF_OWN = f'{{% extends "{SHIPPED}" %}}{{% block base %}}{{% include "{_OWN}" %}}\n\n{{% endblock %}}'
-
-
-class _Beside(jinja2.FileSystemLoader):
-    """Jinja refuses `..`, but would follow a link out of the folder."""
+class _FolderLoader(jinja2.FileSystemLoader):
+    """Loads the templates in one folder. Jinja refuses `..`, but would follow a link out of it."""
 
     def get_source(self, environment: jinja2.Environment, template: str) -> tuple[str, str, Callable[[], bool]]:
         folder = Path(self.searchpath[0]).resolve()
@@ -97,75 +154,8 @@ class _Beside(jinja2.FileSystemLoader):
         return super().get_source(environment, template)
 
 
-class DockerfileTemplate:
-    """`own_axes` are those that a self-contained template reads, and so provides in its own way."""
-
-    def __init__(self, path: Path | None) -> None:
-        self.name = str(path or SHIPPED)
-        self.own_base = False
-        self.own_axes: set[str] = set()
-        self.reads_image = False
-        self._path = path
-        loaders: list[jinja2.BaseLoader] = [jinja2.FileSystemLoader(DOCKERFILES)]
-        if path:
-            loaders += [jinja2.FunctionLoader(self._load_own), _Beside(path.parent, "utf-8-sig")]
-        environment = sandbox(loader=jinja2.ChoiceLoader(loaders), trim_blocks=True, lstrip_blocks=True)
-        filters.install(environment)
-        self._environment = environment
-        try:
-            self._own = self._load(environment, path) if path else None
-        except jinja2.TemplateSyntaxError as error:
-            raise template_error(f"{error.filename or self.name}:{error.lineno}", error, Cell("", {})) from None
-
-    def render(self, cell: Cell, recipe: Mapping[str, object]) -> str:
-        special = quoting.special_characters("".join(cell.axes.values()))
-        try:
-            template = self._own or self._environment.get_template(SHIPPED)
-            text = template.render(variables(cell.axes), cudamatrix=recipe, _special=special)
-        except quoting.LineBreakInValue as error:
-            raise InputError(
-                f"{self._where(error)}: {error.args[0]!r} holds a line break, which a Dockerfile cannot quote. "
-                "Use a value of one line, or read it in a step."
-            ) from None
-        except jinja2.TemplateNotFound as error:
-            raise InputError(
-                f"{self._where(error)}: there is no template {error.name!r}. Extend {SHIPPED!r}, or one beside this."
-            ) from None
-        except Exception as error:  # an expression can raise anything
-            raise template_error(self._where(error), error, cell) from None
-        try:
-            return quoting.unshield("\n".join(line for line in text.split("\n") if line.strip()) + "\n")
-        except quoting.Unquotable as error:
-            raise InputError(f"{self.name}: {error}. Put the value in a variable first, and use that.") from None
-
-    def _load(self, environment: jinja2.Environment, path: Path) -> jinja2.Template:
-        own = environment.get_template(_OWN)
-        tree = environment.parse(self._read(path))
-        self.reads_image = _reads_image(environment, tree, {SHIPPED})
-        if tree.find(nodes.Extends):
-            return own
-        self.own_base = True
-        self.own_axes = meta.find_undeclared_variables(tree)
-        return environment.from_string(_ON_TOP_OF_OWN)
-
-    def _load_own(self, name: str) -> tuple[str, str, None] | None:
-        return (self._read(self._path), self.name, None) if self._path and name == _OWN else None
-
-    @staticmethod
-    def _read(path: Path) -> str:
-        try:
-            return path.read_text(encoding="utf-8-sig")
-        except (OSError, UnicodeDecodeError) as error:
-            raise InputError(f"{path}:1: cannot read the template ({error}). Save it as UTF-8 text.") from None
-
-    def _where(self, error: Exception) -> str:
-        """Jinja puts the lines of templates in the traceback."""
-        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.endswith(".py")]
-        return f"{frames[-1].filename}:{frames[-1].lineno}" if frames else self.name
-
-
 def _reads_image(environment: jinja2.Environment, tree: nodes.Template, seen: set[str]) -> bool:
-    """Whether this template does, or one of the user's that it names."""
+    """Whether this template reads `image`, or one of the user's that it names does."""
     for name in meta.find_referenced_templates(tree):
         if name and name not in seen and environment.loader:
             seen.add(name)

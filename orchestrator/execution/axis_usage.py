@@ -1,4 +1,8 @@
-"""Which axes the `environment` section reads: in its Jinja values, its template, and what that includes or copies."""
+"""Refuses a matrix whose results would name something that was never tried.
+
+An axis of the user's own only sets a variable. If nothing reads it, its cells are one build under several names. A
+reader is looked for in the steps, in the `environment` section and its templates, and only then in the source.
+"""
 
 import mmap
 import re
@@ -26,14 +30,203 @@ from orchestrator.sources.git.urls import is_path
 from orchestrator.support.activity import Activity, thread_pool
 from orchestrator.support.cache import cache_held
 
+if TYPE_CHECKING:
+    from orchestrator.execution.context import RunContext
+    from orchestrator.execution.sources import Sources
+
 _COPY = re.compile(r"^\s*(?:COPY|ADD)\s+(?!--from)(.+)\s\S+\s*$", re.MULTILINE | re.IGNORECASE)
 _JINJA_COMMENT = re.compile(r"\{#.*?#\}", re.DOTALL)
 _COMMENT_LINE = re.compile(r"^[ \t]*#(?!define)(?!.*\{%).*", re.MULTILINE)
-_LARGEST_SCRIPT = 1 << 20
+_MAX_SCRIPT_BYTES = 1 << 20
+
+# Advice for the axes that other CI systems' matrices have, named without a `-version` at their end.
+_USUAL_NAMES = {
+    "os|platform|runs_on|runner|distro|ubuntu|(container|docker|base)(_image)?": (
+        "Cells run on Linux, and the axis 'image' chooses which, as in ubuntu:22.04."
+    ),
+    "clang|llvm|msvc": "The host compiler that an axis can choose is GCC, with 'gcc'.",
+    "compiler|host_compiler|cc|cxx|gxx": "The axis 'gcc' chooses the host compiler, by its version.",
+    "arch|archs|cuda_arch|cuda_archs|gpu_arch|compute|compute_capability|(torch_)?cuda_arch(_list|itectures)": (
+        "The axis 'sm' chooses the GPU architecture to compile for."
+    ),
+    "cudnn|nccl|cmake|numpy": "To install it, add an entry such as \"NAME={{ AXIS }}\" to 'environment.conda'.",
+    "py": "Did you mean 'python'?",
+    "cu|nvcc|ctk|toolkit|cuda_?toolkit": "Did you mean 'cuda'?",
+    "trt": "Did you mean 'tensorrt'?",
+    "branch|ref|tag|rev|revision": "Did you mean 'commit'?",
+    "n|run|try|attempt|repeat": "To run a cell several times, use --repeat.",
+}
+
+# Prose, comments and look-alikes cannot read a variable.
+_PROSE = re.compile(
+    r"(?!cmakelists\.txt).*\.(?:md|markdown|rst|adoc|txt|html|log|orig|bak|swp)|.*~|readme|changelog|news|notes|todo"
+)
+_C_FAMILY = {".c", ".cc", ".cpp", ".cxx", ".cu", ".h", ".hh", ".hpp", ".cuh", ".inl", ".rs", ".go", ".java"}
+# In these, MATRIX_SIZE is a constant of the program's own, unless it is in a string.
+_PROGRAMS = {*_C_FAMILY, ".py", ".pyx"}
+_IN_A_STRING = re.compile(r"""(?:["']|\$[({]?|\benv\.)\^?\Z""")
+_QUOTED = re.compile(r""""[^"]*"?|'[^']*'?""")
+_HASH_COMMENT = re.compile(r"(?:^|\s)#(?!define|cmakedefine|if|elif|include|pragma|error)")
+_C_COMMENT = re.compile(r"//|/\*(?!.*\*/)|^\s*\*\s")
+_TOP_LEVEL_KEY = re.compile(rb"""^ ?["']?(matrix|build)["']?:""", re.MULTILINE)
+_MAX_LINE_LENGTH = 1000
+
+# A file that has this by itself goes through the environment, or puts a name together. It may read any axis.
+_PREFIX = variable_name("")
 
 
-def axes_named(matrix: Matrix, axes: Collection[str]) -> set[str]:
-    """Those of the axes that Jinja reads."""
+def check_axes_are_used(
+    context: "RunContext", say: Callable[[str], None], ends: Iterable[tuple[str, str]] = ()
+) -> None:
+    """Raise `InputError` for an axis that nothing reads. A bisect's `ends` are each an axis and its value.
+
+    The source is fetched only if the matrix file leaves a doubt. One that cannot be had is left to fail each cell.
+    """
+    matrix = context.matrix
+    if context.options.require_gpu and not any(step.name == "smoke" for step in matrix.steps):
+        raise InputError(
+            f"{matrix.file.name}: a GPU is required, but only a 'smoke' step uses one, and there is none. "
+            "Add that step, or drop --require-gpu."
+        )
+    doubts = _Doubts(matrix)
+    if not doubts:
+        return
+    activity = Activity(cancellation=context.cancellation)
+    # In a thread, so that Ctrl-C reaches a fetch as a cancellation.
+    with cache_held(), thread_pool(1, context.cancellation) as pool:
+        was_seen = pool.submit(doubts.look_in, context.sources, _versions(matrix, ends), activity).result()
+    if was_seen:
+        doubts.refuse()
+    for warning in doubts.warnings():
+        say(warning)
+
+
+def check_axes_are_used_offline(matrix: Matrix, results: Path) -> list[str]:
+    """Make the same check with no network. Returns warnings where the source is out of sight."""
+    doubts = _Doubts(matrix)
+    if not doubts:
+        return []
+    # Imported late, as most plans need neither.
+    from orchestrator.execution.sources import Sources
+    from orchestrator.runtimes.host_settings import read_settings
+
+    visible = matrix if _is_local(matrix) else replace(matrix, source=None)
+    was_seen = not (visible.source or visible.files)
+    if not was_seen:
+        with suppress(OSError), cache_held():  # a plan needs no cache that it can write to
+            sources = Sources(visible, results, read_settings())
+            was_seen = doubts.look_in(sources, _versions(visible, ()), Activity())
+    if was_seen and visible is matrix:
+        doubts.refuse()
+    return list(doubts.warnings())
+
+
+class _Doubts:
+    """The axes that nothing is known to read, and the variables that nothing is known to set."""
+
+    def __init__(self, matrix: Matrix) -> None:
+        self._matrix = matrix
+        self._unread = {variable_name(axis): axis for axis in _unread_in_the_file(matrix)}
+        self._unset = {variable.text: variable for variable in matrix.borrowed}
+        if self:
+            for text in _template_texts(matrix):
+                self._settle([name for name in self._names() if _uses(text, name, may_set=name in self._unset)])
+
+    def __bool__(self) -> bool:
+        return bool(self._unread or self._unset)
+
+    def look_in(self, sources: "Sources", versions: Sequence[Cell], activity: Activity) -> bool:
+        """Settle what any one version of the source settles. Returns whether a version could be read."""
+        seen: set[Path] = set()
+        was_seen = False
+        for cell in versions:
+            try:
+                for archive in {snapshot.archive for snapshot in sources.snapshots(cell, activity)} - seen:
+                    self._settle(_read_in_archive(archive, self._names(), self._matrix, to_set=self._unset))
+                    seen.add(archive)
+            except (InfrastructureError, OSError):
+                continue
+            was_seen = True
+            if not self:
+                break
+        return was_seen
+
+    def refuse(self) -> None:
+        matrix = self._matrix
+        if self._unset:
+            raise unknown_variable(next(iter(self._unset.values())), matrix.axes)
+        faults = [
+            f"{matrix.axes[axis]}: nothing reads the axis {quoted(axis)}, so it would label cells with something "
+            f"that was never tried. {_remedy(matrix, axis)}"
+            for axis in self._unread.values()
+        ]
+        if faults:
+            raise InputError("\n".join(faults))
+
+    def warnings(self) -> Iterator[str]:
+        matrix = self._matrix
+        for name, variable in self._unset.items():
+            yield f"{Path(variable.where).name}: no axis gives ${name}. `run` refuses it unless the source sets it."
+        for name, axis in self._unread.items():
+            yield (
+                f"{Path(matrix.axes[axis]).name}: no step reads the axis {quoted(axis)}, and the source was not seen. "
+                f"`run` refuses it unless a file there reads ${name}. {_remedy(matrix, axis)}"
+            )
+
+    def _names(self) -> list[str]:
+        return [*self._unread, *self._unset, *([_PREFIX] if self._unread else [])]
+
+    def _settle(self, names: Iterable[str]) -> None:
+        for name in names:
+            if name == _PREFIX:
+                self._unread.clear()
+            self._unread.pop(name, None)
+            self._unset.pop(name, None)
+
+
+def _remedy(matrix: Matrix, axis: str) -> str:
+    """What to tell a user whose own axis nothing reads."""
+    variable, in_jinja = variable_name(axis), axis.replace("-", "_")
+    for name, value in matrix.environment.env.items():
+        if re.search(rf"\b{variable}\b", value.text):
+            return f"The value of {name} in 'environment.env' is not expanded by a shell: write {{{{ {in_jinja} }}}}."
+    if guess := _guess(axis):
+        return f"{guess} Otherwise use ${variable} in a step, or remove the axis."
+    return f"Use ${variable} in a step, or remove the axis."
+
+
+def _guess(axis: str) -> str:
+    """Advice, where the name looks like a slip for one of our axes or keys."""
+    if axis in STEP_NAMES:
+        return "If it is the step, move it to the top level, with no indentation."
+    if axis in FileSchema.model_fields and axis != "name":
+        return "If it is the key, move it to the top level."
+    if axis in EnvironmentSchema.model_fields:
+        return "If it is the key, move it under 'environment'."
+    stem = re.sub(r"_?ver(?:sion)?s?$", "", axis.lower().replace("-", "_"))
+    for names, advice in _USUAL_NAMES.items():
+        if re.fullmatch(names, stem):
+            return advice.replace("NAME", stem).replace("AXIS", axis.replace("-", "_"))
+    close = get_close_matches(stem, [*MEANINGFUL_AXES, *AxesSchema.model_fields], 1, 0.75)
+    return f"Did you mean {quoted(close[0])}?" if close else ""
+
+
+def _unread_in_the_file(matrix: Matrix) -> list[str]:
+    own = [axis for axis in matrix.axes if axis not in MEANINGFUL_AXES]
+    scripts = matrix.commands
+    if any(map(evaluates_text, scripts)):
+        scripts += [value for axis, value in matrix.paths if axis in own]
+        scripts += [value.text for value in matrix.environment.env.values()]
+    if any(map(reads_by_prefix, scripts)):
+        return []
+    read = {mention.name for script in scripts for mention in mentions(script) if mention.is_read}
+    unread = [axis for axis in own if variable_name(axis) not in read]
+    named = _read_by_jinja(matrix, unread) if unread else set()
+    return [axis for axis in unread if axis not in named]
+
+
+def _read_by_jinja(matrix: Matrix, axes: Collection[str]) -> set[str]:
+    """Those of the axes that the `environment` section reads, in its values or its templates."""
     section = matrix.environment
     entries = (*section.apt, *section.yum, *section.conda, *section.pip, *section.env.values())
     texts = [entry.text for entry in entries if "{" in entry.text]
@@ -43,52 +236,11 @@ def axes_named(matrix: Matrix, axes: Collection[str]) -> set[str]:
         try:
             tree = _parse(text)
             variables = meta.find_undeclared_variables(tree)
-        except jinja2.TemplateError:  # rendering reports it, with its place
+        except jinja2.TemplateError:  # rendering reports it, with its line
             return set(axes)
         keys = _keys_of_axes(tree)
         named.update(axis for axis in axes if axis.replace("-", "_") in variables or keys is None or axis in keys)
     return named
-
-
-def template_texts(matrix: Matrix) -> Iterator[bytes]:
-    """The user's templates, and the files that they copy into the image. A step may run any of them."""
-    if not matrix.environment.template:
-        return
-    folder = Path(matrix.environment.template.text).parent
-    for text in _templates(matrix):
-        yield _JINJA_COMMENT.sub("", text).encode()
-        for word in re.findall(r"""[^\s"',\[\]]+""", " ".join(_COPY.findall(text))):
-            with suppress(OSError, ValueError, NotImplementedError):  # the build reports what cannot be copied
-                yield from _scripts(folder, word)
-
-
-def _scripts(folder: Path, pattern: str) -> Iterator[bytes]:
-    for copied in [folder] if Path(pattern) == Path() else folder.glob(pattern):
-        for path in (copied, *copied.rglob("*")):
-            if path.is_file() and path.stat().st_size <= _LARGEST_SCRIPT and path.suffix not in (".yaml", ".md"):
-                yield path.read_bytes()
-
-
-def _templates(matrix: Matrix) -> Iterator[str]:
-    """The text of the user's template, and of those beside it that it names."""
-    if not matrix.environment.template:
-        return
-    first = Path(matrix.environment.template.text)
-    paths = [first]
-    for path in paths:
-        with suppress(OSError, UnicodeDecodeError, jinja2.TemplateError):
-            text = path.read_text(encoding="utf-8-sig")
-            yield text
-            for name in meta.find_referenced_templates(_parse(text)):
-                # A name that is computed may be that of any template.
-                others = [first.parent / name] if name else sorted(first.parent.glob(f"*{first.suffix}"))
-                paths += [other for other in others if other not in paths and other.is_file()]
-
-
-def _parse(text: str) -> nodes.Template:
-    environment = sandbox()
-    quoting.install(environment)
-    return environment.parse(text)
 
 
 def _keys_of_axes(tree: nodes.Template) -> set[object] | None:
@@ -109,247 +261,46 @@ def _keys_of_axes(tree: nodes.Template) -> set[object] | None:
     return set(constants) if len(constants) == sum(map(is_axes, tree.find_all(nodes.Name))) else None
 
 
-# MERGED No label without a cause: refuses a matrix whose results would name something that was never tried.
-# MERGED
-# If nothing reads it, its cells are one build under several names.
-# MERGED What to tell a user whose own axis nothing reads. It is often a slip for one of our axes or keys.
-# The names that other CI systems' matrices have, without a `-version` at their end.
-_USUAL_NAMES = {
-    "os|platform|runs_on|runner|distro|ubuntu|(container|docker|base)(_image)?": (
-        "Cells run on Linux, and the axis 'image' chooses which, as in ubuntu:22.04."
-    ),
-    "clang|llvm|msvc": "The host compiler that an axis can choose is GCC, with 'gcc'.",
-    "compiler|host_compiler|cc|cxx|gxx": "The axis 'gcc' chooses the host compiler, by its version.",
-    "arch|archs|cuda_arch|cuda_archs|gpu_arch|compute|compute_capability|(torch_)?cuda_arch(_list|itectures)": (
-        "The axis 'sm' chooses the GPU architecture to compile for."
-    ),
-    "cudnn|nccl|cmake|numpy": "To install it, add an entry such as \"NAME={{ AXIS }}\" to 'environment.conda'.",
-    "py": "Did you mean 'python'?",
-    "cu|nvcc|ctk|toolkit|cuda_?toolkit": "Did you mean 'cuda'?",
-    "trt": "Did you mean 'tensorrt'?",
-    "branch|ref|tag|rev|revision": "Did you mean 'commit'?",
-    "n|run|try|attempt|repeat": "To run a cell several times, use --repeat.",
-}
-
-
-def remedy_for(matrix: Matrix, axis: str) -> str:
-    variable, in_jinja = variable_name(axis), axis.replace("-", "_")
-    for name, value in matrix.environment.env.items():
-        if re.search(rf"\b{variable}\b", value.text):
-            return f"The value of {name} in 'environment.env' is not expanded by a shell: write {{{{ {in_jinja} }}}}."
-    if guess := _guess(axis):
-        return f"{guess} Otherwise use ${variable} in a step, or remove the axis."
-    return f"Use ${variable} in a step, or remove the axis."
-
-
-def _guess(axis: str) -> str:
-    if axis in STEP_NAMES:
-        return "If it is the step, move it to the top level, with no indentation."
-    if axis in FileSchema.model_fields and axis != "name":
-        return "If it is the key, move it to the top level."
-    if axis in EnvironmentSchema.model_fields:
-        return "If it is the key, move it under 'environment'."
-    stem = re.sub(r"_?ver(?:sion)?s?$", "", axis.lower().replace("-", "_"))
-    for names, advice in _USUAL_NAMES.items():
-        if re.fullmatch(names, stem):
-            return advice.replace("NAME", stem).replace("AXIS", axis.replace("-", "_"))
-    close = get_close_matches(stem, [*MEANINGFUL_AXES, *AxesSchema.model_fields], 1, 0.75)
-    return f"Did you mean {quoted(close[0])}?" if close else ""
-
-
-# MERGED Finds the files of a source that could read a `MATRIX_` variable. Prose, comments and look-alikes cannot.
-_PROSE = re.compile(
-    r"(?!cmakelists\.txt).*\.(?:md|markdown|rst|adoc|txt|html|log|orig|bak|swp)|.*~|readme|changelog|news|notes|todo"
-)
-_C_FAMILY = {".c", ".cc", ".cpp", ".cxx", ".cu", ".h", ".hh", ".hpp", ".cuh", ".inl", ".rs", ".go", ".java"}
-# In these, MATRIX_SIZE is a constant of the program's own, unless it is in a string.
-_PROGRAMS = {*_C_FAMILY, ".py", ".pyx"}
-_IN_A_STRING = re.compile(r"""(?:["']|\$[({]?|\benv\.)\^?\Z""")
-_QUOTED = re.compile(r""""[^"]*"?|'[^']*'?""")
-_HASH_COMMENT = re.compile(r"(?:^|\s)#(?!define|cmakedefine|if|elif|include|pragma|error)")
-_C_COMMENT = re.compile(r"//|/\*(?!.*\*/)|^\s*\*\s")
-_TOP_LEVEL_KEY = re.compile(rb"""^ ?["']?(matrix|build)["']?:""", re.MULTILINE)
-_LONGEST_LINE = 1000
-
-
-def found_in(archive: Path, names: Collection[str], matrix: Matrix, *, to_set: Collection[str]) -> set[str]:
-    """Those of the variables that a file in a tar reads. For the ones in `to_set`, setting counts too."""
-    found: set[str] = set()
-    with archive.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        # One quick pass settles the usual case, in which no file has the name.
-        present = {name for name in names if data.find(name.encode()) >= 0}
-        with tarfile.open(fileobj=file, mode="r:") as tar:
-            while present - found and (member := tar.next()):
-                start, end = member.offset_data, member.offset_data + member.size
-                here = [name for name in present - found if data.find(name.encode(), start, end) >= 0]
-                if here:
-                    path, content = PurePosixPath(member.name), memoryview(data)[start:end]
-                    with content:
-                        if _can_run(path, content, matrix):
-                            found.update(name for name in here if uses(content, name, path.suffix, name in to_set))
-    return found
-
-
-def uses(content: bytes | memoryview, name: str, suffix: str = "", may_set: bool = False) -> bool:
-    """Whether a file with this suffix has the variable outside its comments."""
-    comment = _C_COMMENT if suffix in _C_FAMILY else _HASH_COMMENT
-    for before, is_set in _lines_up_to(content, name):
-        if before[-1:].isalnum() or before.endswith("_") or comment.search(_QUOTED.sub("", before)):
-            continue
-        is_expanded = before.endswith(("$", "${"))
-        if may_set or ((is_expanded or not is_set) and (suffix not in _PROGRAMS or _IN_A_STRING.search(before))):
-            return True
-    return False
-
-
-def _lines_up_to(content: bytes | memoryview, name: str) -> Iterator[tuple[str, bool]]:
-    """For each place that has the name, what precedes it on its line, and whether `=` follows."""
-    for match in re.finditer(rf"{name}\b(=(?!=))?".encode(), content):
-        before = bytes(content[max(match.start() - _LONGEST_LINE, 0) : match.start()])
-        yield re.split(rb"[\n\0]", before)[-1].decode(errors="replace"), bool(match[1])
-
-
-def _can_run(path: PurePosixPath, content: memoryview, matrix: Matrix) -> bool:
-    """False for prose, for matrix files, and for the files of git and of CI services, unless a step names them."""
-    if ".git" in path.parts or path.name == matrix.file.name:
-        return False
-    is_yaml = path.suffix in (".yaml", ".yml")
-    if is_yaml and len(set(_TOP_LEVEL_KEY.findall(content))) == 2:
-        return False
-    is_for_ci = path.parts[0] == ".github" or (is_yaml and path.parts[0].startswith("."))
-    if is_for_ci or _PROSE.fullmatch(path.name.lower()):
-        named = path.parts[0] if is_for_ci and not is_yaml else path.name
-        return any(named in command for command in matrix.commands)
-    return True
-
-
-if TYPE_CHECKING:
-    from orchestrator.execution.context import RunContext
-    from orchestrator.execution.sources import Sources
-
-# A file that has this by itself goes through the environment, or puts a name together. It may read any axis.
-_PREFIX = variable_name("")
-
-
-def check_axes_are_used(
-    context: "RunContext", say: Callable[[str], None], ends: Iterable[tuple[str, str]] = ()
-) -> None:
-    """Raises `InputError` before a run or a bisect, whose `ends` are each an axis and its value.
-
-    The source is fetched only if the matrix file leaves a doubt. One that cannot be had is left to fail each cell.
-    """
-    matrix = context.matrix
-    if context.options.require_gpu and not any(step.name == "smoke" for step in matrix.steps):
-        raise InputError(
-            f"{matrix.file.name}: a GPU is required, but only a 'smoke' step uses one, and there is none. "
-            "Add that step, or drop --require-gpu."
-        )
-    if not (doubts := _Doubts(matrix)):
+def _templates(matrix: Matrix) -> Iterator[str]:
+    """The text of the user's template, and of those beside it that it names."""
+    if not matrix.environment.template:
         return
-    activity = Activity(cancellation=context.cancellation)
-    # In a thread, so that Ctrl-C reaches a fetch as a cancellation.
-    with cache_held(), thread_pool(1, context.cancellation) as pool:
-        was_seen = pool.submit(doubts.look_in, context.sources, _versions(matrix, ends), activity).result()
-    if was_seen:
-        doubts.refuse()
-    for warning in doubts.warnings():
-        say(warning)
+    first = Path(matrix.environment.template.text)
+    paths = [first]
+    for path in paths:
+        with suppress(OSError, UnicodeDecodeError, jinja2.TemplateError):
+            text = path.read_text(encoding="utf-8-sig")
+            yield text
+            for name in meta.find_referenced_templates(_parse(text)):
+                # A name that is computed may be that of any template.
+                others = [first.parent / name] if name else sorted(first.parent.glob(f"*{first.suffix}"))
+                paths += [other for other in others if other not in paths and other.is_file()]
 
 
-def check_axes_are_used_offline(matrix: Matrix, results: Path) -> list[str]:
-    """The same with no network. Where the source is out of sight, it returns warnings."""
-    if not (doubts := _Doubts(matrix)):
-        return []
-    # Imported late, as most plans need neither.
-    from orchestrator.execution.sources import Sources
-    from orchestrator.runtimes.host_settings import read_settings
-
-    visible = matrix if _is_at_hand(matrix) else replace(matrix, source=None)
-    was_seen = not (visible.source or visible.files)
-    if not was_seen:
-        with suppress(OSError), cache_held():  # a plan needs no cache that it can write to
-            sources = Sources(visible, results, read_settings())
-            was_seen = doubts.look_in(sources, _versions(visible, ()), Activity())
-    if was_seen and visible is matrix:
-        doubts.refuse()
-    return list(doubts.warnings())
+def _template_texts(matrix: Matrix) -> Iterator[bytes]:
+    """The user's templates, and the files that they copy into the image. A step may run any of them."""
+    if not matrix.environment.template:
+        return
+    folder = Path(matrix.environment.template.text).parent
+    for text in _templates(matrix):
+        yield _JINJA_COMMENT.sub("", text).encode()
+        for word in re.findall(r"""[^\s"',\[\]]+""", " ".join(_COPY.findall(text))):
+            with suppress(OSError, ValueError, NotImplementedError):  # the build reports what cannot be copied
+                yield from _scripts(folder, word)
 
 
-class _Doubts:
-    """The axes that nothing is known to read, and the variables that nothing is known to set."""
-
-    def __init__(self, matrix: Matrix) -> None:
-        self._matrix = matrix
-        self._unread = {variable_name(axis): axis for axis in _unread_in_the_file(matrix)}
-        self._unset = {variable.text: variable for variable in matrix.borrowed}
-        if self:
-            for text in template_texts(matrix):
-                self._settle([name for name in self._names() if uses(text, name, may_set=name in self._unset)])
-
-    def __bool__(self) -> bool:
-        return bool(self._unread or self._unset)
-
-    def look_in(self, sources: "Sources", versions: Sequence[Cell], activity: Activity) -> bool:
-        """One version of the source is enough to settle a doubt. Returns whether any could be read."""
-        seen: set[Path] = set()
-        was_seen = False
-        for cell in versions:
-            try:
-                for archive in {snapshot.archive for snapshot in sources.snapshots(cell, activity)} - seen:
-                    self._settle(found_in(archive, self._names(), self._matrix, to_set=self._unset))
-                    seen.add(archive)
-            except (InfrastructureError, OSError):
-                continue
-            was_seen = True
-            if not self:
-                break
-        return was_seen
-
-    def refuse(self) -> None:
-        matrix = self._matrix
-        for variable in self._unset.values():
-            raise unknown_variable(variable, matrix.axes)
-        faults = [
-            f"{matrix.axes[axis]}: nothing reads the axis {quoted(axis)}, so it would label cells with something "
-            f"that was never tried. {remedy_for(matrix, axis)}"
-            for axis in self._unread.values()
-        ]
-        if faults:
-            raise InputError("\n".join(faults))
-
-    def warnings(self) -> Iterator[str]:
-        matrix = self._matrix
-        for name, variable in self._unset.items():
-            yield f"{Path(variable.where).name}: no axis gives ${name}. `run` refuses it unless the source sets it."
-        for name, axis in self._unread.items():
-            yield (
-                f"{Path(matrix.axes[axis]).name}: no step reads the axis {quoted(axis)}, and the source was not seen. "
-                f"`run` refuses it unless a file there reads ${name}. {remedy_for(matrix, axis)}"
-            )
-
-    def _names(self) -> list[str]:
-        return [*self._unread, *self._unset, *([_PREFIX] if self._unread else [])]
-
-    def _settle(self, names: Iterable[str]) -> None:
-        for name in names:
-            if name == _PREFIX:
-                self._unread.clear()
-            self._unread.pop(name, None)
-            self._unset.pop(name, None)
+def _scripts(folder: Path, pattern: str) -> Iterator[bytes]:
+    matched = [folder] if Path(pattern) == Path() else folder.glob(pattern)
+    for copied in matched:
+        for path in (copied, *copied.rglob("*")):
+            if path.is_file() and path.stat().st_size <= _MAX_SCRIPT_BYTES and path.suffix not in (".yaml", ".md"):
+                yield path.read_bytes()
 
 
-def _unread_in_the_file(matrix: Matrix) -> list[str]:
-    own = [axis for axis in matrix.axes if axis not in MEANINGFUL_AXES]
-    scripts = matrix.commands
-    if any(map(evaluates_text, scripts)):
-        scripts += [value for axis, value in matrix.paths if axis in own]
-        scripts += [value.text for value in matrix.environment.env.values()]
-    if any(map(reads_by_prefix, scripts)):
-        return []
-    read = {mention.name for script in scripts for mention in mentions(script) if mention.is_read}
-    unread = [axis for axis in own if variable_name(axis) not in read]
-    named = axes_named(matrix, unread) if unread else set()
-    return [axis for axis in unread if axis not in named]
+def _parse(text: str) -> nodes.Template:
+    environment = sandbox()
+    quoting.install(environment)
+    return environment.parse(text)
 
 
 def _versions(matrix: Matrix, ends: Iterable[tuple[str, str]]) -> list[Cell]:
@@ -362,9 +313,55 @@ def _versions(matrix: Matrix, ends: Iterable[tuple[str, str]]) -> list[Cell]:
     return [make_cell({} if value is None else {axis: value}) for value in dict.fromkeys(values)]
 
 
-def _is_at_hand(matrix: Matrix) -> bool:
+def _is_local(matrix: Matrix) -> bool:
     """Whether all of the source is on this machine. A submodule may not be."""
     source = matrix.source
     if source and source.git:
         return is_path(source.git) and not Path(source.git, ".gitmodules").exists()
     return not (source and source.pypi)
+
+
+def _read_in_archive(archive: Path, names: Collection[str], matrix: Matrix, *, to_set: Collection[str]) -> set[str]:
+    """Those of the variables that a file in a tar reads. For the ones in `to_set`, setting counts too."""
+    found: set[str] = set()
+    with archive.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        # One quick pass settles the usual case, in which no file has the name.
+        present = {name for name in names if data.find(name.encode()) >= 0}
+        with tarfile.open(fileobj=file, mode="r:") as tar:
+            while present - found and (member := tar.next()):
+                start, end = member.offset_data, member.offset_data + member.size
+                here = [name for name in present - found if data.find(name.encode(), start, end) >= 0]
+                if here:
+                    path = PurePosixPath(member.name)
+                    with memoryview(data)[start:end] as content:
+                        if _can_run(path, content, matrix):
+                            found.update(name for name in here if _uses(content, name, path.suffix, name in to_set))
+    return found
+
+
+def _uses(content: bytes | memoryview, name: str, suffix: str = "", may_set: bool = False) -> bool:
+    """Whether a file with this suffix has the variable outside its comments."""
+    comment = _C_COMMENT if suffix in _C_FAMILY else _HASH_COMMENT
+    for match in re.finditer(rf"{name}\b(=(?!=))?".encode(), content):
+        preceding = bytes(content[max(match.start() - _MAX_LINE_LENGTH, 0) : match.start()])
+        before = re.split(rb"[\n\0]", preceding)[-1].decode(errors="replace")
+        if before[-1:].isalnum() or before.endswith("_") or comment.search(_QUOTED.sub("", before)):
+            continue
+        is_assigned = match[1] and not before.endswith(("$", "${"))
+        if may_set or (not is_assigned and (suffix not in _PROGRAMS or _IN_A_STRING.search(before))):
+            return True
+    return False
+
+
+def _can_run(path: PurePosixPath, content: memoryview, matrix: Matrix) -> bool:
+    """Whether a step could run this file. A matrix or git's own cannot be; prose or a CI file, only if it is named."""
+    if ".git" in path.parts or path.name == matrix.file.name:
+        return False
+    is_yaml = path.suffix in (".yaml", ".yml")
+    if is_yaml and len(set(_TOP_LEVEL_KEY.findall(content))) == 2:
+        return False
+    is_for_ci = path.parts[0] == ".github" or (is_yaml and path.parts[0].startswith("."))
+    if is_for_ci or _PROSE.fullmatch(path.name.lower()):
+        named = path.parts[0] if is_for_ci and not is_yaml else path.name
+        return any(named in command for command in matrix.commands)
+    return True

@@ -1,4 +1,4 @@
-"""The parts that the reader's messages are made of."""
+"""The parts of a message about bad input: where it is, the user's text, and what may have been meant."""
 
 from collections.abc import Collection
 from difflib import get_close_matches
@@ -7,9 +7,9 @@ from itertools import islice
 from orchestrator.errors import InputError
 from orchestrator.support.redaction import without_credentials
 
-_LONGEST_SHOWN = 100
-_MOST_LISTED = 12
-_MOST_COMPARED = 1000
+_MAX_SHOWN = 100
+_MAX_LISTED = 12
+_MAX_COMPARED = 1000
 
 
 def fault(where: str, message: str) -> InputError:
@@ -19,17 +19,17 @@ def fault(where: str, message: str) -> InputError:
 def quoted(text: str) -> str:
     """A user's text, fit to show: on one line, short, and with no URL credentials."""
     text = without_credentials(text)
-    return repr(text if len(text) <= _LONGEST_SHOWN else text[:_LONGEST_SHOWN] + "...")
+    return repr(text if len(text) <= _MAX_SHOWN else text[:_MAX_SHOWN] + "...")
 
 
 def listing(texts: Collection[str]) -> str:
-    shown = ", ".join(map(quoted, islice(texts, _MOST_LISTED)))
-    return shown if len(texts) <= _MOST_LISTED else f"{shown} and {len(texts) - _MOST_LISTED:,} more"
+    shown = ", ".join(map(quoted, islice(texts, _MAX_LISTED)))
+    return shown if len(texts) <= _MAX_LISTED else f"{shown} and {len(texts) - _MAX_LISTED:,} more"
 
 
 def nearest(text: str, choices: Collection[str]) -> str | None:
-    by_spelling = {choice[:_LONGEST_SHOWN].lower(): choice for choice in islice(choices, _MOST_COMPARED)}
-    close = get_close_matches(text[:_LONGEST_SHOWN].lower(), by_spelling, n=1)
+    by_spelling = {choice[:_MAX_SHOWN].lower(): choice for choice in islice(choices, _MAX_COMPARED)}
+    close = get_close_matches(text[:_MAX_SHOWN].lower(), by_spelling, n=1)
     return by_spelling[close[0]] if close else None
 
 

@@ -1,8 +1,12 @@
-"""Checks a document against the schema, and words the first fault for a person."""
+"""The shape of a matrix file, and the message for a file that does not have it.
+
+A validator's message ends up in front of the user, after the file and line. An optional key has an empty default and
+does not accept None, so a key typed with no value is refused.
+"""
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
@@ -18,12 +22,11 @@ from orchestrator.matrix.model import (
 )
 from orchestrator.matrix.yaml_file import QUOTE_IT, Document
 
-# MERGED The shape of a matrix file. A validator's message ends up in front of the user, after the file and line.
-# MERGED
-# MERGED An optional key has an empty default and does not accept None, so a key typed with no value is refused.
-# MERGED A length of time as people write it.
 _NUMBER = r"([0-9]+(?:\.[0-9]+)?)"
 _DURATION = re.compile(rf"(?:{_NUMBER} ?h ?)?(?:{_NUMBER} ?m ?)?(?:{_NUMBER} ?s)?")
+T = TypeVar("T")
+TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_EXAMPLES = {"when": "{cuda: 12.1}, or {} for every cell", "build": "the command that builds the code"}
 
 
 def parse_duration(text: str) -> float | None:
@@ -34,11 +37,6 @@ def parse_duration(text: str) -> float | None:
     hours, minutes, seconds = (float(part or 0) for part in found.groups())
     total = hours * 3600 + minutes * 60 + seconds
     return total if 0 < total < math.inf else None
-
-
-T = TypeVar("T")
-
-TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
 def _as_list(value: object) -> object:
@@ -72,16 +70,13 @@ def _project_name(name: str) -> str:
     return name
 
 
-def _step_name(name: str) -> str:
-    if name not in STEP_NAMES:
-        raise ValueError(f"unknown stage {quoted(name)}. {suggestion(name, STEP_NAMES)}")
-    return name
+def _one_of(choices: Collection[str], problem: str) -> AfterValidator:
+    def check(name: str) -> str:
+        if name not in choices:
+            raise ValueError(f"{problem} {quoted(name)}. {suggestion(name, choices)}")
+        return name
 
-
-def _sanitizer(name: str) -> str:
-    if name not in SANITIZERS:
-        raise ValueError(f"compute-sanitizer has no tool {quoted(name)}. {suggestion(name, SANITIZERS)}")
-    return name
+    return AfterValidator(check)
 
 
 def _truth(value: object) -> bool:
@@ -106,10 +101,13 @@ Commands = Annotated[list[Text], Field(min_length=1), BeforeValidator(_as_list)]
 
 
 class Section(BaseModel):
+    """A mapping with fixed keys. A subclass has a comment, as its docstring would go into the JSON Schema."""
+
     model_config = ConfigDict(extra="forbid", strict=True)
 
 
 class SourceSchema(Section):
+    # The `source` key.
     git: Line = Field(default="", description="A repository: a URL, or a path relative to this file.")
     path: Line = Field(default="", description="A folder, taken as it is now.")
     pypi: Annotated[str, AfterValidator(_project_name)] = Field(
@@ -138,6 +136,7 @@ class AxesSchema(Section):
 
 
 class EnvironmentSchema(Section):
+    # The `environment` key.
     template: Line = Field(default="", description="A Dockerfile template, which may extend a shipped one.")
     apt: Many[Text] = Field(default=[], description="Packages to install with apt. Needs an `image` or `jetpack`.")
     yum: Many[Text] = Field(default=[], description="Packages to install with yum or dnf. Needs an `image`.")
@@ -149,14 +148,16 @@ class EnvironmentSchema(Section):
 
 
 class KnownFailureSchema(Section):
+    # An entry of `known_failures`.
     when: dict[str, Values] = Field(description="The cells that fail: axes and their values, or {} for every cell.")
     log_contains: Text = Field(default="", description="Text that the log must hold.")
-    stage: Annotated[str, AfterValidator(_step_name)] = Field(
+    stage: Annotated[str, _one_of(STEP_NAMES, "unknown stage")] = Field(
         default="", description="The step that must be the one to fail: build, check or smoke."
     )
 
 
 class FileSchema(Section):
+    # The whole file.
     name: Line = Field(default="", description="The title of the results. Default: the file's name.")
     source: SourceSchema = Field(
         default=SourceSchema.model_construct(), description="The code under test: exactly one of git, path and pypi."
@@ -178,7 +179,7 @@ class FileSchema(Section):
     compiles_cuda: Annotated[bool, BeforeValidator(_truth)] = Field(
         default=True, description="false for a build that is meant to compile no CUDA: a host-only or a JIT project."
     )
-    sanitize: Annotated[str, AfterValidator(_sanitizer)] = Field(
+    sanitize: Annotated[str, _one_of(SANITIZERS, "compute-sanitizer has no tool")] = Field(
         default="", description="A tool of compute-sanitizer to run the smoke step under, such as memcheck."
     )
     timeout: Annotated[float, BeforeValidator(_seconds)] = Field(
@@ -189,6 +190,7 @@ class FileSchema(Section):
     )
 
 
+# The keys of each section.
 _KEYS = {
     "": tuple(FileSchema.model_fields),
     "source": tuple(SourceSchema.model_fields),
@@ -196,33 +198,38 @@ _KEYS = {
     "environment": tuple(EnvironmentSchema.model_fields),
     "known_failures": tuple(KnownFailureSchema.model_fields),
 }
-_EXAMPLES = {"when": "{cuda: 12.1}, or {} for every cell", "build": "the command that builds the code"}
 
 
 def validate(document: Document) -> FileSchema:
+    """Check a document against the schema. Raises `InputError` for its first fault."""
     try:
         return FileSchema.model_validate(document.data())
     except ValidationError as error:
         first = first_fault(error)
-    route = first["loc"]
-    if first["type"] == "string_type" and isinstance(first["input"], dict) and route[0] == "matrix" and len(route) == 3:
-        raise document.fault(route[:2], _not_an_axis(str(route[1])))
-    raise document.fault(route, _message(first))
+    location = first["loc"]
+    if (
+        first["type"] == "string_type"
+        and isinstance(first["input"], dict)
+        and location[0] == "matrix"
+        and len(location) == 3
+    ):
+        raise document.fault(location[:2], _not_an_axis(str(location[1])))
+    raise document.fault(location, _message(first))
 
 
 def first_fault(error: ValidationError) -> Mapping[str, Any]:
-    """A misspelt key also leaves a required one missing, and the spelling is the cause."""
+    """The fault to report. A misspelt key also leaves a required one missing, and the spelling is the cause."""
     faults = error.errors(include_url=False)
     return min(faults, key=lambda found: (found["type"] != "extra_forbidden", found["type"] == "missing"))
 
 
 def _message(found: Mapping[str, Any]) -> str:
-    kind, route, value = found["type"], found["loc"], found["input"]
-    keys = [step for step in route if isinstance(step, str)]
+    kind, location, value = found["type"], found["loc"], found["input"]
+    keys = [step for step in location if isinstance(step, str)]
     if not keys:
         return "this is not a mapping of keys to values. A matrix file needs at least 'build: COMMAND'."
     key = keys[-1]
-    subject = f"an entry of {quoted(key)}" if isinstance(route[-1], int) else quoted(key)
+    subject = f"an entry of {quoted(key)}" if isinstance(location[-1], int) else quoted(key)
     if kind == "extra_forbidden":
         return _unknown_key(key, section=keys[0] if len(keys) > 1 else "")
     if kind == "missing":
@@ -248,11 +255,12 @@ def _unknown_key(key: str, section: str) -> str:
     home = next((name for name, keys in _KEYS.items() if key in keys), None)
     if home is None:
         return f"unknown key {quoted(key)}. {suggestion(key, _KEYS[section])}"
-    return f"unknown key {quoted(key)} here. Move it {f'under {quoted(home)}' if home else 'to the top level'}."
+    where = f"under {quoted(home)}" if home else "to the top level"
+    return f"unknown key {quoted(key)} here. Move it {where}."
 
 
 def _not_an_axis(key: str) -> str:
-    """A key under `matrix` that holds mappings is more likely a misspelt or misplaced key than an axis."""
+    """Explain a key under `matrix` that holds mappings: it is more likely misspelt or misplaced than an axis."""
     if close := nearest(key, AxesSchema.model_fields):
         return f"unknown key {quoted(key)}. Did you mean {quoted(close)}?"
     if key in _KEYS[""]:

@@ -31,13 +31,11 @@ _LOOK_BACK = 40
 
 @dataclass(frozen=True)
 class Mention:
-    """One place where a script has a `MATRIX_` name."""
+    """One occurrence of a `MATRIX_` name in a script."""
 
     name: str
-    # The shell puts the value here, and would put nothing if there were none.
-    is_needed: bool
-    # The script may give it its value here: `NAME=1`, `for NAME in`, `read NAME`.
-    may_set: bool
+    is_needed: bool  # the shell puts the value here, and would put nothing if there were none
+    may_set: bool  # the script may give it its value here: `NAME=1`, `for NAME in`, `read NAME`
     is_read: bool
 
 
@@ -46,7 +44,7 @@ def without_comments(script: str) -> str:
 
 
 def mentions(script: str) -> Iterator[Mention]:
-    """Those outside comments."""
+    """Each `MATRIX_` name outside comments."""
     if "MATRIX_" not in script:
         return
     code = without_comments(script)

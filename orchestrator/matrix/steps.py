@@ -1,4 +1,4 @@
-"""`build`, `check` and `smoke`, and the slips with which a step would not do what it says."""
+"""Reads `build`, `check` and `smoke`, and refuses the slips with which a step would not do what it says."""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -12,9 +12,13 @@ from orchestrator.matrix.schema import FileSchema
 from orchestrator.matrix.scripts import mentions, takes_in_variables, without_comments
 from orchestrator.matrix.yaml_file import Document, Join
 
-# MERGED Scripts that lack their `|`. YAML joins such lines with spaces, so a command becomes the arguments of another.
+_PLACEHOLDER = re.compile(rf"\{{\{{-?\s*(?:matrix\.)?({AXIS_NAME})\s*(?:\|[^{{}}]*|-)?\}}\}}")
+_GITHUB_EXPRESSION = re.compile(r"\$\{\{\s*(?:matrix|github|env|secrets|vars|runner|inputs|steps|needs)\.[^{}]*\}\}")
+_PREFIX = variable_name("")
+
+# For telling whether two lines that YAML has joined are one command or two.
 _ENDS_OPEN = re.compile(r"(?:[;&|({]|(?:^|;)\s*(?:then|do|else))$")
-_STARTS_AS_A_SEQUEL = re.compile(r"--?\w|-- |&&|[|;)]|\d?[<>]")
+_CONTINUES = re.compile(r"--?\w|-- |&&|[|;)]|\d?[<>]")
 _QUOTED = re.compile(r""""[^"]*"|'[^']*'""")
 _SEPARATOR = re.compile(r"&&|[;|]")
 _PREAMBLE = re.compile(r"^\s*(?:(?:\w+=\S*|sudo)\s+)*")
@@ -32,62 +36,9 @@ _TOOL_ARGUMENT = re.compile(r"-.*|install|build|test|check|all|\.{1,2}|.*\.(?:py
 _OPTION_THAT_MAY_TAKE_A_VALUE = re.compile(r"-[A-Za-z-]+")
 
 # Of a longer command, only this much of each end is looked at.
-_ENOUGH = 500
+_MAX_END_LENGTH = 500
 # PyYAML ends a line at the first space beyond this column.
 _DUMPED_WIDTH = 80
-
-
-def lost_line(joins: Sequence[Join]) -> Join | None:
-    """The first join after which a command of its own would be lost.
-
-    With `>` or quotes the lines are said to be one command, which is doubted only on clear evidence.
-    """
-    command, is_by_hand = "", not all(map(_was_wrapped_by_a_program, joins))
-    for join in joins:
-        before = join.before.strip()
-        so_far = f"{command} {before}" if join.follows_another else before
-        command = _SEPARATOR.split(_QUOTED.sub("_", so_far))[-1]
-        if len(command) > 2 * _ENOUGH:
-            command = f"{command[:_ENOUGH]} {command[-_ENOUGH:]}"
-        if is_by_hand and (before.endswith("\\") or without_comments(before) != before):
-            return join
-        if _ENDS_OPEN.search(before) or _STARTS_AS_A_SEQUEL.match(join.after):
-            continue
-        if _starts_a_command(command, join.after) or (join.is_plain and is_by_hand):
-            return join
-    return None
-
-
-def _was_wrapped_by_a_program(join: Join) -> bool:
-    width = join.column + len(join.before)
-    return not join.starts_below and join.column + join.before.rfind(" ") <= _DUMPED_WIDTH < width
-
-
-def _starts_a_command(command: str, line: str) -> bool:
-    """Whether `line` is clearly not more arguments of `command`."""
-    so_far, words = _PREAMBLE.sub("", command).split(), _PREAMBLE.sub("", line).split()
-    if not (so_far and words) or command.count('"') % 2 or command.count("'") % 2:
-        return False
-    first, (word, *arguments) = so_far[0], words
-    is_known = bool(_BUILT_IN.fullmatch(word) or _TOOL.fullmatch(word) or word in ("sh", "bash"))
-    if _BUILT_IN.fullmatch(first):
-        return is_known or (word.startswith("./") and first != "mkdir")
-    if _OPTION_THAT_MAY_TAKE_A_VALUE.fullmatch(so_far[-1]) and so_far[-1] not in ("-j", "-q", "-v"):
-        return False
-    if not _TOOL.fullmatch(first):  # it may be one that runs another, as `timeout` does
-        return bool(_ONLY_FIRST.fullmatch(word)) or (word == first and "=" not in first)
-    if word.startswith("./"):
-        return first == "make" or word[2:] in so_far or word in so_far
-    if word == "test":
-        return bool(arguments) and first not in ("make", "ninja", "cmake", "pytest")
-    if "install" in so_far and not _BUILT_IN.fullmatch(word):
-        return is_known and bool(arguments) and bool(_TOOL_ARGUMENT.fullmatch(arguments[0]))
-    return is_known
-
-
-_PLACEHOLDER = re.compile(rf"\{{\{{-?\s*(?:matrix\.)?({AXIS_NAME})\s*(?:\|[^{{}}]*|-)?\}}\}}")
-_GITHUB_EXPRESSION = re.compile(r"\$\{\{\s*(?:matrix|github|env|secrets|vars|runner|inputs|steps|needs)\.[^{}]*\}\}")
-_PREFIX = variable_name("")
 
 
 def read_steps(document: Document, schema: FileSchema, axes: Collection[str]) -> tuple[Step, ...]:
@@ -96,7 +47,7 @@ def read_steps(document: Document, schema: FileSchema, axes: Collection[str]) ->
         _refuse_placeholders(document, step, axes)
         _refuse_joined_lines(document, step)
         if not any(without_comments(command).strip() for command in step.commands):
-            remedy = "Give it a command" + ("." if step.name == "build" else ", or remove it.")
+            remedy = "Give it a command." if step.name == "build" else "Give it a command, or remove it."
             raise document.fault((step.name,), f"{quoted(step.name)} holds only comments, so it runs nothing. {remedy}")
     for name in STEP_NAMES:
         if " " in schema.environment.env.get(name, "") and not getattr(schema, name):
@@ -108,7 +59,7 @@ def read_steps(document: Document, schema: FileSchema, axes: Collection[str]) ->
 
 
 def require_smoke_step(document: Document, schema: FileSchema, gpu_axis: str | None) -> None:
-    """For the keys that only a smoke step gives a meaning. `gpu_axis` is the place of that axis."""
+    """Refuse what has a meaning only with a smoke step, if there is none. `gpu_axis` is where that axis is declared."""
     if schema.smoke:
         return
     if gpu_axis:
@@ -181,7 +132,7 @@ def _refuse_placeholders(document: Document, step: Step, axes: Collection[str]) 
 
 def _refuse_joined_lines(document: Document, step: Step) -> None:
     for index in range(len(step.commands)):
-        if join := lost_line(document.joins((step.name, index))):
+        if join := _lost_line(document.joins((step.name, index))):
             if join.is_plain:
                 remedy = "Put '|' before the lines if they are a script, or '>' if they are one command."
             else:
@@ -191,3 +142,53 @@ def _refuse_joined_lines(document: Document, step: Step) -> None:
                 f"YAML joins this line of {quoted(step.name)} to the next with a space, "
                 f"so they would not run as written. {remedy}",
             )
+
+
+def _lost_line(joins: Sequence[Join]) -> Join | None:
+    """The first join after which a command would become the arguments of another, as when a script lacks its `|`.
+
+    With `>` or quotes the lines are said to be one command, which is doubted only on clear evidence.
+    """
+    is_by_hand = not all(map(_was_wrapped_by_a_program, joins))
+    command = ""
+    for join in joins:
+        before = join.before.strip()
+        so_far = f"{command} {before}" if join.follows_another else before
+        command = _SEPARATOR.split(_QUOTED.sub("_", so_far))[-1]
+        if len(command) > 2 * _MAX_END_LENGTH:
+            command = f"{command[:_MAX_END_LENGTH]} {command[-_MAX_END_LENGTH:]}"
+        if is_by_hand and (before.endswith("\\") or without_comments(before) != before):
+            return join
+        if _ENDS_OPEN.search(before) or _CONTINUES.match(join.after):
+            continue
+        if _starts_a_command(command, join.after) or (join.is_plain and is_by_hand):
+            return join
+    return None
+
+
+def _was_wrapped_by_a_program(join: Join) -> bool:
+    width = join.column + len(join.before)
+    return not join.starts_below and join.column + join.before.rfind(" ") <= _DUMPED_WIDTH < width
+
+
+def _starts_a_command(command: str, line: str) -> bool:
+    """Whether `line` is clearly not more arguments of `command`."""
+    so_far, words = _PREAMBLE.sub("", command).split(), _PREAMBLE.sub("", line).split()
+    if not (so_far and words) or command.count('"') % 2 or command.count("'") % 2:
+        return False
+    first = so_far[0]
+    word, *arguments = words
+    is_known = bool(_BUILT_IN.fullmatch(word) or _TOOL.fullmatch(word) or word in ("sh", "bash"))
+    if _BUILT_IN.fullmatch(first):
+        return is_known or (word.startswith("./") and first != "mkdir")
+    if _OPTION_THAT_MAY_TAKE_A_VALUE.fullmatch(so_far[-1]) and so_far[-1] not in ("-j", "-q", "-v"):
+        return False
+    if not _TOOL.fullmatch(first):  # it may be one that runs another, as `timeout` does
+        return bool(_ONLY_FIRST.fullmatch(word)) or (word == first and "=" not in first)
+    if word.startswith("./"):
+        return first == "make" or word[2:] in so_far or word in so_far
+    if word == "test":
+        return bool(arguments) and first not in ("make", "ninja", "cmake", "pytest")
+    if "install" in so_far and not _BUILT_IN.fullmatch(word):
+        return is_known and bool(arguments) and bool(_TOOL_ARGUMENT.fullmatch(arguments[0]))
+    return is_known

@@ -1,9 +1,13 @@
-"""A YAML file that can say where each of its values is."""
+"""A YAML file as a tree of texts that can say on which line each one is.
+
+The tree is built from the parser's events, so no scalar is ever taken for a number, a boolean or a null, and the
+limits hold while the file is read.
+"""
 
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -15,10 +19,104 @@ from orchestrator.errors import InputError
 from orchestrator.matrix.messages import fault, quoted
 from orchestrator.matrix.model import MAX_CHARACTERS, MAX_DEPTH, MAX_FILE_BYTES, MAX_NODES, variable_name
 
+QUOTE_IT = "Put the whole value in quotes, or write it as a '|' block."
+_TOO_DEEP = f"nesting is deeper than the limit of {MAX_DEPTH} levels. Flatten it."
 
-# MERGED A YAML file's bytes as text, however an editor saved them.
-def read_text(path: Path) -> str:
-    data = _read_bytes(path)
+_PARSER = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
+_HARMLESS_TAGS = {None, *(f"tag:yaml.org,2002:{name}" for name in ("str", "seq", "map", "merge"))}
+_ANCHOR_OR_TAG = re.compile(r"^(?:[&!]\S*\s*)+(?:#.*)?")
+_MERGE_KEY = "<<"
+
+# The keys and list positions that lead from the top of the file to a value.
+KeyPath = tuple[str | int, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Join:
+    """Two lines of a text that YAML has joined with a space."""
+
+    before: str
+    after: str
+    line: int  # where `before` starts
+    column: int
+    is_plain: bool  # the text has no quotes and no `>`
+    follows_another: bool  # `before` was itself joined to the line above
+    starts_below: bool  # the text starts below its key or its `-`
+
+
+@dataclass(slots=True)
+class _Node:
+    """A text, a list or a mapping in the file."""
+
+    value: "str | list[_Node] | dict[str, _Node] | None"  # None where nothing was typed
+    line: int
+    key_lines: Mapping[str, int] = field(default_factory=dict)  # of a mapping
+    height: int = 0  # the levels below it
+    joins: tuple[Join, ...] = ()
+
+    def plain(self) -> object:
+        if isinstance(self.value, dict):
+            return {key: node.plain() for key, node in self.value.items()}
+        return [node.plain() for node in self.value] if isinstance(self.value, list) else self.value
+
+
+@dataclass(frozen=True)
+class Document:
+    """A YAML file that has been read. `read` raises `InputError`, with the line and a remedy."""
+
+    path: Path
+    text: str
+    root: _Node
+
+    @classmethod
+    def read(cls, path: Path) -> "Document":
+        text = _read_text(path)
+        return cls(path, text, _Composer(text, path).compose())
+
+    def data(self) -> object:
+        """The content as texts, lists and dicts, less the top-level `x-` keys that only hold anchors."""
+        if isinstance(self.root.value, dict):
+            return {key: node.plain() for key, node in self.root.value.items() if not key.startswith("x-")}
+        return self.root.plain()
+
+    def where(self, keys: KeyPath) -> str:
+        return f"{self.path}:{self._find(keys)[1]}"
+
+    def where_inside(self, keys: KeyPath, fragment: str) -> str:
+        """The `FILE:LINE` of a fragment of a text that may span many lines."""
+        start = self._find(keys)[1]
+        lines = enumerate(self.text.splitlines()[start - 1 :], start)
+        return f"{self.path}:{next((number for number, line in lines if fragment in line), start)}"
+
+    def fault(self, keys: KeyPath, message: str) -> InputError:
+        return fault(self.where(keys), message)
+
+    def joins(self, keys: KeyPath) -> tuple[Join, ...]:
+        return self._find(keys)[0].joins
+
+    def _find(self, keys: KeyPath) -> tuple[_Node, int]:
+        """The last of these keys that exists, and its line. A lone value is its own item 0."""
+        node, line = self.root, self.root.line
+        for step in keys:
+            if isinstance(step, int):
+                node = node.value[step] if isinstance(node.value, list) else node
+                line = node.line
+            elif isinstance(node.value, dict) and step in node.value:
+                node, line = node.value[step], node.key_lines[step]
+        return node, line
+
+
+def _read_text(path: Path) -> str:
+    """The file's text, however an editor saved it."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise fault(str(path), f"cannot read this file ({error.strerror}). Give the path of a YAML file.") from None
+    if len(data) > MAX_FILE_BYTES:
+        raise fault(
+            f"{path}:1", f"the file is over the limit of {MAX_FILE_BYTES:,} bytes. Split it, or move scripts to files."
+        )
     encoding = json.detect_encoding(data)  # JSON and YAML tell UTF-8, -16 and -32 apart by the same rules
     try:
         text = data.decode(encoding)
@@ -31,130 +129,25 @@ def read_text(path: Path) -> str:
     return text
 
 
-def _read_bytes(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise fault(str(path), f"cannot read this file ({error.strerror}). Give the path of a YAML file.") from None
-    if len(data) > MAX_FILE_BYTES:
-        raise fault(
-            f"{path}:1", f"the file is over the limit of {MAX_FILE_BYTES:,} bytes. Split it, or move scripts to files."
-        )
-    return data
-
-
-# MERGED YAML's own errors, reworded around the slips that usually cause them.
-QUOTE_IT = "Put the whole value in quotes, or write it as a '|' block."
-TOO_DEEP = f"nesting is deeper than the limit of {MAX_DEPTH} levels. Flatten it."
-
-
-def explain_syntax(error: yaml.MarkedYAMLError, lines: Sequence[str]) -> tuple[int, str]:
-    """The line to blame and the message. The line itself is never repeated, as it may hold a credential."""
-    problem, context = error.problem or "", error.context or ""
-    unfinished = any(part in context for part in ("quoted scalar", "flow", "simple key"))
-    mark = error.context_mark if unfinished and error.context_mark else error.problem_mark
-    number = min(mark.line + 1 if mark else 1, len(lines))
-    line = lines[number - 1]
-    if "nesting depth" in problem:  # libyaml looks ahead, so it can reach its own limit before we reach ours
-        return number, TOO_DEEP
-    if re.match(r"[ -]*\t", line) or "tab character" in problem:
-        return number, "a tab is used as indentation, which YAML does not allow. Indent with spaces."
-    if line.startswith("```"):
-        return number, "this is a Markdown code fence, not YAML. Remove it."
-    for suspect in range(max(number - 1, 1), number + 1):  # a key that it spoils is only noticed on the next line
-        if "\xa0" in lines[suspect - 1]:
-            return suspect, "this line has a no-break space (U+00A0), which YAML reads as text. Use ordinary spaces."
-    if "mapping values" in problem:
-        return number, (
-            f"YAML reads ': ' here as the start of a mapping. {QUOTE_IT} "
-            "If this is a key, check its indentation and the ':' on the line above."
-        )
-    if "quoted scalar" in context and "end of stream" in problem:
-        return number, "a quote that opens here is never closed. Close it."
-    if "escape" in problem:
-        return number, "a backslash in double quotes starts an escape, and this one is not valid. Use single quotes."
-    if "flow" in context and "{{" in line:
-        return number, explain_braces(line)
-    if "flow" in context:
-        return number, f"a [list] or {{mapping}} here is not valid ({problem}). Check its commas, quotes and brackets."
-    if "simple key" in context:
-        return number, "this line is not 'key: value' or '- item'. Add the ': ', or check the indentation."
-    return number, f"this is not valid YAML ({problem}). Check the indentation; quote text that starts with a symbol."
-
-
-def explain_braces(line: str) -> str:
-    name = re.search(r"\{\{\s*(?:matrix\.)?([A-Za-z_][\w-]{0,60})", line)
-    return (
-        "YAML reads an unquoted '{{' as a mapping. Put the whole value in quotes; "
-        f"in a step, write ${variable_name(name[1] if name else '<axis>')} instead."
-    )
-
-
-# MERGED YAML as a tree of texts with line numbers.
-# MERGED
-# MERGED The tree is built from the parser's events, so no scalar is ever taken for a number, a boolean or a
-# MERGED null, and the
-# MERGED limits hold while the file is read.
-_PARSER = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
-_HARMLESS_TAGS = {None, *(f"tag:yaml.org,2002:{name}" for name in ("str", "seq", "map", "merge"))}
-_ANCHOR_OR_TAG = re.compile(r"^(?:[&!]\S*\s*)+(?:#.*)?")
-_MERGE_KEY = "<<"
-_NO_KEYS: Mapping[str, int] = {}
-
-
-@dataclass(frozen=True, slots=True)
-class Join:
-    """Two lines of a text that YAML has joined with a space. `before` starts at `line` and `column`."""
-
-    before: str
-    after: str
-    line: int
-    column: int
-    # The text has no quotes and no `>`.
-    is_plain: bool
-    # `before` was itself joined to the line above.
-    follows_another: bool
-    # The text starts below its key or its `-`.
-    starts_below: bool
-
-
-@dataclass(slots=True)
-class Node:
-    """`value` is None where nothing was typed. Only a mapping has `key_lines`."""
-
-    value: "str | list[Node] | dict[str, Node] | None"
-    line: int
-    key_lines: Mapping[str, int]
-    height: int = 0
-    joins: tuple[Join, ...] = ()
-
-    def plain(self) -> object:
-        if isinstance(self.value, dict):
-            return {key: node.plain() for key, node in self.value.items()}
-        return [node.plain() for node in self.value] if isinstance(self.value, list) else self.value
-
-
-def parse(text: str, file: str) -> Node:
-    lines = text.splitlines()
-    try:
-        return _Composer(text, lines, file).only_document()
-    except yaml.MarkedYAMLError as error:
-        line, message = explain_syntax(error, lines)
-        raise fault(f"{file}:{line}", message) from None
-
-
 class _Composer:
-    def __init__(self, text: str, lines: Sequence[str], file: str) -> None:
+    """Builds the tree from the parser's events, and counts it against the limits."""
+
+    def __init__(self, text: str, path: Path) -> None:
         self._events = yaml.parse(text, _PARSER)
-        self._lines = lines
-        self._file = file
-        self._anchors: dict[str, tuple[Node, int, int]] = {}
+        self._lines = text.splitlines()
+        self._path = path
+        self._anchors: dict[str, tuple[_Node, int, int]] = {}  # with the nodes and characters that each holds
         self._nodes = 0
         self._characters = 0
 
-    def only_document(self) -> Node:
-        root = Node(None, 1, _NO_KEYS)
+    def compose(self) -> _Node:
+        try:
+            return self._only_document()
+        except yaml.MarkedYAMLError as error:
+            raise self._fault(*_explain_syntax(error, self._lines)) from None
+
+    def _only_document(self) -> _Node:
+        root = _Node(None, 1)
         for event in self._events:
             if isinstance(event, yaml.DocumentStartEvent):
                 document = self._node(next(self._events), depth=0)
@@ -165,7 +158,7 @@ class _Composer:
                 root = document
         return root
 
-    def _node(self, event: Any, depth: int) -> Node:
+    def _node(self, event: Any, depth: int) -> _Node:
         line = _line(event)
         if isinstance(event, yaml.AliasEvent):
             return self._alias(str(event.anchor), line, depth)
@@ -174,14 +167,14 @@ class _Composer:
         nodes, characters = self._nodes, self._characters
         if isinstance(event, yaml.ScalarEvent):
             text = event.value
-            self._spend(line, depth, 1, len(text))
+            self._count(line, depth, 1, len(text))
             if "\0" in text:
                 raise self._fault(line, "this text holds a NUL character, which no command can take. Remove it.")
-            node = Node(text if text or event.style else None, line, _NO_KEYS)
+            node = _Node(text if text or event.style else None, line)
             if " " in text and event.style != "|":
                 node.joins = self._joins(event)
         else:
-            self._spend(line, depth, 1, 0)
+            self._count(line, depth, 1, 0)
             read = self._sequence if isinstance(event, yaml.SequenceStartEvent) else self._mapping
             node = read(line, depth)
         if event.anchor:
@@ -189,6 +182,7 @@ class _Composer:
         return node
 
     def _joins(self, event: Any) -> tuple[Join, ...]:
+        """The line breaks of a scalar that became spaces. The parser does not tell, so they are read off the file."""
         start, end, style = event.start_mark, event.end_mark, event.style
         if start.line == end.line:
             return ()
@@ -214,23 +208,23 @@ class _Composer:
                 joins.append(Join(before, after, line, indents[index], not style, follows_another, starts_below))
         return tuple(joins)
 
-    def _alias(self, name: str, line: int, depth: int) -> Node:
+    def _alias(self, name: str, line: int, depth: int) -> _Node:
         if name not in self._anchors:
             raise self._fault(
                 line, f"the alias {quoted('*' + name)} names no anchor that ends above it. Define one, or quote it."
             )
         node, nodes, characters = self._anchors[name]
-        self._spend(line, depth + node.height, nodes, characters)
+        self._count(line, depth + node.height, nodes, characters)
         return node
 
-    def _sequence(self, line: int, depth: int) -> Node:
+    def _sequence(self, line: int, depth: int) -> _Node:
         items = []
         while not isinstance(event := next(self._events), yaml.SequenceEndEvent):
             items.append(self._node(event, depth + 1))
-        return Node(items, line, _NO_KEYS, max((item.height + 1 for item in items), default=0))
+        return _Node(items, line, height=max((item.height + 1 for item in items), default=0))
 
-    def _mapping(self, line: int, depth: int) -> Node:
-        entries: dict[str, Node] = {}
+    def _mapping(self, line: int, depth: int) -> _Node:
+        entries: dict[str, _Node] = {}
         key_lines: dict[str, int] = {}
         typed: dict[str, int] = {}
         while not isinstance(event := next(self._events), yaml.MappingEndEvent):
@@ -243,18 +237,18 @@ class _Composer:
                 self._merge(value, key_line, entries, key_lines)
             else:
                 entries[key], key_lines[key] = value, key_line
-        return Node(entries, line, key_lines, max((node.height + 1 for node in entries.values()), default=0))
+        return _Node(entries, line, key_lines, max((node.height + 1 for node in entries.values()), default=0))
 
     def _key(self, event: Any, depth: int) -> str:
         line = _line(event)
         if isinstance(event, yaml.MappingStartEvent) and event.flow_style:
-            raise self._fault(line, explain_braces(self._lines[line - 1]))
+            raise self._fault(line, _explain_braces(self._lines[line - 1]))
         key = self._node(event, depth + 1).value
         if not isinstance(key, str):
             raise self._fault(line, f"YAML finds a key here that is not a name. {QUOTE_IT}")
         return key
 
-    def _merge(self, merged: Node, line: int, entries: dict[str, Node], key_lines: dict[str, int]) -> None:
+    def _merge(self, merged: _Node, line: int, entries: dict[str, _Node], key_lines: dict[str, int]) -> None:
         for source in merged.value if isinstance(merged.value, list) else [merged]:
             if not isinstance(source.value, dict):
                 raise self._fault(line, "'<<' merges mappings only. Give it the alias of a mapping, or a list of them.")
@@ -262,11 +256,11 @@ class _Composer:
                 entries.setdefault(key, node)
                 key_lines.setdefault(key, source.key_lines[key])
 
-    def _spend(self, line: int, depth: int, nodes: int, characters: int) -> None:
+    def _count(self, line: int, depth: int, nodes: int, characters: int) -> None:
         self._nodes += nodes
         self._characters += characters
         if depth > MAX_DEPTH:
-            raise self._fault(line, TOO_DEEP)
+            raise self._fault(line, _TOO_DEEP)
         if self._nodes > MAX_NODES or self._characters > MAX_CHARACTERS:
             raise self._fault(
                 line,
@@ -275,60 +269,50 @@ class _Composer:
             )
 
     def _fault(self, line: int, message: str) -> InputError:
-        return fault(f"{self._file}:{line}", message)
+        return fault(f"{self._path}:{line}", message)
 
 
 def _line(event: Any) -> int:
-    line: int = event.start_mark.line
-    return line + 1
+    return int(event.start_mark.line) + 1
 
 
-# The keys and list positions that lead from the top of the file to a value.
-KeyPath = tuple[str | int, ...]
+def _explain_syntax(error: yaml.MarkedYAMLError, lines: Sequence[str]) -> tuple[int, str]:
+    """The line to blame, and the slip that usually causes this error. The line is not shown: it may hold a secret."""
+    problem, context = error.problem or "", error.context or ""
+    unfinished = any(part in context for part in ("quoted scalar", "flow", "simple key"))
+    mark = error.context_mark if unfinished and error.context_mark else error.problem_mark
+    number = min(mark.line + 1 if mark else 1, len(lines))
+    line = lines[number - 1]
+    if "nesting depth" in problem:  # libyaml looks ahead, so it can reach its own limit before we reach ours
+        return number, _TOO_DEEP
+    if re.match(r"[ -]*\t", line) or "tab character" in problem:
+        return number, "a tab is used as indentation, which YAML does not allow. Indent with spaces."
+    if line.startswith("```"):
+        return number, "this is a Markdown code fence, not YAML. Remove it."
+    for suspect in range(max(number - 1, 1), number + 1):  # a key that it spoils is only noticed on the next line
+        if "\xa0" in lines[suspect - 1]:
+            return suspect, "this line has a no-break space (U+00A0), which YAML reads as text. Use ordinary spaces."
+    if "mapping values" in problem:
+        return number, (
+            f"YAML reads ': ' here as the start of a mapping. {QUOTE_IT} "
+            "If this is a key, check its indentation and the ':' on the line above."
+        )
+    if "quoted scalar" in context and "end of stream" in problem:
+        return number, "a quote that opens here is never closed. Close it."
+    if "escape" in problem:
+        return number, "a backslash in double quotes starts an escape, and this one is not valid. Use single quotes."
+    if "flow" in context and "{{" in line:
+        return number, _explain_braces(line)
+    if "flow" in context:
+        return number, f"a [list] or {{mapping}} here is not valid ({problem}). Check its commas, quotes and brackets."
+    if "simple key" in context:
+        return number, "this line is not 'key: value' or '- item'. Add the ': ', or check the indentation."
+    return number, f"this is not valid YAML ({problem}). Check the indentation; quote text that starts with a symbol."
 
 
-@dataclass(frozen=True)
-class Document:
-    path: Path
-    text: str
-    root: Node
-
-    @classmethod
-    def read(cls, path: Path) -> "Document":
-        text = read_text(path)
-        return cls(path, text, parse(text, str(path)))
-
-    def data(self) -> object:
-        """The content as texts, lists and dicts, less the top-level `x-` keys that only hold anchors."""
-        if isinstance(self.root.value, dict):
-            return {key: node.plain() for key, node in self.root.value.items() if not key.startswith("x-")}
-        return self.root.plain()
-
-    def where(self, route: KeyPath) -> str:
-        return f"{self.path}:{self._line(route)}"
-
-    def where_inside(self, route: KeyPath, fragment: str) -> str:
-        """The place of a fragment of a text that may span many lines."""
-        start = self._line(route)
-        lines = enumerate(self.text.splitlines()[start - 1 :], start)
-        return f"{self.path}:{next((number for number, line in lines if fragment in line), start)}"
-
-    def fault(self, route: KeyPath, message: str) -> InputError:
-        return fault(self.where(route), message)
-
-    def joins(self, route: KeyPath) -> tuple[Join, ...]:
-        return self._find(route)[0].joins
-
-    def _line(self, route: KeyPath) -> int:
-        return self._find(route)[1]
-
-    def _find(self, route: KeyPath) -> tuple[Node, int]:
-        """The last key or item on the route that exists, and its line. A lone value is its own item 0."""
-        node, line = self.root, self.root.line
-        for step in route:
-            if isinstance(step, int):
-                node = node.value[step] if isinstance(node.value, list) else node
-                line = node.line
-            elif isinstance(node.value, dict) and step in node.value:
-                node, line = node.value[step], node.key_lines[step]
-        return node, line
+def _explain_braces(line: str) -> str:
+    name = re.search(r"\{\{\s*(?:matrix\.)?([A-Za-z_][\w-]{0,60})", line)
+    return (
+        "YAML reads an unquoted '{{' as a mapping. Put the whole value in quotes; "
+        f"in a step, write ${variable_name(name[1] if name else '<axis>')} instead."
+    )

@@ -1,4 +1,7 @@
-"""The versions that a bug report states or betrays. Each value is cut out by a narrow pattern."""
+"""What a bug report states or betrays: versions, repository, commits and build command.
+
+Each value is cut out by a narrow pattern, as the report is a stranger's text.
+"""
 
 import re
 from dataclasses import dataclass
@@ -6,9 +9,8 @@ from dataclasses import dataclass
 from orchestrator.catalog.images import jetpack_of
 from orchestrator.catalog.model import Catalog
 from orchestrator.catalog.versions import Sm, parts, series
-from orchestrator.scaffold.draft import Axes, Value
+from orchestrator.scaffold.draft import Value, Values
 
-# MERGED What a bug report says of the source: its repository, its commits and the command that builds it.
 _HASH = re.compile(r"(?:(?<=/commit/)|(?<=[Cc]ommit[:=])|(?<![\w/.+=:-]))[0-9a-f]{7,40}(?![\w/-]|\.\w)")
 _RANGE = re.compile(r"(?<![\w/.])([0-9a-f]{7,40})\.{2,3}([0-9a-f]{7,40})\b")
 _ABOUT_COMMITS = re.compile(r"\b(?:commits?|revision|rev|checkout|checked out|HEAD|master|main|bisect\w*|git)\b", re.I)
@@ -31,88 +33,6 @@ _COMMAND = re.compile(
     r"|bazel (?:--\S+ )*build |cmake (?:-|\.)|make(?:$| -| [A-Z_]+=| all\b)|mkdir (?:-p )?build && )"
 )
 _PROMPT = re.compile(r"^\s*(?:(?:\(\S+\) )?(?:\S+@\S+|\[\S+ \S+\])?[$#] )?(?:sudo )?")
-
-
-@dataclass(frozen=True)
-class Commit:
-    """`works` is None where the prose does not say."""
-
-    hash: str
-    works: bool | None
-
-
-def read_commits(text: str) -> list[Commit]:
-    found: dict[str, bool | None] = {}
-    before = ""
-    for line in _RANGE.sub(r"; commit \1; commit \2; ", text).splitlines():
-        is_alone = bool(_HASH.fullmatch(line.strip(" -*")))
-        context = f"{before} {line}" if is_alone else line
-        for clause in _clauses(context):
-            verdict = _verdict(clause)
-            for match in _HASH.finditer(clause):
-                word = match[0]
-                is_named = _ABOUT_COMMITS.search(context) or len(word) == 40
-                is_judged = verdict is not None and len(word) <= 12 and not re.search(r"error:|\w/\w", context)
-                is_mixed = re.search(r"\d", word) and re.search("[a-f]", word)
-                is_plain = len(word) != 32 and (is_mixed or clause[: match.start()].lower().endswith("commit "))
-                if is_plain and (is_named or is_judged) and not _OTHER_HASH.search(clause[: match.start()][-30:]):
-                    known = next((old for old in found if old.startswith(word) or word.startswith(old)), word)
-                    earlier = found.pop(known, None)
-                    found[max(known, word, key=len)] = verdict if earlier is None else earlier
-        if line.strip() and not is_alone:
-            before = _HASH.sub("", line)
-    order = {False: 0, None: 1, True: 2}
-    return sorted((Commit(*pair) for pair in found.items()), key=lambda commit: order[commit.works])
-
-
-def _clauses(line: str) -> list[str]:
-    """A sentence that both praises and blames is split further."""
-    return [
-        part
-        for clause in _CLAUSE.split(line)
-        for part in (re.split(r",|\band\b", clause) if _BROKEN.search(clause) and _WORKING.search(clause) else [clause])
-    ]
-
-
-def _verdict(clause: str) -> bool | None:
-    clause = re.sub(r"\b(?:without|no)(?: any)? errors?|(?:n't|not|no longer) fails?\b", " fine", clause, flags=re.I)
-    works = False if _BROKEN.search(clause) else True if _WORKING.search(clause) else None
-    # "It worked before X" blames X.
-    if works is not None and re.search(r"\b(?:before|until|prior to|reverting) (?:commit )?[0-9a-f]{7}", clause, re.I):
-        return False if works else None
-    return works
-
-
-def read_repository(text: str) -> str | None:
-    """What was cloned, else what a commit links to, else the first one named. No pattern admits a password."""
-    patterns = (
-        r"git clone (?:-\S+ )*(https://[\w.-]+/[\w./-]+(?<!\.))",
-        rf"({_REPOSITORY})/commit/",
-        rf"(?!https://github\.com/(?:user-attachments|pypa)/)({_REPOSITORY})",
-    )
-    return next((found[1] for pattern in patterns if (found := re.search(pattern, text, re.A))), None)
-
-
-def read_command(marked: str) -> str | None:
-    """The first line or `code span` that starts as a build does. `marked` still has its backticks."""
-    lines = re.sub(r"[ \t]*\\\n\s*", " ", marked).splitlines()
-    for index, line in enumerate(lines):
-        for candidate in (*re.findall(r"`([^`]+)`", line), re.sub(r"^[\w ]{0,30}: ", "", line)):
-            command = _PROMPT.sub("", candidate).strip()
-            if _COMMAND.match(command) and not re.search(r"://\S*@|\{\{", command):
-                if command.startswith("cmake") and not re.search(r"--build|&&", command):
-                    return _with_cmake_build(command, lines[index + 1 : index + 2])
-                return command
-    return None
-
-
-def _with_cmake_build(configure: str, following: list[str]) -> str:
-    """Configuring alone would pass with nothing compiled."""
-    folder = re.search(r" -B ?([\w./-]+)", configure)
-    build = _PROMPT.sub("", "".join(following)).strip()
-    if not (_COMMAND.match(build) and build.startswith(("make", "cmake --build"))):
-        build = f"cmake --build {folder[1] if folder else '.'}"
-    return ("mkdir -p build && cd build && " if ".." in configure.split() else "") + f"{configure} && {build}"
 
 
 _IS = r"(?:[ _]version)?(?: \([^)\n]{0,40}\))?[ \t:=|]{0,40}(?:is )?v?"
@@ -209,11 +129,20 @@ _APART = (
 )
 
 
-def read_facts(text: str, catalog: Catalog) -> Axes:
+@dataclass(frozen=True)
+class Commit:
+    """A commit that the report names."""
+
+    hash: str
+    works: bool | None  # None where the prose does not say
+
+
+def read_facts(text: str, catalog: Catalog) -> Values:
+    """The versions and the hardware in a report, by the names in `_PATTERNS`, and `system`, `jetson` and `sm`."""
     for pattern in _APART:
         text = re.sub(pattern, r"\1 ", text, flags=re.I | re.M)
     trusted = _MISLEADING.sub("", text)
-    facts: Axes = {}
+    facts: Values = {}
     for name, patterns in _PATTERNS.items():
         for pattern, why in patterns:
             if found := re.findall(pattern, text if name == "driver_cuda" else trusted, re.I | re.A):
@@ -237,7 +166,55 @@ def read_facts(text: str, catalog: Catalog) -> Axes:
     return facts | _hardware(text)
 
 
-def _hardware(text: str) -> Axes:
+def read_commits(text: str) -> list[Commit]:
+    """The commits named, with the broken ones first and the working ones last."""
+    found: dict[str, bool | None] = {}
+    before = ""
+    for line in _RANGE.sub(r"; commit \1; commit \2; ", text).splitlines():
+        is_alone = bool(_HASH.fullmatch(line.strip(" -*")))
+        context = f"{before} {line}" if is_alone else line
+        for clause in _clauses(context):
+            verdict = _verdict(clause)
+            for match in _HASH.finditer(clause):
+                word = match[0]
+                is_named = _ABOUT_COMMITS.search(context) or len(word) == 40
+                is_judged = verdict is not None and len(word) <= 12 and not re.search(r"error:|\w/\w", context)
+                is_mixed = re.search(r"\d", word) and re.search("[a-f]", word)
+                is_plain = len(word) != 32 and (is_mixed or clause[: match.start()].lower().endswith("commit "))
+                if is_plain and (is_named or is_judged) and not _OTHER_HASH.search(clause[: match.start()][-30:]):
+                    known = next((old for old in found if old.startswith(word) or word.startswith(old)), word)
+                    earlier = found.pop(known, None)
+                    found[max(known, word, key=len)] = verdict if earlier is None else earlier
+        if line.strip() and not is_alone:
+            before = _HASH.sub("", line)
+    order = {False: 0, None: 1, True: 2}
+    return sorted((Commit(*pair) for pair in found.items()), key=lambda commit: order[commit.works])
+
+
+def read_repository(text: str) -> str | None:
+    """What was cloned, else what a commit links to, else the first one named. No pattern admits a password."""
+    patterns = (
+        r"git clone (?:-\S+ )*(https://[\w.-]+/[\w./-]+(?<!\.))",
+        rf"({_REPOSITORY})/commit/",
+        rf"(?!https://github\.com/(?:user-attachments|pypa)/)({_REPOSITORY})",
+    )
+    return next((found[1] for pattern in patterns if (found := re.search(pattern, text, re.A))), None)
+
+
+def read_command(marked: str) -> str | None:
+    """The first line or `code span` that starts as a build does. `marked` still has its backticks."""
+    lines = re.sub(r"[ \t]*\\\n\s*", " ", marked).splitlines()
+    for index, line in enumerate(lines):
+        for candidate in (*re.findall(r"`([^`]+)`", line), re.sub(r"^[\w ]{0,30}: ", "", line)):
+            command = _PROMPT.sub("", candidate).strip()
+            if _COMMAND.match(command) and not re.search(r"://\S*@|\{\{", command):
+                if command.startswith("cmake") and not re.search(r"--build|&&", command):
+                    return _with_cmake_build(command, lines[index + 1 : index + 2])
+                return command
+    return None
+
+
+def _hardware(text: str) -> Values:
     if re.search(r"Jetson|JetPack|L4T|tegra|\(release\), REVISION|\bTX[12]\b|\bAGX\b", text, re.I):
         for pattern, sm in _JETSONS.items():
             if model := re.search(rf"\b(?:{pattern})\b", text, re.I):
@@ -248,3 +225,31 @@ def _hardware(text: str) -> Axes:
             return {"sm": Value(sm, note=model[0])}
     targets = {Sm.parse(digits) for digits in re.findall(r"\b(?:sm|compute)_(\d{2,3})\b", text, re.A)} - {None}
     return {"sm": Value(str(targets.pop()), "the only target in the log")} if len(targets) == 1 else {}
+
+
+def _clauses(line: str) -> list[str]:
+    """Split a line into clauses. One that both praises and blames is split further."""
+    return [
+        part
+        for clause in _CLAUSE.split(line)
+        for part in (re.split(r",|\band\b", clause) if _BROKEN.search(clause) and _WORKING.search(clause) else [clause])
+    ]
+
+
+def _verdict(clause: str) -> bool | None:
+    """Whether a clause says that its commit works, or None if it does not say."""
+    clause = re.sub(r"\b(?:without|no)(?: any)? errors?|(?:n't|not|no longer) fails?\b", " fine", clause, flags=re.I)
+    # "It worked before X" blames X, and "it failed before X" says nothing of X.
+    is_about_earlier = re.search(r"\b(?:before|until|prior to|reverting) (?:commit )?[0-9a-f]{7}", clause, re.I)
+    if _BROKEN.search(clause):
+        return None if is_about_earlier else False
+    return not is_about_earlier if _WORKING.search(clause) else None
+
+
+def _with_cmake_build(configure: str, following: list[str]) -> str:
+    """Add the build to a command that configures, which alone would pass with nothing compiled."""
+    folder = re.search(r" -B ?([\w./-]+)", configure)
+    build = _PROMPT.sub("", "".join(following)).strip()
+    if not (_COMMAND.match(build) and build.startswith(("make", "cmake --build"))):
+        build = f"cmake --build {folder[1] if folder else '.'}"
+    return ("mkdir -p build && cd build && " if ".." in configure.split() else "") + f"{configure} && {build}"

@@ -1,10 +1,13 @@
-"""A draft as YAML. Every text goes through `_scalar` or `_comment`, so none can become structure."""
+"""A drafted matrix: its parts, its YAML, and what the real loader and planner make of it.
+
+Every text goes through `_scalar` or `_comment`, so none can become structure.
+"""
 
 import math
 import os
 import re
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,70 +18,66 @@ from orchestrator.errors import InputError
 from orchestrator.execution.plan import Job, plan
 from orchestrator.matrix.load import load_matrix
 
+READ_FIRST = "READ BEFORE RUNNING: `build` is copied from the report, and runs on your machine."
 
-# MERGED A matrix file before it is text.
+
 @dataclass(frozen=True)
 class Value:
-    """`guess` says why the value was chosen where nothing states it; `note` is any other remark."""
+    """A text in the file, with its comment."""
 
     text: str
-    guess: str = ""
-    note: str = ""
+    guess: str = ""  # why it was chosen, where nothing states it
+    note: str = ""  # any other remark
 
 
-Axes = dict[str, Value]
+Values = dict[str, Value]
 
 
 @dataclass(frozen=True)
-class Cell:
-    axes: Axes
+class DraftCell:
+    """An entry of `include`, and the comment above it."""
+
+    axes: Values
     remark: str = ""
 
 
-@dataclass(frozen=True)
-class Source:
-    """A folder is written relative to the matrix file."""
-
-    kind: str
-    place: Path | Value
-
-
 @dataclass
-class Steps:
-    """`libraries` are the parts of the toolkit that NVIDIA's images have and the `cuda` axis leaves out."""
+class DraftSteps:
+    """The commands, and what they need in the environment."""
 
     build: list[Value] = field(default_factory=list)
     check: list[Value] = field(default_factory=list)
     conda: list[Value] = field(default_factory=list)
-    libraries: list[Value] = field(default_factory=list)
+    libraries: list[Value] = field(default_factory=list)  # in NVIDIA's images, but left out by the `cuda` axis
     pip: list[Value] = field(default_factory=list)
-    env: dict[str, Value] = field(default_factory=dict)
+    env: Values = field(default_factory=dict)
     smoke: str = "./run-my-kernels"
     is_from_report: bool = False
 
 
 @dataclass(frozen=True)
 class Draft:
+    """A matrix file before it is text."""
+
     name: str
-    source: Source
-    steps: Steps
-    cells: tuple[Cell, ...] = ()
+    source_kind: str  # the key under `source`
+    source: Path | Value  # a folder is written relative to the matrix file
+    steps: DraftSteps
+    cells: tuple[DraftCell, ...] = ()
     remarks: tuple[str, ...] = ()
 
 
-READ_FIRST = "READ BEFORE RUNNING: `build` is copied from the report, and runs on your machine."
-
-
 def as_yaml(draft: Draft, folder: Path) -> str:
-    """`folder` is where the file will be."""
+    """The text of the file, for saving in this folder."""
     return "".join(f"{line}\n" for line in _lines(draft, folder))
 
 
 def guesses(draft: Draft) -> list[dict[str, str]]:
+    """Each guessed value, with its key and the reason."""
     steps = draft.steps
     lists = {"build": steps.build, "check": steps.check, "conda": steps.conda + steps.libraries, "pip": steps.pip}
     named = [
-        *([("source", draft.source.place)] if isinstance(draft.source.place, Value) else []),
+        *([("source", draft.source)] if isinstance(draft.source, Value) else []),
         *(pair for cell in draft.cells for pair in cell.axes.items()),
         *((key, value) for key, values in lists.items() for value in values),
         *steps.env.items(),
@@ -86,13 +85,33 @@ def guesses(draft: Draft) -> list[dict[str, str]]:
     return [{"key": key, "value": value.text, "why": value.guess} for key, value in dict.fromkeys(named) if value.guess]
 
 
+def jobs_of(draft: Draft) -> list[Job]:
+    with TemporaryDirectory() as folder:
+        file = Path(folder, "draft.yaml")
+        file.write_text(as_yaml(draft, file.parent), encoding="utf-8")
+        try:
+            return plan(load_matrix(file))
+        except InputError as error:
+            problem = str(error).replace(str(file), "line")
+            raise InputError(f"what was read makes no valid matrix ({problem}) Write it from docs/matrix.md.") from None
+
+
+def obstacle(draft: Draft, axes: Values) -> str | None:
+    """Why this cell would be impossible in the draft."""
+    return jobs_of(replace(draft, cells=(DraftCell(axes),)))[0].skip
+
+
+def possible(draft: Draft, candidates: Iterable[Values]) -> Iterator[Values]:
+    return (axes for axes in candidates if axes and not obstacle(draft, axes))
+
+
 def _lines(draft: Draft, folder: Path) -> Iterator[str]:
-    steps, place = draft.steps, draft.source.place
+    steps, source = draft.steps, draft.source
     for remark in draft.remarks:
         yield from map(_comment, textwrap.wrap(remark, 116, break_long_words=False, break_on_hyphens=False))
     yield f"name: {_scalar(draft.name)}"
     yield "source:"
-    yield from _mapping({draft.source.kind: _relative(place, folder) if isinstance(place, Path) else place}, "  ")
+    yield from _mapping({draft.source_kind: _relative(source, folder) if isinstance(source, Path) else source}, "  ")
     yield from ("matrix:", "  include:")
     for cell in draft.cells:
         if cell.remark:
@@ -114,8 +133,8 @@ def _lines(draft: Draft, folder: Path) -> Iterator[str]:
     yield _comment(f"smoke: {_scalar(steps.smoke)}")
 
 
-def _relative(place: Path, folder: Path) -> Value:
-    text = os.path.relpath(place.resolve(), folder.resolve())
+def _relative(source: Path, folder: Path) -> Value:
+    text = os.path.relpath(source.resolve(), folder.resolve())
     # Without the dot, `a:b` would be a host and `~a` a home.
     return Value(text if text.startswith(".") else f"./{text}")
 
@@ -144,20 +163,3 @@ def _scalar(text: str) -> str:
 
 def _comment(text: str) -> str:
     return "# " + "".join(letter if letter.isprintable() else "?" for letter in text)
-
-
-# MERGED Asks the real loader and planner about a draft.
-def jobs_of(draft: Draft) -> list[Job]:
-    with TemporaryDirectory() as folder:
-        file = Path(folder, "draft.yaml")
-        file.write_text(as_yaml(draft, file.parent), encoding="utf-8")
-        try:
-            return plan(load_matrix(file))
-        except InputError as error:
-            problem = str(error).replace(str(file), "line")
-            raise InputError(f"what was read makes no valid matrix ({problem}) Write it from docs/matrix.md.") from None
-
-
-def obstacle(draft: Draft, axes: Axes) -> str | None:
-    """Why this cell would be impossible in the draft."""
-    return jobs_of(replace(draft, cells=(Cell(axes),)))[0].skip

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
@@ -11,7 +12,7 @@ from orchestrator.catalog.load import load_catalog
 from orchestrator.catalog.torch import DEFAULT_PYTHON
 from orchestrator.catalog.versions import parts, series
 from orchestrator.errors import InputError
-from orchestrator.scaffold.draft import Axes, Cell, Draft, Source, Value, obstacle
+from orchestrator.scaffold.draft import Draft, DraftCell, Value, Values, possible
 from orchestrator.scaffold.project import Project, read_project
 
 # Widely used releases come first: the very newest often break a project for reasons that it knows already.
@@ -26,15 +27,13 @@ def draft_from_project(folder: Path) -> Draft:
             f"{folder}: found no setup.py, pyproject.toml, CMakeLists.txt or Makefile that builds CUDA code, and no "
             ".cu file. Name the project's folder, or start from a bug report with --from-report FILE."
         )
-    draft = Draft(project.name, Source("path", folder), project.steps)
-    wanted = _USUAL_CUDA if project.torch is None else _USUAL_TORCH
-    cells: list[Axes] = []
-    for axes in _toolkits(project) if project.torch is None else _torches(project):
-        if len(cells) < len(wanted) and not obstacle(draft, axes):
-            cells.append(axes)
+    draft = Draft(project.name, "path", folder, project.steps)
+    candidates = _toolkits(project) if project.torch is None else _torches(project)
+    count = len(_USUAL_CUDA if project.torch is None else _USUAL_TORCH)
+    cells = list(islice(possible(draft, candidates), count))
     remarks = ["A first matrix, drafted by reading the project. Add the versions that your users have."]
     if not cells:
-        cells = [axes for axes in _images(project) if not obstacle(draft, axes)][:2]
+        cells = list(islice(possible(draft, _images(project)), 2))
         draft = replace(draft, steps=replace(project.steps, libraries=[]))
         remarks.append("The project's torch is built for CUDA before 12, which comes only from NVIDIA's images.")
     if not cells:
@@ -44,10 +43,10 @@ def draft_from_project(folder: Path) -> Draft:
     if len(cells) == 1 and "cuda" in cells[0] and "gcc" not in cells[0]:
         cells.append(cells[0] | {"gcc": Value("11", note="an older compiler")})
     cells.sort(key=lambda axes: parts((axes.get("torch") or axes["cuda"]).text))
-    return replace(draft, cells=tuple(map(Cell, cells)), remarks=tuple(remarks))
+    return replace(draft, cells=tuple(map(DraftCell, cells)), remarks=tuple(remarks))
 
 
-def _toolkits(project: Project) -> Iterator[Axes]:
+def _toolkits(project: Project) -> Iterator[Values]:
     known = [name for name, row in load_catalog().cuda.items() if row.image]
     python = _python(project, [f"3.{minor}" for minor in range(8, 15)])
     for cuda in dict.fromkeys([*_USUAL_CUDA, *known]):
@@ -55,7 +54,7 @@ def _toolkits(project: Project) -> Iterator[Axes]:
             yield {"cuda": Value(cuda), **python}
 
 
-def _torch_releases(project: Project) -> Iterator[tuple[str, str, Axes]]:
+def _torch_releases(project: Project) -> Iterator[tuple[str, str, Values]]:
     """Each release that the project allows, with the CUDA of its build on pip's own index, and a Python."""
     catalog = load_catalog()
     allowed = SpecifierSet(",".join(str(item).partition("+")[0] for item in project.torch or ()))
@@ -69,7 +68,7 @@ def _torch_releases(project: Project) -> Iterator[tuple[str, str, Axes]]:
             yield version, row.default, python
 
 
-def _torches(project: Project) -> Iterator[Axes]:
+def _torches(project: Project) -> Iterator[Values]:
     for version, cuda, python in _torch_releases(project):
         axes = {"torch": Value(version), "cuda": Value(cuda), **python}
         if series(version) == "2.1":
@@ -79,14 +78,16 @@ def _torches(project: Project) -> Iterator[Axes]:
             yield axes | {"cuda": Value("12.4")}
 
 
-def _images(project: Project) -> Iterator[Axes]:
-    for version, cuda, python in _torch_releases(project) if project.torch else ():
+def _images(project: Project) -> Iterator[Values]:
+    if not project.torch:
+        return
+    for version, cuda, python in _torch_releases(project):
         yield {"image": Value(f"nvidia/cuda:{load_catalog().cuda[cuda].image}"), "torch": Value(version), **python}
 
 
-def _python(project: Project, offered: list[str]) -> Axes | None:
-    """No axis where the default suits, and None where nothing does."""
-    allowed = [name for name in offered if f"{name}.99" in project.python or f"{name}.0" in project.python]
+def _python(project: Project, versions: list[str]) -> Values | None:
+    """A `python` axis that the project allows: empty where the default suits, and None where nothing does."""
+    allowed = [name for name in versions if f"{name}.99" in project.python or f"{name}.0" in project.python]
     if not allowed:
         return None
     if DEFAULT_PYTHON in allowed:

@@ -1,4 +1,4 @@
-"""What a project's folder shows: how it builds, and what that needs."""
+"""What a project's folder shows: how it builds, and what that needs. Its setup.py is parsed, never run."""
 
 import ast
 import configparser
@@ -14,100 +14,12 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
-from orchestrator.scaffold.draft import Steps, Value
+from orchestrator.scaffold.draft import DraftSteps, Value
 
-# MERGED What a Python project declares about itself. Its setup.py is parsed, never run.
 _NOT_PYTHON = (SyntaxError, ValueError, TypeError, RecursionError, MemoryError)
-_MOST_LINES_OF_A_VALUE = 200
-
-
-@dataclass(frozen=True)
-class Metadata:
-    name: str | None
-    python: SpecifierSet
-    to_build: list[Requirement]
-    to_run: list[Requirement]
-    extensions: list[str]
-    imports: set[str]
-
-    def limits(self, package: str) -> SpecifierSet | None:
-        """None where the project does not name the package."""
-        found = [item.specifier for item in self.to_build + self.to_run if canonicalize_name(item.name) == package]
-        return SpecifierSet(",".join(map(str, found))) if found else None
-
-
-def read_metadata(setup_py: str, setup_cfg: str, pyproject: str, requirements_txt: str) -> Metadata:
-    nodes = list(ast.walk(_parse(setup_py)))
-    arguments = _setup_arguments(nodes)
-    config = configparser.ConfigParser(interpolation=None, strict=False)
-    with suppress(configparser.Error):
-        config.read_string(setup_cfg)
-
-    def declared(key: str, section: str, toml_table: str, toml_key: str) -> list[str]:
-        in_config = config.get(section, key, fallback="").strip().splitlines()
-        return _toml(pyproject, toml_table, toml_key) + arguments.get(key, []) + in_config
-
-    python = SpecifierSet()
-    with suppress(InvalidSpecifier):
-        python = SpecifierSet(",".join(declared("python_requires", "options", "project", "requires-python")))
-    to_run = declared("install_requires", "options", "project", "dependencies")
-    if not to_run and "requirements.txt" in setup_py + setup_cfg + pyproject:
-        to_run = requirements_txt.splitlines()
-    imports = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
-    imports += [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom)]
-    return Metadata(
-        name=next(filter(re.compile(r"\w[\w.-]*").fullmatch, declared("name", "metadata", "project", "name")), None),
-        python=python,
-        to_build=_requirements(declared("setup_requires", "options", "build-system", "requires")),
-        to_run=_requirements(to_run),
-        extensions=re.findall(r"""(?<!CMake)Extension\(\s*(?:name\s*=\s*)?["']([A-Za-z_][\w.]*)["']""", setup_py),
-        imports={name.partition(".")[0] for name in imports},
-    )
-
-
-def _parse(text: str) -> ast.Module:
-    with warnings.catch_warnings(), suppress(*_NOT_PYTHON):
-        warnings.simplefilter("ignore")
-        return ast.parse(text)
-    return ast.Module([], [])
-
-
-def _setup_arguments(nodes: list[ast.AST]) -> dict[str, list[str]]:
-    names = {ast.unparse(node.targets[0]): node.value for node in reversed(nodes) if isinstance(node, ast.Assign)}
-    calls = [node for node in nodes if isinstance(node, ast.Call) and ast.unparse(node.func).split(".")[-1] == "setup"]
-    return {
-        str(word.arg): _texts(names.get(word.value.id) if isinstance(word.value, ast.Name) else word.value)
-        for call in calls
-        for word in call.keywords
-    }
-
-
-def _texts(node: ast.expr | None) -> list[str]:
-    items = node.elts if isinstance(node, ast.List | ast.Tuple) else [node]
-    return [item.value for item in items if isinstance(item, ast.Constant) and isinstance(item.value, str)]
-
-
-def _toml(text: str, table: str, key: str) -> list[str]:
-    """Python 3.10 has no TOML reader, but a TOML string or array of strings is also a Python literal."""
-    body = re.search(rf"^\[{table}\](.*?)(?=^\[|\Z)", text, re.M | re.S)
-    value = body and re.search(rf"^[ \t]*{key}[ \t]*=[ \t]*(.*)", body[1], re.M | re.S)
-    lines = value[1].splitlines()[:_MOST_LINES_OF_A_VALUE] if value else []
-    for count in range(1, len(lines) + 1):
-        if (statements := _parse("\n".join(lines[:count])).body) and isinstance(statements[0], ast.Expr):
-            return _texts(statements[0].value)
-    return []
-
-
-def _requirements(texts: list[str]) -> list[Requirement]:
-    found = []
-    for text in texts:
-        with suppress(InvalidRequirement):
-            found.append(Requirement(text.partition(" #")[0].strip()))
-    return found
-
-
-_MOST_FILES = 5000
-_MOST_BYTES = 1 << 18
+_MAX_TOML_VALUE_LINES = 200
+_MAX_FILES = 5000
+_MAX_BYTES = 1 << 18
 _SOURCES = (".cu", ".cuh", ".cpp", ".cc", ".c", ".h", ".hpp", ".cmake", ".pyx", "CMakeLists.txt")
 _NOT_SOURCE = {"build", "dist", "results", "node_modules", "site-packages", "__pycache__"}
 _NOT_PACKAGES = {"test", "tests", "testing", "docs", "examples", "benchmark", "benchmarks", "tools", "scripts"}
@@ -126,28 +38,39 @@ _SWITCH = r"(?:[A-Z0-9]+_)*(?:FORCE|WITH|USE|BUILD|ENABLE)_(?:ONLY_)?CUDA(?:_EXT
 
 @dataclass(frozen=True)
 class Project:
-    """`torch` is None where the project does not use it."""
+    """How a project builds, and the versions that it allows."""
 
     name: str
-    steps: Steps
+    steps: DraftSteps
     python: SpecifierSet
-    torch: SpecifierSet | None
+    torch: SpecifierSet | None  # None where the project does not use it
     cuda: SpecifierSet
 
 
+@dataclass(frozen=True)
+class _Metadata:
+    """What a Python project declares about itself."""
+
+    name: str | None
+    python: SpecifierSet
+    requirements: list[Requirement]  # to build, then to run
+    extensions: list[str]
+    imports: set[str]  # of setup.py
+
+
 def read_project(folder: Path) -> Project | None:
-    """None where the folder has nothing to build with CUDA."""
+    """The project in a folder, or None where it has nothing to build with CUDA."""
     files = _source_files(folder)
     setup, pyproject, cmake = (_read(folder / name) for name in ("setup.py", "pyproject.toml", "CMakeLists.txt"))
     make = next(filter(None, (_read(folder / name) for name in _MAKEFILES)), "")
     kernels = [file for file in files if file.suffix == ".cu"]
     if not kernels and not re.search("cuda|nvcc", setup + cmake + make, re.I):
         return None
-    meta = read_metadata(setup, _read(folder / "setup.cfg"), pyproject, _read(folder / "requirements.txt"))
+    meta = _metadata(folder, setup, pyproject)
     code = "\n".join([setup, make, *(_read(folder / file) for file in files)])
-    torch = meta.limits("torch")
-    if torch is None and ("torch" in meta.imports or re.search(r"find_package\s*\(\s*Torch\b", cmake, re.I)):
-        torch = SpecifierSet()
+    limits = [str(item.specifier) for item in meta.requirements if canonicalize_name(item.name) == "torch"]
+    uses_torch = limits or "torch" in meta.imports or re.search(r"find_package\s*\(\s*Torch\b", cmake, re.I)
+    torch = SpecifierSet(",".join(limits)) if uses_torch else None
     if setup or re.search(r"^\[build-system\]", pyproject, re.M) or (meta.name and not (cmake or make)):
         steps = _python_steps(folder, meta, setup, code, bool(kernels))
         if cmake and re.search("cmake|scikit.build|skbuild", setup + pyproject, re.I):
@@ -157,7 +80,7 @@ def read_project(folder: Path) -> Project | None:
     elif cmake:
         steps = _cmake_steps(cmake, torch is not None)
     elif make:
-        steps = Steps([Value('make -j"$MAX_JOBS"', "the default target may not be the one with the kernels")])
+        steps = DraftSteps([Value('make -j"$MAX_JOBS"', "the default target may not be the one with the kernels")])
     elif beside := [file for file in kernels if len(file.parts) == 1 or file.parts[0] in ("src", "csrc")]:
         steps = _bare_steps(folder, beside)
     else:
@@ -174,7 +97,7 @@ def _source_files(folder: Path) -> list[Path]:
     for count, (parent, folders, names) in enumerate(os.walk(folder)):
         folders[:] = sorted(name for name in folders if name not in _NOT_SOURCE and not name.startswith("."))
         found += [Path(parent, name).relative_to(folder) for name in sorted(names) if name.endswith(_SOURCES)]
-        if max(count, len(found)) > _MOST_FILES:
+        if max(count, len(found)) > _MAX_FILES:
             break
     return found
 
@@ -183,7 +106,7 @@ def _read(file: Path) -> str:
     if not (os.path.isfile(file) and os.access(file, os.R_OK)):
         return ""
     with file.open(encoding="utf-8-sig", errors="replace") as stream:
-        return stream.read(_MOST_BYTES)
+        return stream.read(_MAX_BYTES)
 
 
 def _uses(code: str, library: str) -> bool:
@@ -191,10 +114,10 @@ def _uses(code: str, library: str) -> bool:
     return bool(re.search(rf"""include\s*[<"](?:{library})[\w/]*\.h|{linked}""", code))
 
 
-def _python_steps(folder: Path, meta: Metadata, setup: str, code: str, has_kernels: bool) -> Steps:
-    steps = Steps(smoke='cd "$(mktemp -d)" && python "$OLDPWD/my_gpu_test.py"')
-    named = {canonicalize_name(item.name) for item in meta.to_build + meta.to_run}
-    wanted = [item for item in meta.to_build + meta.to_run if canonicalize_name(item.name) != "torch"]
+def _python_steps(folder: Path, meta: _Metadata, setup: str, code: str, has_kernels: bool) -> DraftSteps:
+    steps = DraftSteps(smoke='cd "$(mktemp -d)" && python "$OLDPWD/my_gpu_test.py"')
+    named = {canonicalize_name(item.name) for item in meta.requirements}
+    wanted = [item for item in meta.requirements if canonicalize_name(item.name) != "torch"]
     # `environment.pip` is a template, and a URL may hold a password.
     texts = [item.name if item.url else str(item) for item in wanted]
     texts += [package for name, package in _IMPORTED_TO_BUILD.items() if name in meta.imports and package not in named]
@@ -225,7 +148,7 @@ def _python_steps(folder: Path, meta: Metadata, setup: str, code: str, has_kerne
     return steps
 
 
-def _module(folder: Path, meta: Metadata) -> Value | None:
+def _module(folder: Path, meta: _Metadata) -> Value | None:
     inits = sorted(file for root in (".", "src", "python") for file in (folder / root).glob("*/__init__.py"))
     modules = [file.parent.name for file in inits if file.parent.name not in _NOT_PACKAGES] + meta.extensions
     modules = [name for name in modules if all(map(str.isidentifier, name.split(".")))]
@@ -240,7 +163,7 @@ def _cmake_switches(cmake: str) -> list[str]:
     return [f"-D{name}=ON" for name in dict.fromkeys(names) if not re.search("(?:^|_)(?:NO|DISABLE|WITHOUT)_", name)]
 
 
-def _cmake_steps(cmake: str, uses_torch: bool) -> Steps:
+def _cmake_steps(cmake: str, uses_torch: bool) -> DraftSteps:
     switches = _cmake_switches(cmake)
     # A folder of its own, since a `build` that came with the source would hold another machine's cache.
     words = ["cmake -S . -B cudamatrix-build -G Ninja -DCMAKE_BUILD_TYPE=Release", *switches]
@@ -249,15 +172,85 @@ def _cmake_steps(cmake: str, uses_torch: bool) -> Steps:
     oldest = re.search(r"cmake_minimum_required\s*\(\s*VERSION\s+(\d+)\.(\d+)", cmake, re.I)
     is_old = oldest and (int(oldest[1]), int(oldest[2])) < (3, 5)
     configure = Value(" ".join(words), "its options seem to turn the kernels on" if switches else "")
-    return Steps(
+    return DraftSteps(
         build=[configure, Value("cmake --build cudamatrix-build")],
         conda=[Value("cmake<4", note="CMake 4 refuses this project") if is_old else Value("cmake"), Value("ninja")],
         smoke="ctest --test-dir cudamatrix-build --output-on-failure --no-tests=error",
     )
 
 
-def _bare_steps(folder: Path, kernels: list[Path]) -> Steps:
+def _bare_steps(folder: Path, kernels: list[Path]) -> DraftSteps:
     include = " -Iinclude" if (folder / "include").is_dir() else ""
     why = "there is no build file, so each file is compiled and none is linked"
     names = " ".join(shlex.quote(f"./{file}") for file in kernels)
-    return Steps([Value(f'for file in {names}; do nvcc -arch="sm_$CUDAARCHS"{include} -c "$file"; done', why)])
+    return DraftSteps([Value(f'for file in {names}; do nvcc -arch="sm_$CUDAARCHS"{include} -c "$file"; done', why)])
+
+
+def _metadata(folder: Path, setup_py: str, pyproject: str) -> _Metadata:
+    setup_cfg = _read(folder / "setup.cfg")
+    nodes = list(ast.walk(_parse(setup_py)))
+    arguments = _setup_arguments(nodes)
+    config = configparser.ConfigParser(interpolation=None, strict=False)
+    with suppress(configparser.Error):
+        config.read_string(setup_cfg)
+
+    def declared(key: str, section: str, toml_table: str, toml_key: str) -> list[str]:
+        in_config = config.get(section, key, fallback="").strip().splitlines()
+        return _toml(pyproject, toml_table, toml_key) + arguments.get(key, []) + in_config
+
+    python = SpecifierSet()
+    with suppress(InvalidSpecifier):
+        python = SpecifierSet(",".join(declared("python_requires", "options", "project", "requires-python")))
+    to_run = declared("install_requires", "options", "project", "dependencies")
+    if not to_run and "requirements.txt" in setup_py + setup_cfg + pyproject:
+        to_run = _read(folder / "requirements.txt").splitlines()
+    imports = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+    imports += [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom)]
+    return _Metadata(
+        name=next(filter(re.compile(r"\w[\w.-]*").fullmatch, declared("name", "metadata", "project", "name")), None),
+        python=python,
+        requirements=_requirements(declared("setup_requires", "options", "build-system", "requires") + to_run),
+        extensions=re.findall(r"""(?<!CMake)Extension\(\s*(?:name\s*=\s*)?["']([A-Za-z_][\w.]*)["']""", setup_py),
+        imports={name.partition(".")[0] for name in imports},
+    )
+
+
+def _parse(text: str) -> ast.Module:
+    with warnings.catch_warnings(), suppress(*_NOT_PYTHON):
+        warnings.simplefilter("ignore")
+        return ast.parse(text)
+    return ast.Module([], [])
+
+
+def _setup_arguments(nodes: list[ast.AST]) -> dict[str, list[str]]:
+    names = {ast.unparse(node.targets[0]): node.value for node in reversed(nodes) if isinstance(node, ast.Assign)}
+    calls = [node for node in nodes if isinstance(node, ast.Call) and ast.unparse(node.func).split(".")[-1] == "setup"]
+    return {
+        str(word.arg): _texts(names.get(word.value.id) if isinstance(word.value, ast.Name) else word.value)
+        for call in calls
+        for word in call.keywords
+    }
+
+
+def _texts(node: ast.expr | None) -> list[str]:
+    items = node.elts if isinstance(node, ast.List | ast.Tuple) else [node]
+    return [item.value for item in items if isinstance(item, ast.Constant) and isinstance(item.value, str)]
+
+
+def _toml(text: str, table: str, key: str) -> list[str]:
+    """The texts of a key. Python 3.10 has no TOML reader, but a string or an array of them is also a Python literal."""
+    body = re.search(rf"^\[{table}\](.*?)(?=^\[|\Z)", text, re.M | re.S)
+    value = body and re.search(rf"^[ \t]*{key}[ \t]*=[ \t]*(.*)", body[1], re.M | re.S)
+    lines = value[1].splitlines()[:_MAX_TOML_VALUE_LINES] if value else []
+    for count in range(1, len(lines) + 1):
+        if (statements := _parse("\n".join(lines[:count])).body) and isinstance(statements[0], ast.Expr):
+            return _texts(statements[0].value)
+    return []
+
+
+def _requirements(texts: list[str]) -> list[Requirement]:
+    found = []
+    for text in texts:
+        with suppress(InvalidRequirement):
+            found.append(Requirement(text.partition(" #")[0].strip()))
+    return found
