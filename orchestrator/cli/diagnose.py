@@ -1,3 +1,5 @@
+"""The `diagnose` command."""
+
 from typing import Annotated
 
 from typer import Argument

@@ -45,6 +45,8 @@ def _stream(chunks: Iterator[bytes]) -> BinaryIO:
 
 
 class _Chunks(io.RawIOBase):
+    """A stream that reads from an iterator of chunks."""
+
     def __init__(self, chunks: Iterator[bytes]) -> None:
         self._chunks = filter(None, chunks)
         self._rest = memoryview(b"")

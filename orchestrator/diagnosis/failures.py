@@ -5,16 +5,15 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
-from orchestrator.diagnosis.clues import Clue, proof, subject
-from orchestrator.diagnosis.lines import Line
+from orchestrator.diagnosis.clues import NOT_FOUND_STATUS, Clue, proof, subject, was_only_tried
+from orchestrator.diagnosis.lines import LogLine
 from orchestrator.diagnosis.model import Doubt
-from orchestrator.diagnosis.programs import NOT_FOUND_STATUS, was_only_tried
 from orchestrator.diagnosis.rules import Weight
 from orchestrator.diagnosis.signatures import ErrorSet, of_run_time_error
 from orchestrator.errors import Category
 
-_MOST_FAILURES, _MOST_PROOFS = 64, 64
-_LONGEST_AFTERWORD = 20  # the lines that a compiler prints after an error
+_MAX_FAILURES, _MAX_PROOFS = 64, 64
+_MAX_LINES_AFTER = 20  # that a compiler prints after an error
 _LINKING = "(linking)"
 
 _SOURCE = r"[^\s:]+\.(?:c|cc|cpp|cxx|cu)|<stdin>"
@@ -51,11 +50,11 @@ _COMPILERS_OWN = re.compile(
 
 
 @dataclass
-class Failure:
+class _ErrorGroup:
     """One error and those that go with it, such as all that a compiler says of one source file."""
 
     cause: Clue
-    last: Line
+    last: LogLine
     start: int  # the number of its first line
     source: str | None = None
     files: set[str | None] = field(default_factory=set)
@@ -68,12 +67,27 @@ class Failure:
 
     def remark(self) -> str | None:
         """The first line after it that is not the compiler's."""
-        below = self.last.below(_LONGEST_AFTERWORD)
+        below = self.last.below(_MAX_LINES_AFTER)
         for text, following in zip(below, [*below[1:], ""], strict=False):
             text = text[self.last.indent :] if text[: self.last.indent].isspace() else text
             if not _COMPILERS_OWN.match(text) and not following.strip().startswith(("^", "~")):
                 return text
         return None
+
+    def remark_number(self) -> int | None:
+        remark = self.remark()
+        numbered = enumerate(self.last.below(), self.last.number + 1)
+        return next((number for number, text in numbered if remark and text.endswith(remark)), None)
+
+    def has_remark_before(self, line: LogLine) -> bool:
+        return (self.remark_number() or line.number) < line.number
+
+    def end(self) -> int:
+        """The number of the first line after all that was said of it."""
+        number = self.remark_number()
+        if not number:
+            return self.last.number + len(self.last.below())
+        return number + 1 if self.is_done_without() else number
 
     def is_done_without(self) -> bool:
         """Whether the command then said that it would do without."""
@@ -101,26 +115,26 @@ class Failure:
 
 
 @dataclass(frozen=True)
-class Ending:
-    """The failures that count. `tolerated` is the last error before them, and `since` the first line after it."""
+class FinalErrors:
+    """The errors that ended a command, apart from those that it went past."""
 
     cause: Clue | None
     diagnostics: ErrorSet
     failed_tests: ErrorSet
     proofs: tuple[str, ...]
-    tolerated: Clue | None
-    since: int | None
     doubt: Doubt | None
+    tolerated: Clue | None = None  # the last error that it went past
+    since: int | None = None  # the first line after that
 
 
-class Failures:
+class CommandErrors:
     """The errors of one command, in order. `is_whole` says that its output is there to the end, with nothing added."""
 
     def __init__(self, *, is_whole: bool) -> None:
         self._is_whole = is_whole
         self._is_testing = self._is_trying = False
         self.last_not_found = 0  # the last line with the exit code of a program that was not found
-        self._all: list[Failure] = []
+        self._all: list[_ErrorGroup] = []
         self._failed_targets: set[str] = set()
         self._failed_jobs: Counter[str | None] = Counter()  # by the depth of make
 
@@ -131,7 +145,7 @@ class Failures:
     def gravest(self) -> Clue | None:
         return max((each.cause for each in self._all), key=lambda clue: clue.rule.weight, default=None)
 
-    def review(self, line: Line, *, is_configuring_in_vain: bool) -> None:
+    def review(self, line: LogLine, *, is_configuring_in_vain: bool) -> None:
         """Sees each line before it is judged. CMake goes on after an error of its own, but fails in the end."""
         if (job := _MAKE_FAILED.match(line.text)) and "cmTC_" not in line.text:
             self._failed_jobs[job[1]] += 1
@@ -150,13 +164,15 @@ class Failures:
                     break
 
     def add(self, clue: Clue, fault: Clue | None, *, follows: bool) -> None:
-        """`fault` came before it. `follows` marks a line of a tool that has already failed, and is only carrying on."""
+        """Adds a clue that came after `fault`. `follows` marks one of a tool that has failed, and only carries on."""
         rule, line = clue.rule, clue.line
         source = self._source_of(clue) if rule.weight is Weight.DIAGNOSTIC else None
-        if len(self._all) == _MOST_FAILURES and self._all[0].is_passed:
+        if len(self._all) == _MAX_FAILURES and self._all[0].is_passed:
             del self._all[0]
-        if not self._all or (len(self._all) < _MOST_FAILURES and self._is_new(clue, source)):
-            self._all.append(Failure(clue, line, self._start_of(line), is_of_a_test=self._is_testing))
+        if not self._all or (len(self._all) < _MAX_FAILURES and self._is_new(clue, source)):
+            # An error may come with lines above it, but these begin only after all that was said of the one before.
+            start = min(self._all[-1].end(), line.number) if self._all else line.number
+            self._all.append(_ErrorGroup(clue, line, start, is_of_a_test=self._is_testing))
         failure = self._all[-1]
         if not follows and _outranks(clue, failure.cause):
             failure.cause, failure.is_reported = clue, False
@@ -173,13 +189,13 @@ class Failures:
         if is_summary and rule.weight is Weight.ASSERTION:
             failure.failed_tests.add(of_run_time_error(line))
         is_repeat = is_summary and failure.proofs
-        if is_repeat or len(failure.proofs) == _MOST_PROOFS:
+        if is_repeat or len(failure.proofs) == _MAX_PROOFS:
             return
         if (shown := proof(clue, fault)) is not None and shown not in failure.proofs:
             failure.proofs.append(shown)
 
-    def ending(self, fault: Clue | None) -> Ending:
-        first = named = 0
+    def ending(self, fault: Clue | None) -> FinalErrors:
+        first = named = 0  # where the errors begin that count, and those that may be named as the cause
         for index in range(len(self._all)):
             if self._was_tolerated(index, fault):
                 first = named = index + 1
@@ -187,19 +203,20 @@ class Failures:
                 named = index + 1
             else:
                 break
-        cause, diagnostics, failed_tests = None, ErrorSet(), ErrorSet()
+        cause = None
         for each in self._all[named:]:
             cause = each.cause if cause is None or _outranks(each.cause, cause) else cause
+        diagnostics, failed_tests = ErrorSet(), ErrorSet()
         for each in self._all[first:]:
             diagnostics.update(each.diagnostics)
             failed_tests.update(each.failed_tests)
         proofs = tuple(proof for each in self._all[first:] for proof in each.proofs)
         doubt = Doubt(str(self._all[named - 1].source), self._all[named].start) if named > first else None
         if not first:
-            return Ending(cause, diagnostics, failed_tests, proofs, None, None, doubt)
+            return FinalErrors(cause, diagnostics, failed_tests, proofs, doubt)
         tolerated = self._all[first - 1]
-        since = self._all[first].start if first < len(self._all) else _after_remark(tolerated)
-        return Ending(cause, diagnostics, failed_tests, proofs, tolerated.cause, since, doubt)
+        since = self._all[first].start if first < len(self._all) else tolerated.end()
+        return FinalErrors(cause, diagnostics, failed_tests, proofs, doubt, tolerated.cause, since)
 
     def _was_tolerated(self, index: int, fault: Clue | None) -> bool:
         failure, later = self._all[index], self._all[index + 1 :]
@@ -217,7 +234,7 @@ class Failures:
         if self._is_whole and failure.source and failure.is_probe() and failure.is_done_without():
             return True
         # One compiler that is given several files prints nothing else between them.
-        return self._may_be_tolerated(index) and _is_before(failure, failure.remark(), later[0].cause.line)
+        return self._may_be_tolerated(index) and failure.has_remark_before(later[0].cause.line)
 
     def _may_be_tolerated(self, index: int) -> bool:
         """Whether another file failed to compile later, and no build tool has blamed this one."""
@@ -226,7 +243,7 @@ class Failures:
         is_blamed = failure.is_reported or failure.is_of_a_test or self._made_make_fail(failure)
         return bool(failure.source) and not is_blamed and compiled_later >= max([1, *self._failed_jobs.values()])
 
-    def _made_make_fail(self, failure: Failure) -> bool:
+    def _made_make_fail(self, failure: _ErrorGroup) -> bool:
         return bool(failure.source) and _stem(str(failure.source)) in self._failed_targets
 
     def _is_new(self, clue: Clue, source: str | None) -> bool:
@@ -247,7 +264,7 @@ class Failures:
         if clue.rule.weight is Weight.SUMMARY and clue.rule.category is not Category.UNKNOWN:
             return False  # the compiler's or the linker's own last word
         if not failure.is_reported and failure.is_done_without():
-            return _is_before(failure, failure.remark(), clue.line)
+            return failure.has_remark_before(clue.line)
         is_independent = clue.rule.weight >= Weight.EXCEPTION and source != failure.source
         return is_independent and failure.is_probe() and (source is not None or clue.rule.weight < Weight.DIAGNOSTIC)
 
@@ -257,18 +274,15 @@ class Failures:
             return _LINKING
         since_last = clue.line.number - self._all[-1].last.number - 1 if self._all else 50
         is_source = clue.file and re.fullmatch(_SOURCE, clue.file.rpartition(" ")[2])
-        for text in clue.line.above(min(since_last, 2 if is_source else 50)) if since_last > 0 else ():
+        reach = 2 if is_source else 50
+        for text in clue.line.above(min(max(since_last, 0), reach)):
             if included := _INCLUDED_FROM.search(text):
                 return included[1]
         return clue.file if is_source else None
 
-    def _start_of(self, line: Line) -> int:
-        """An error may come with lines above it, but these begin only after all that was said of the one before."""
-        return min(_after_remark(self._all[-1]), line.number) if self._all else line.number
-
 
 def _outranks(clue: Clue, held: Clue) -> bool:
-    """Compilers and kernels carry on after their first error; scripts stop at their last."""
+    """Whether a later clue is the better cause. Compilers and kernels go on after an error, while scripts stop."""
     weight = clue.rule.weight
     return weight > held.rule.weight or weight == held.rule.weight < Weight.RUNTIME
 
@@ -277,22 +291,8 @@ def _stem(path: str) -> str:
     return posixpath.basename(path).partition(".")[0]
 
 
-def _remark_number(failure: Failure, remark: str | None) -> int | None:
-    numbered = enumerate(failure.last.below(), failure.last.number + 1)
-    return next((number for number, text in numbered if remark and text.endswith(remark)), None)
-
-
-def _is_before(failure: Failure, remark: str | None, line: Line) -> bool:
-    return (_remark_number(failure, remark) or line.number) < line.number
-
-
-def _after_remark(failure: Failure) -> int:
-    number = _remark_number(failure, failure.remark())
-    return number + failure.is_done_without() if number else failure.last.number + len(failure.last.below())
-
-
-def _compiler_has_ended(failure: Failure, line: Line) -> bool:
-    """nvcc does not say which file included which, but it counts the errors of each compilation."""
+def _compiler_has_ended(failure: _ErrorGroup, line: LogLine) -> bool:
+    """Whether the line is of a later compilation. nvcc does not say what included a file, but it counts errors."""
     if not re.match(r"\S+\(\d+\): ", failure.last.text):
         return True
     return any("in the compilation of" in text for text in line.above(line.number - failure.last.number))

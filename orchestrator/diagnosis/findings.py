@@ -12,7 +12,7 @@ from orchestrator.diagnosis.model import Diagnosis
 from orchestrator.errors import Category
 from orchestrator.matrix.model import MEANINGFUL_AXES
 
-MAX_AXES = 3
+_MAX_AXES = 3
 _STAGES = ("source", "environment", "build", "check", "smoke")
 
 _COMPILERS = ("clang", "gcc")
@@ -48,13 +48,13 @@ class Observed:
     status: str
     stage: str | None
     diagnosis: Diagnosis | None
-    place: int = 0  # its position in the matrix
+    position: int = 0  # in the matrix
     compiler: str | None = None  # the host compiler that was found in it, such as "gcc 13.3.0"
 
 
 @dataclass(frozen=True)
 class Finding:
-    """Every combination of the values in `when` was seen to fail this way, and none was seen to get further."""
+    """When one kind of failure happens: each combination of the values in `when` failed so, and none got further."""
 
     when: Mapping[str, tuple[str, ...]]
     category: Category
@@ -80,6 +80,8 @@ class Neighbour:
 
 
 class _Condition(NamedTuple):
+    """Values of some axes, with the failed cells that have them, by their index."""
+
     when: _When
     covered: frozenset[int]
 
@@ -87,8 +89,8 @@ class _Condition(NamedTuple):
 def observe(results: Sequence[JudgedCell], planned: Mapping[str, Mapping[str, str]] | None = None) -> list[Observed]:
     """The cells that have a result, then those of `planned` (axes by id) that were never run."""
     cells = [
-        Observed(each.id, each.axes, each.status, each.stage, each.diagnosis, place, compiler_of(each))
-        for place, each in enumerate(results)
+        Observed(each.id, each.axes, each.status, each.stage, each.diagnosis, position, compiler_of(each))
+        for position, each in enumerate(results)
     ]
     ended = {each.id for each in results}
     return cells + [Observed(name, axes, "", None, None) for name, axes in (planned or {}).items() if name not in ended]
@@ -104,7 +106,7 @@ def names_its_compiler(axes: Mapping[str, str]) -> bool:
 
 
 def find(cells: Sequence[Observed]) -> list[Finding]:
-    """Neither the findings nor their order depend on the order of the axes."""
+    """The findings of a run. Neither they nor their order depend on the order of the axes."""
     kinds: dict[tuple[str, str], list[Observed]] = defaultdict(list)
     for cell in cells:
         if cell.status == "fail" and cell.stage in _STAGES:
@@ -158,17 +160,17 @@ def _category(cell: Observed) -> Category:
     return cell.diagnosis.category if cell.diagnosis else Category.UNKNOWN
 
 
-def _separating(failed: Sequence[Observed], survivors: "_CellSet", most_axes: int) -> list[_When]:
+def _separating(failed: Sequence[Observed], survivors: "_CellSet", max_axes: int) -> list[_When]:
     """Every condition with no needless axis that all of `failed` meet, and no survivor."""
     common = in_fixed_order(set(failed[0].axes).intersection(*(cell.axes for cell in failed)))
     values = {axis: tuple(sorted({cell.axes[axis] for cell in failed})) for axis in common}
     if all(cell.compiler for cell in failed) and not all(names_its_compiler(cell.axes) for cell in failed):
         values[_COMPILER] = tuple(sorted({str(cell.compiler) for cell in failed}))
     found: list[_When] = []
-    for size in range(1, most_axes + 1):
+    for size in range(1, max_axes + 1):
         for axes in combinations(values, size):
             is_needless = any(smaller.keys() <= set(axes) for smaller in found)
-            if not is_needless and not survivors.meet(axes, tuple(values[axis] for axis in axes)):
+            if not is_needless and not survivors.matching(axes, tuple(values[axis] for axis in axes)):
                 found.append({axis: values[axis] for axis in axes})
     return found
 
@@ -193,23 +195,22 @@ class _CellSet:
             if axis not in self._lines:
                 self._lines[axis] = defaultdict(list)
                 for cell in self._cells:
-                    self._lines[axis][_others(cell, axis)] += [cell] if axis in cell.axes else []
+                    if axis in cell.axes:
+                        self._lines[axis][_others(cell, axis)].append(cell)
             pairs = ((cell, other) for cell in failed for other in self._lines[axis].get(_others(cell, axis), ()))
             if pair := min(pairs, key=_distance, default=None):
                 found.append(Neighbour(axis, pair[0].id, pair[1].id))
         return tuple(found)
 
-    def meet(self, axes: Sequence[str], values: _Values) -> bool:
-        return bool(self._matching(axes, values))
-
     def meeting(self, when: _When) -> Iterator[Observed]:
-        bits = self._matching(tuple(when), tuple(when.values()))
+        bits = self.matching(tuple(when), tuple(when.values()))
         while bits:
             lowest = bits & -bits
             yield self._cells[lowest.bit_length() - 1]
             bits ^= lowest
 
-    def _matching(self, axes: Sequence[str], values: _Values) -> int:
+    def matching(self, axes: Sequence[str], values: _Values) -> int:
+        """The bits of the cells that have one of the values of each axis."""
         matching = self._all
         for axis, allowed in zip(axes, values, strict=True):
             matching &= sum(self._having.get((axis, value), 0) for value in allowed)
@@ -219,7 +220,7 @@ class _CellSet:
 def _distance(pair: tuple[Observed, Observed]) -> tuple[int, bool, list[tuple[str, str]]]:
     """How far a working cell is from a failed one. Of two that are as far, the earlier value is nearer."""
     fails, works = pair
-    return abs(fails.place - works.place), works.place > fails.place, sorted(fails.axes.items())
+    return abs(fails.position - works.position), works.position > fails.position, sorted(fails.axes.items())
 
 
 def _others(cell: Observed, axis: str) -> frozenset[tuple[str, str]]:
@@ -230,7 +231,7 @@ def _explain(failed: Sequence[Observed], survivors: _CellSet) -> list[_Condition
     """One condition, on as few axes as will do; failing that, several that each cover a part."""
     names = in_fixed_order(axis for cell in failed for axis in cell.axes)
     parts: list[_Condition] = []
-    for size in range(MAX_AXES + 1):
+    for size in range(_MAX_AXES + 1):
         parts += (part for axes in combinations(names, size) for part in _conditions(axes, failed, survivors))
         if whole := [part for part in parts if len(part.covered) == len(failed)]:
             return [min(whole, key=_size)]
@@ -246,11 +247,11 @@ def _conditions(axes: tuple[str, ...], failed: Sequence[Observed], survivors: _C
         except KeyError:
             continue
     singles = ((tuple(zip(point)), covered) for point, covered in points.items())
-    boxes: dict[_Values, list[int]] = {box: covered for box, covered in singles if not survivors.meet(axes, box)}
+    boxes: dict[_Values, list[int]] = {box: covered for box, covered in singles if not survivors.matching(axes, box)}
     for position in range(len(axes)):
         boxes = _merge(boxes, position)
     for values, covered in boxes.items():
-        if all(survivors.meet(axes[:i] + axes[i + 1 :], values[:i] + values[i + 1 :]) for i in range(len(axes))):
+        if all(survivors.matching(axes[:i] + axes[i + 1 :], values[:i] + values[i + 1 :]) for i in range(len(axes))):
             yield _Condition(dict(zip(axes, values, strict=True)), frozenset(covered))
 
 
@@ -268,7 +269,7 @@ def _merge(boxes: Mapping[_Values, list[int]], position: int) -> dict[_Values, l
 
 
 def _size(condition: _Condition) -> tuple[int, int, list[tuple[str, tuple[str, ...]]]]:
-    """Fewer axes come first, then fewer values, then the alphabet decides."""
+    """A key for sorting. Fewer axes come first, then fewer values, then the alphabet decides."""
     return len(condition.when), sum(map(len, condition.when.values())), list(condition.when.items())
 
 

@@ -1,4 +1,4 @@
-"""Advice that depends on what a line names, from the catalog."""
+"""The hint for a cause: its rule's, or advice from the catalog about the target or the symbol that it names."""
 
 import re
 from typing import TYPE_CHECKING
@@ -29,7 +29,7 @@ def hint_for(clue: Clue, *, saw_nvcc: bool) -> str:
     # A log need not show the command, and only the code that nvcc hands to GCC has this fault.
     by_nvcc = saw_nvcc or "expected template-name before" in text
     if category is Category.COMPILE_ERROR and by_nvcc and "pybind11/" in (clue.file or ""):
-        # A failed static assertion is pybind11's own complaint about its caller.
+        # A failed static assertion is pybind11's own objection to its caller.
         return clue.rule.hint if "static assert" in text else _PYBIND11
     if not clue.rule.is_fault and _ABSENT.search(text):
         return _about_symbol(text.replace(clue.file or "", "", 1)) or clue.rule.hint
@@ -48,7 +48,7 @@ def _about_target(text: str) -> str | None:
     row = _catalog().architecture(sm) if sm else None
     if not (sm and row) or ".target" in text:
         return None
-    limits = [f"first in CUDA {row.first}"] * bool(row.first) + [f"last in CUDA {row.last}"] * bool(row.last)
+    limits = [f"{end} in CUDA {version}" for end, version in (("first", row.first), ("last", row.last)) if version]
     remedy = "Use a torch that was built for it" if "Unknown CUDA arch" in text else "Use such a `cuda`"
     return f"sm_{sm.digits} is supported {' and '.join(limits)}. {remedy}, or choose another `sm`."
 

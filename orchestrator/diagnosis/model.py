@@ -1,4 +1,4 @@
-"""The root cause of a failure."""
+"""What a log says about why a step failed."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -8,22 +8,17 @@ from orchestrator.errors import Category
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """`line_number` counts lines of the log from 1; it is None where the cause is not a line of a log.
-
-    `file` is the source file that the line blames. `signature` is equal for the same failure in other places.
-    `infrastructure` marks a fault of the host or the network, and `transient` one that trying again can cure.
-    `errors` has a short hash for each distinct root error, which `signatures.overlaps` compares.
-    """
+    """The root cause of a failure or an error."""
 
     category: Category
     line: str
-    line_number: int | None = None
-    file: str | None = None
-    signature: str = ""
+    line_number: int | None = None  # from 1; None where the cause is not a line of a log
+    file: str | None = None  # the source file that the line blames
+    signature: str = ""  # equal for the same failure in other cells
     hint: str = ""
-    transient: bool = False
-    infrastructure: bool = False
-    errors: tuple[str, ...] = ()
+    transient: bool = False  # trying again can cure it
+    infrastructure: bool = False  # it is a fault of the host or the network
+    errors: tuple[str, ...] = ()  # a short hash of each distinct root error, for `signatures.overlaps`
     pull_failed: bool = False  # the cell's host could not pull its image, whatever the category
 
 
@@ -44,7 +39,7 @@ class Reading:
     is_explained: bool  # whether that line is an error that can end a program
     subject: str  # that line, with the source that it names
     proofs: tuple[str, ...]  # the subject of each failed assertion, compile error or other plain mistake
-    complaints: Mapping[Category, Diagnosis]  # a line for each kind of fault that is named, even in passing
+    named_faults: Mapping[Category, Diagnosis]  # a line for each kind of fault that is named, even in passing
     program: str | None  # the last program that could not be found, unless the step went on without it
     program_line: Diagnosis | None
     tolerated: Diagnosis | None  # the last error that the step went past
@@ -52,13 +47,12 @@ class Reading:
     doubt: Doubt | None
 
     def lines(self) -> list[Diagnosis]:
-        """Those that a verdict may cite."""
-        return list(
-            filter(None, (self.cause, self.failure, *self.complaints.values(), self.program_line, self.tolerated))
-        )
+        """The lines that a verdict may cite."""
+        cited = (self.cause, self.failure, *self.named_faults.values(), self.program_line, self.tolerated)
+        return [each for each in cited if each]
 
     def renumbered(self, number: Callable[[int], int]) -> "Reading":
-        """For a log that has lost some lines."""
+        """The same reading with other line numbers, for a log that has lost some lines."""
 
         def moved(cause: Diagnosis) -> Diagnosis:
             return replace(cause, line_number=cause.line_number and number(cause.line_number))
@@ -67,7 +61,7 @@ class Reading:
             self,
             cause=moved(self.cause),
             failure=moved(self.failure),
-            complaints={category: moved(each) for category, each in self.complaints.items()},
+            named_faults={category: moved(each) for category, each in self.named_faults.items()},
             program_line=self.program_line and moved(self.program_line),
             tolerated=self.tolerated and moved(self.tolerated),
             since=self.since and number(self.since),

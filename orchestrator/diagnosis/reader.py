@@ -1,24 +1,26 @@
-"""From the output of a failed step to its root cause."""
+"""From the output of a failed step to its root cause: was it the code, or the machine and network under it?"""
 
+import re
 from collections.abc import Collection
+from dataclasses import replace
 from typing import BinaryIO
 
-from orchestrator.diagnosis import signatures
-from orchestrator.diagnosis.clues import Clue, subject
-from orchestrator.diagnosis.evidence import Evidence
-from orchestrator.diagnosis.failures import Ending
+from orchestrator.diagnosis import clues, signatures
+from orchestrator.diagnosis.clues import Clue
+from orchestrator.diagnosis.failures import CommandErrors, FinalErrors
 from orchestrator.diagnosis.hints import hint_for
-from orchestrator.diagnosis.lines import NEXT_COMMAND, Line, LineScanner
+from orchestrator.diagnosis.lines import LogLine, explanation, is_in_cmake_warning, last_frame, paragraph
 from orchestrator.diagnosis.model import Diagnosis, Reading
-from orchestrator.diagnosis.named_tests import is_only_a_place
-from orchestrator.diagnosis.programs import was_only_tried
-from orchestrator.diagnosis.rules import Weight, rulebook
-from orchestrator.diagnosis.surroundings import explanation
-from orchestrator.errors import Category
+from orchestrator.diagnosis.rules import Rule, Rulebook, Weight, rulebook
+from orchestrator.diagnosis.scanner import NEXT_COMMAND, LineScanner
+from orchestrator.errors import DOWNLOAD_FAULTS, Category
+
+_ABSURD = "No machine has that much memory. Look for a size that overflowed, or was never set."
+_ONLY_A_LOCATION = re.compile(r":\d+: (?:Failure|FAILED:)$")
 
 
 def diagnose(stream: BinaryIO, first_line: int = 1, *, ignoring: Collection[str] = ()) -> Diagnosis:
-    """Reads from the stream's position to its end. `first_line` is the number of the line at that position.
+    """The root cause in a log, from the stream's position on. `first_line` is the number of the line there.
 
     `ignoring` holds the hashes, by `signatures.of_message`, of lines that are known to be harmless.
     """
@@ -26,21 +28,22 @@ def diagnose(stream: BinaryIO, first_line: int = 1, *, ignoring: Collection[str]
 
 
 def read(stream: BinaryIO, first_line: int = 1, *, ignoring: Collection[str] = (), is_whole: bool = True) -> Reading:
-    """As `diagnose`, with what else the output says. `is_whole` is false for a log that someone may have edited."""
+    """The root cause, with all else that the output says. `is_whole` is false where someone may have edited it."""
     book = rulebook()
     scanner = LineScanner(stream, book.keywords, first_line)
-    evidence, earlier = Evidence(book, is_whole=is_whole), _EarlierCommands()
+    earlier = _EarlierCommands()
+    command = _CommandClues(book, is_whole=is_whole)
     for line in scanner:
         if NEXT_COMMAND.match(line.text):
-            earlier.add(evidence, line)
-            evidence = Evidence(book, is_whole=is_whole)
+            earlier.add(command, line)
+            command = _CommandClues(book, is_whole=is_whole)
         elif not (ignoring and signatures.of_message(line.text) in ignoring):
-            evidence.add(line)
+            command.add(line)
     last = scanner.last if scanner.last and scanner.last.number > earlier.end else None
-    ending = evidence.ending()
+    ending = command.failures.ending(command.fault)
 
     def described(clue: Clue) -> Diagnosis:
-        signature, errors = _by_tests(clue, evidence, ending) or _identify(clue, ending)
+        signature, errors = _by_tests(clue, command, ending) or _identify(clue, ending)
         return Diagnosis(
             category=clue.rule.category,
             line=clue.line.text,
@@ -53,18 +56,19 @@ def read(stream: BinaryIO, first_line: int = 1, *, ignoring: Collection[str] = (
             errors=errors,
         )
 
-    clue = evidence.against_code(ending)
-    fault = evidence.against_host(ending, last) or earlier.fault_behind(clue)
+    clue = ending.cause and _categorised(ending.cause)
+    fault = command.deciding_fault(ending, last) or earlier.fault_behind(clue)
     failure = described(clue) if clue else _unexplained(last)
-    program = _needed_program(evidence, clue, ending)
+    program = _needed_program(command, clue, ending)
     tolerated = ending.tolerated or earlier.tolerated
+    named_faults = earlier.named_faults | command.named_faults
     return Reading(
         cause=described(fault) if fault else failure,
         failure=failure,
         is_explained=bool(clue and clue.rule.weight >= Weight.EXCEPTION),
-        subject=subject(clue.line) if clue else failure.line,
+        subject=clues.subject(clue.line) if clue else failure.line,
         proofs=ending.proofs,
-        complaints={category: described(each) for category, each in (earlier.complaints | evidence.complaints).items()},
+        named_faults={category: described(each) for category, each in named_faults.items()},
         program=program[0] if program else None,
         program_line=described(program[1]) if program else None,
         tolerated=described(tolerated) if tolerated else None,
@@ -73,83 +77,229 @@ def read(stream: BinaryIO, first_line: int = 1, *, ignoring: Collection[str] = (
     )
 
 
-class _EarlierCommands:
-    """What is kept of the commands that succeeded. `end` is the number of the note that follows them."""
-
-    def __init__(self) -> None:
-        self.end = 0
-        self.complaints: dict[Category, Clue] = {}
-        self.tolerated: Clue | None = None
-        self.since: int | None = None
-
-    def add(self, evidence: Evidence, note: Line) -> None:
-        self.end = note.number
-        self.complaints |= evidence.complaints
-        if (clue := evidence.failures.gravest()) and clue.rule.weight >= Weight.COMPLAINT:
-            self.tolerated, self.since = clue, note.number
-
-    def fault_behind(self, clue: Clue | None) -> Clue | None:
-        """A download that failed unnoticed explains a file that is missing later."""
-        excuses = clue.rule.excused_by if clue else frozenset()
-        return next((each for category, each in self.complaints.items() if category in excuses), None)
-
-
-def _needed_program(evidence: Evidence, cause: Clue | None, ending: Ending) -> tuple[str, Clue] | None:
-    if not (evidence.program and cause):
-        return None
-    name, missing = evidence.program
-    if name.endswith("-config") and cause.rule.excused_by:  # the flags that it would have given are missing
-        return evidence.program
-    if missing.line.number < (ending.since or 0) or was_only_tried(missing.line, evidence.failures.last_not_found):
-        return None
-    return evidence.program if cause.rule.weight <= Weight.ASSERTION else None
-
-
 def messages(stream: BinaryIO) -> set[str]:
     """The hash of each line that `diagnose` would weigh."""
     lines = LineScanner(stream, rulebook().keywords, 1)
     return {signatures.of_message(line.text) for line in lines if not NEXT_COMMAND.match(line.text)}
 
 
-def _by_tests(clue: Clue, evidence: Evidence, ending: Ending) -> tuple[str, tuple[str, ...]] | None:
-    """An error for each test that failed, with the cause's words where they say anything."""
-    rule, line, tests = clue.rule, clue.line, evidence.named_tests.kept()
+class _CommandClues:
+    """The clues of one command against the code, and the best against the host, gathered as its lines arrive."""
+
+    def __init__(self, book: Rulebook, *, is_whole: bool) -> None:
+        self.fault: Clue | None = None
+        self.failures = CommandErrors(is_whole=is_whole)
+        self.named_tests = signatures.NamedTests()
+        self.named_faults: dict[Category, Clue] = {}  # a line for each kind of fault that was named at all
+        self.program: tuple[str, Clue] | None = None  # the last that was not found
+        self._book = book
+        self._is_fault_reported = self._has_absurd_size = False
+        self._suspects: dict[str, Clue] = {}  # by rule, the faults that wait for `confirmed_by`
+        self._unfinished: dict[str, Clue] = {}  # by rule, those that count if the log is cut off
+        self._headings = 0  # how many of CMake's errors stand
+        self._heading_rule: Rule | None = None
+
+    def deciding_fault(self, ending: FinalErrors, last: LogLine | None) -> Clue | None:
+        """The host's fault, if there is one that can explain all that failed. `last` ends the log."""
+        cause = ending.cause
+        if fault := self.fault:
+            is_explained = cause and cause.rule.weight >= Weight.EXCEPTION
+            if is_explained and not self._is_fault_reported:
+                return None
+            # A build tool's own word stands, as what it leaves behind can fail in any way.
+            is_firsthand = clues.is_from_toolchain(fault.line.text) and cause and cause.rule.weight is Weight.DIAGNOSTIC
+            return fault if is_firsthand or clues.explains(fault.rule.category, ending.proofs) else None
+        if last and (cause is None or cause.rule.weight <= Weight.REMARK):
+            for clue in self._unfinished.values():
+                if clue.rule.log_ends_in and clue.rule.log_ends_in.match(last.text):
+                    return clue
+        return None
+
+    def add(self, line: LogLine) -> None:
+        self._review_suspects(line)
+        if (heading := self._heading_rule) and heading.withdrawn_by and heading.withdrawn_by.match(line.text):
+            self._headings, self._heading_rule = 0, None
+        self.failures.review(line, is_configuring_in_vain=self._headings > 0)
+        self.named_tests.add(line)
+        found = self._book.match(line.text, last_frame(line), line.previous)
+        if found is None or not _fits(found[0], line):
+            return
+        rule, file = found
+        if not rule.is_fault and rule.weight > Weight.REMARK and is_in_cmake_warning(line):
+            rule = replace(rule, weight=Weight.REMARK)
+        clue = Clue(rule, line, file)
+        if rule.continues:
+            self._heading_rule = rule
+            self._headings += 1
+            clue = self._explained(clue)
+            rule = clue.rule
+        if rule.log_ends_in:
+            self._unfinished.setdefault(rule.name, clue)
+        if rule.confirmed_by:
+            self._suspects[rule.name] = clue
+        elif rule.log_ends_in:
+            return
+        elif rule.is_fault:
+            self._add_words_of_fault(clue)
+        elif rule.weight > Weight.NOISE:
+            self._add_cause(clue)
+
+    def _explained(self, heading: Clue) -> Clue:
+        """The clue for the paragraph below a heading. CMake wraps it, so no single line of it need make sense."""
+        lines = [line for line in paragraph(heading.line) if line.text]
+        if not (lines and heading.line.text.endswith(":")):
+            return heading
+        whole = " ".join(line.text for line in lines)
+        for text in (whole, f"CMake Error: {whole}"):
+            if (found := self._book.match(text)) and (rule := found[0]).category is not Category.UNKNOWN:
+                return Clue(rule, next((line for line in lines if rule.pattern.match(line.text)), lines[0]), None)
+        # The rest of the message goes along, for the signature.
+        rest = "\n".join(line.text for line in lines[1:]).encode()
+        return heading._replace(line=lines[0]._replace(after=rest))
+
+    def _review_suspects(self, line: LogLine) -> None:
+        for name, suspect in list(self._suspects.items()):
+            rule = suspect.rule
+            if rule.withdrawn_by and rule.withdrawn_by.match(line.text):
+                del self._suspects[name]
+                self._unfinished.pop(name, None)
+            elif rule.confirmed_by and rule.confirmed_by.match(line.text):
+                self._add_fault(Clue(rule, line, None) if rule.cites_confirmation else suspect)
+
+    def _add_words_of_fault(self, clue: Clue) -> None:
+        """Adds a line that names a fault, which may be the code's mistake, or a fault that was dealt with."""
+        rule = clue.rule
+        if clues.is_absurd(clue):
+            category = Category.KERNEL_ERROR if rule.name == "gpu-out-of-memory" else Category.UNKNOWN
+            mistake = replace(rule, is_fault=False, category=category, weight=Weight.RUNTIME, hint=_ABSURD)
+            self._has_absurd_size = True
+            if self.fault and self.fault.rule.category is Category.OUT_OF_MEMORY:
+                self.fault = None
+            self._add_cause(clue._replace(rule=mistake))
+        elif self._has_absurd_size and rule.category is Category.OUT_OF_MEMORY:
+            return  # a summary repeats the error without its size
+        elif clues.is_assertion(clue):
+            self.named_faults.setdefault(rule.category, clue)
+            self._add_cause(clue._replace(rule=self._book.named("assertion")))
+        elif clues.is_dealt_with(clue.line.text):
+            self.named_faults.setdefault(rule.category, clue)
+        else:
+            self._add_fault(clue, is_reported=clues.is_report(clue.line.text))
+
+    def _add_fault(self, clue: Clue, *, is_reported: bool = True) -> None:
+        rule, held, cause = clue.rule, self.fault, self.failures.latest
+        if rule.yields and cause and cause.rule.weight >= rule.weight:
+            return
+        self.named_faults.setdefault(rule.category, clue)
+        if held and held.rule.category is rule.category:
+            is_reported = self._is_fault_reported = is_reported or self._is_fault_reported
+        if held is None or (is_reported, rule.weight) > (self._is_fault_reported, held.rule.weight):
+            self.fault, self._is_fault_reported = clue, is_reported
+
+    def _add_cause(self, clue: Clue) -> None:
+        rule, fault, held = clue.rule, self.fault, self.failures.latest
+        # A build script may deal with a failed download by compiling, and then fail at that.
+        compiled_instead = "Error compiling" in clue.line.text and b"During handling" in clue.line.before
+        is_outweighed = fault and rule.weight > fault.rule.weight and fault.rule.category not in rule.excused_by
+        if is_outweighed or (fault and compiled_instead and fault.rule.category in DOWNLOAD_FAULTS):
+            self.fault = None
+        if name := clues.missing_program(clue):
+            self.program = (name, clue)
+        follows = bool(held and self._follows_from(held.rule, rule))
+        self.failures.add(clue, fault, follows=follows)
+
+    def _follows_from(self, held: Rule, rule: Rule) -> bool:
+        """Whether a tool that has already failed is only carrying on."""
+        if self._headings > 1 and held.weight >= Weight.EXCEPTION and rule.weight <= Weight.ABSENCE:
+            return True
+        return rule.carries_on is not None and rule.carries_on == held.carries_on and rule.weight <= held.weight
+
+
+class _EarlierCommands:
+    """What is kept of the commands that succeeded. `end` is the number of the note that follows them."""
+
+    def __init__(self) -> None:
+        self.end = 0
+        self.named_faults: dict[Category, Clue] = {}
+        self.tolerated: Clue | None = None
+        self.since: int | None = None
+
+    def add(self, command: _CommandClues, note: LogLine) -> None:
+        self.end = note.number
+        self.named_faults |= command.named_faults
+        if (clue := command.failures.gravest()) and clue.rule.weight >= Weight.COMPLAINT:
+            self.tolerated, self.since = clue, note.number
+
+    def fault_behind(self, clue: Clue | None) -> Clue | None:
+        """An earlier fault that excuses the clue, as a download that failed unnoticed does a missing file."""
+        excuses = clue.rule.excused_by if clue else frozenset()
+        return next((each for category, each in self.named_faults.items() if category in excuses), None)
+
+
+def _needed_program(command: _CommandClues, cause: Clue | None, ending: FinalErrors) -> tuple[str, Clue] | None:
+    if not (command.program and cause):
+        return None
+    name, missing = command.program
+    if name.endswith("-config") and cause.rule.excused_by:  # the flags that it would have given are missing
+        return command.program
+    if missing.line.number < (ending.since or 0) or clues.was_only_tried(missing.line, command.failures.last_not_found):
+        return None
+    return command.program if cause.rule.weight <= Weight.ASSERTION else None
+
+
+def _categorised(cause: Clue) -> Clue:
+    """The cause, with a category from its words if its rule gives none."""
+    rule = cause.rule
+    if rule.category is not Category.UNKNOWN or not Weight.REMARK <= rule.weight <= Weight.ABSENCE:
+        return cause
+    text = f"{cause.line.text} {explanation(cause.line)}" if rule.continues else cause.line.text
+    guess = next((each for each in rulebook().last_resorts if each.pattern.match(text)), None)
+    return cause._replace(rule=replace(rule, category=guess.category, hint=guess.hint)) if guess else cause
+
+
+def _fits(rule: Rule, line: LogLine) -> bool:
+    """Whether the line's neighbours let it mean what the rule says."""
+    if rule.unless_after and any(rule.unless_after.match(text.strip()) for text in line.above(1)):
+        return False
+    if rule.only_before:
+        return line.is_near_end and all(rule.only_before.match(text.strip()) for text in line.below() if text.strip())
+    return True
+
+
+def _by_tests(clue: Clue, command: _CommandClues, ending: FinalErrors) -> tuple[str, tuple[str, ...]] | None:
+    """The signature, and an error for each test that failed, with the cause's words where they say anything."""
+    rule, line, tests = clue.rule, clue.line, command.named_tests.kept()
     if not tests or rule.is_fault or rule.weight is Weight.DIAGNOSTIC or line.text.startswith("FAILED "):
         return None
-    said = "" if rule.weight <= Weight.SUMMARY or is_only_a_place(line) else _identify(clue, ending)[0]
-    errors = tuple(sorted(signatures.signature_of([said, test]) for test in tests))
+    words = "" if rule.weight <= Weight.SUMMARY or _ONLY_A_LOCATION.search(line.text) else _identify(clue, ending)[0]
+    errors = tuple(sorted(signatures.signature_of([words, test]) for test in tests))
     return signatures.signature_of(errors), errors
 
 
-def _identify(clue: Clue, ending: Ending) -> tuple[str, tuple[str, ...]]:
+def _identify(clue: Clue, ending: FinalErrors) -> tuple[str, tuple[str, ...]]:
     """The signature, and the set of errors."""
     rule, line = clue.rule, clue.line
     if rule.is_fault:
         root = signatures.of_message(line.text)
     elif rule.weight <= Weight.SUMMARY:
         # It is no error itself, and only what came before tells one such failure from another.
-        said = next(filter(str.strip, line.above()), "")
-        return signatures.of_message(f"{said} {line.text}"), ()
+        previous = next(filter(str.strip, line.above()), "")
+        return signatures.of_message(f"{previous} {line.text}"), ()
     elif rule.weight is Weight.DIAGNOSTIC:
-        root = signatures.of_build_error(line, clue.file).identity
-        return signatures.signature_of(ending.diagnostics.kept() or [root]), ending.diagnostics.around(root)
+        root = signatures.of_build_error(line, clue.file)[0]
+        return signatures.signature_of(ending.diagnostics.kept() or [root]), ending.diagnostics.including(root)
     elif rule.continues:
         root = signatures.of_message(f"{line.text} {explanation(line)}")
     else:
         root = signatures.of_run_time_error(line)
     if line.text.startswith("FAILED ") and not rule.is_fault:
-        errors = ending.failed_tests.around(root)
+        errors = ending.failed_tests.including(root)
         return signatures.signature_of(errors), errors
     return root, (root,)
 
 
-def _unexplained(last: Line | None) -> Diagnosis:
+def _unexplained(last: LogLine | None) -> Diagnosis:
     if last is None:
         return Diagnosis(Category.UNKNOWN, "", hint="The step failed without printing anything.")
-    return Diagnosis(
-        Category.UNKNOWN,
-        last.text,
-        last.number,
-        signature=signatures.of_message(last.text),
-        hint="No line of the log looks like an error. This is its last.",
-    )
+    hint = "No line of the log looks like an error. This is its last."
+    return Diagnosis(Category.UNKNOWN, last.text, last.number, signature=signatures.of_message(last.text), hint=hint)

@@ -1,4 +1,4 @@
-"""The rules in data/, whose first file explains each field."""
+"""The rules that judge a line of a log, loaded from data/."""
 
 import re
 from collections.abc import Mapping
@@ -31,36 +31,41 @@ class Weight(IntEnum):
 
 
 _VAGUE = (Weight.REMARK, Weight.COMPLAINT)
+_PATTERNS = {"confirmed_by", "withdrawn_by", "unless_after", "only_before", "raised_in", "only_after", "log_ends_in"}
 
 
 @dataclass(frozen=True)
 class Rule:
+    """What a kind of line means. data/0-terms.yaml explains each field."""
+
     name: str
     pattern: re.Pattern[str]
     category: Category
     weight: Weight
     is_fault: bool
     excused_by: frozenset[Category]
-    confirmed_by: re.Pattern[str] | None
-    withdrawn_by: re.Pattern[str] | None
-    unless_after: re.Pattern[str] | None
-    only_before: re.Pattern[str] | None
-    raised_in: re.Pattern[str] | None
-    only_after: re.Pattern[str] | None
-    log_ends_in: re.Pattern[str] | None
-    yields: bool
-    cites_confirmation: bool
-    continues: bool
-    carries_on: str | None
     hint: str
     examples: tuple[str, ...]
+    confirmed_by: re.Pattern[str] | None = None
+    withdrawn_by: re.Pattern[str] | None = None
+    unless_after: re.Pattern[str] | None = None
+    only_before: re.Pattern[str] | None = None
+    raised_in: re.Pattern[str] | None = None
+    only_after: re.Pattern[str] | None = None
+    log_ends_in: re.Pattern[str] | None = None
+    yields: bool = False
+    cites_confirmation: bool = False
+    continues: bool = False
+    carries_on: str | None = None
 
 
 @dataclass(frozen=True)
 class Rulebook:
+    """All the rules in order, with the keywords and the fragments of data/0-terms.yaml that the code uses."""
+
     keywords: tuple[bytes, ...]
     rules: tuple[Rule, ...]
-    last_resorts: tuple[Rule, ...]
+    last_resorts: tuple[Rule, ...]  # they give a category to a cause that has none
     label: re.Pattern[str]
     absent_name: re.Pattern[str]
     passing: re.Pattern[str]
@@ -94,10 +99,6 @@ class Rulebook:
     def named(self, name: str) -> Rule:
         return next(rule for rule in self.rules if rule.name == name)
 
-    def last_resort(self, text: str) -> Rule | None:
-        """What the words of a cause suggest, where the rule that chose it has no category."""
-        return next((rule for rule in self.last_resorts if rule.pattern.match(text)), None)
-
     def is_transient(self, text: str) -> bool:
         return bool(self.passing.search(text)) and not self.lasting.search(text)
 
@@ -107,9 +108,8 @@ def rulebook() -> Rulebook:
     paths = sorted(Path(__file__).with_name("data").glob("*.yaml"))
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
     data, *parts = (yaml.load(path.read_text(encoding="utf-8"), loader) for path in paths)
-    entries = [entry for part in parts for entry in part.items()]
     fragments = data["fragments"]
-    rules = [_rule(name, entry, fragments, data["hints"]) for name, entry in entries]
+    rules = [_rule(name, entry, fragments, data["hints"]) for part in parts for name, entry in part.items()]
     return Rulebook(
         keywords=tuple(keyword.encode() for keyword in data["keywords"]),
         rules=tuple(rule for rule in rules if rule.weight is not Weight.LAST_RESORT),
@@ -122,35 +122,27 @@ def rulebook() -> Rulebook:
 
 
 def _rule(name: str, entry: Mapping[str, Any], fragments: Mapping[str, list[str]], hints: Mapping[str, str]) -> Rule:
-    def pattern(key: str) -> re.Pattern[str] | None:
-        return re.compile(_expand(entry[key], fragments)) if key in entry else None
-
-    category = Category(entry.get("category", "unknown"))
+    """The rule of an entry. Keys that need no conversion are passed as they are, so a misspelt one is refused."""
+    rest = dict(entry)
+    rest.update((key, re.compile(_expand(entry[key], fragments))) for key in _PATTERNS if key in entry)
+    if rest.get("carries_on") is True:
+        rest["carries_on"] = name
+    category = Category(rest.pop("category", "unknown"))
     return Rule(
         name=name,
-        pattern=re.compile(_numbered(_expand(entry["match"], fragments))),
+        pattern=re.compile(_numbered(_expand(rest.pop("match"), fragments))),
         category=category,
-        weight=Weight[entry["explains" if "explains" in entry else "weight"].upper()],
+        weight=Weight[rest.pop("explains" if "explains" in entry else "weight").upper()],
         is_fault="explains" in entry,
-        excused_by=frozenset(map(Category, entry.get("excused_by", ()))),
-        confirmed_by=pattern("confirmed_by"),
-        withdrawn_by=pattern("withdrawn_by"),
-        unless_after=pattern("unless_after"),
-        only_before=pattern("only_before"),
-        raised_in=pattern("raised_in"),
-        only_after=pattern("only_after"),
-        log_ends_in=pattern("log_ends_in"),
-        yields=entry.get("yields", False),
-        cites_confirmation=entry.get("cites_confirmation", False),
-        continues=entry.get("continues", False),
-        carries_on=name if entry.get("carries_on") is True else entry.get("carries_on"),
-        hint=entry.get("hint") or hints[category.value],
-        examples=tuple(entry["examples"]),
+        excused_by=frozenset(map(Category, rest.pop("excused_by", ()))),
+        hint=rest.pop("hint", None) or hints[category.value],
+        examples=tuple(rest.pop("examples")),
+        **rest,
     )
 
 
 def _numbered(pattern: str) -> str:
-    """Several alternatives may each name a file, but a group's name must be unique."""
+    """Numbers the groups named `file`. Several alternatives may each have one, but a name must be unique."""
     numbers = count()
     return re.sub(r"\?P<file>", lambda _: f"?P<file{next(numbers)}>", pattern)
 

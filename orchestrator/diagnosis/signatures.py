@@ -1,16 +1,14 @@
-"""What stays the same when one failure happens in another place."""
+"""Hashes of a failure that stay the same when it happens in another folder, line or cell."""
 
 import hashlib
 import re
 from collections.abc import Iterable
-from typing import NamedTuple
 
-from orchestrator.diagnosis.lines import Line
+from orchestrator.diagnosis.lines import LogLine, compiled_source, failing_source
 from orchestrator.diagnosis.model import Diagnosis
-from orchestrator.diagnosis.surroundings import compiled_source, failing_source
 from orchestrator.support.hashing import digest
 
-MAX_ERRORS = 64
+_MAX_ERRORS = 64
 
 _QUOTES = str.maketrans('\u2018\u2019`\u201c\u201d"', "''''''")
 _LOCATION = re.compile(r":\d+(?::\d+)?(?=[:\s]|$)|\(\d+\)(?=:)|:\([.\w$]+\+0x[0-9a-f]+\)|,? line \d+")
@@ -36,6 +34,9 @@ _KEYWORD = re.compile(
 _POSITION = re.compile(r":(\d+):(\d+): ")
 _TEST_FILE = re.compile(r"^FAILED \S+?::")
 _C_ASSERT = re.compile(r".*:\d+: (?=.*Assertion .* failed)")
+_GOOGLE = re.compile(r"\[  FAILED  \] ([\w/]+\.[\w/]+)")
+_CATCH = re.compile(r":\d+: FAILED:$")
+_CTEST = re.compile(r"\d+ - (\S.* \((?:Failed|Timeout|[A-Z]{4,}|\w+ aborted|Not Run)\))")
 
 
 def overlaps(one: Diagnosis, other: Diagnosis) -> bool:
@@ -45,21 +46,21 @@ def overlaps(one: Diagnosis, other: Diagnosis) -> bool:
     return bool(one.signature) and one.signature == other.signature
 
 
-def essence(text: str) -> str:
+def _essence(text: str) -> str:
     """A message without its folders, line numbers, addresses and temporary names."""
     text = _FOLDERS.sub("", _LOCATION.sub("", text.translate(_QUOTES)))
     return " ".join(_VOLATILE.sub("", text).split())
 
 
 def of_message(text: str) -> str:
-    """For a line that a program printed as it ran, whose numbers (sizes, ports, measurements) vary."""
-    return _hash(" ".join([_RUN_TIME_VOLATILE.sub("0", essence(text)), *_TEST_NUMBER.findall(text)]))
+    """The hash of a line that a program printed as it ran, without its numbers (sizes, ports, measurements)."""
+    return _hash(" ".join([_RUN_TIME_VOLATILE.sub("0", _essence(text)), *_TEST_NUMBER.findall(text)]))
 
 
-def of_run_time_error(line: Line) -> str:
-    """Such a message seldom says which check failed, so the source line that raised it counts too."""
+def of_run_time_error(line: LogLine) -> str:
+    """The hash of an error with the source line that raised it, as its message seldom says which check failed."""
     text = _C_ASSERT.sub("", _TEST_FILE.sub("FAILED ", line.text), 1)
-    named = text.startswith("FAILED ") or (_names_code(essence(text)) and "SyntaxError" not in text)
+    named = text.startswith("FAILED ") or (_names_code(_essence(text)) and "SyntaxError" not in text)
     return of_message(text if named else f"{text} {failing_source(line)}")
 
 
@@ -67,38 +68,21 @@ def signature_of(errors: Iterable[str]) -> str:
     return digest(sorted(errors))[:16]
 
 
-class BuildError(NamedTuple):
-    """`generic` marks a message that names nothing of the code."""
-
-    identity: str
-    generic: bool
-
-
-def of_build_error(line: Line, file: str | None) -> BuildError:
+def of_build_error(line: LogLine, file: str | None) -> tuple[str, bool]:
+    """The hash of a compiler's or a linker's error, and whether it is generic: it names nothing of the code."""
     text = line.text.translate(_QUOTES)
     if (linked := _LINKED.search(text)) and not _AUTHORED.search(text):
-        return BuildError(_hash(_VOLATILE.sub("", linked[0])), False)
+        return _hash(_VOLATILE.sub("", linked[0])), False
     start = _MESSAGE.search(text) if file else None
     message = text[start.end() :] if start else text
     if _AUTHORED.search(message):
-        return BuildError(_hash(" ".join(message.split())), False)
-    message = essence(message)
+        return _hash(" ".join(message.split())), False
+    message = _essence(message)
     if (file and "No such file" in message) or "cannot find -l" in message or _names_code(message):
         # A name such as `n` or `idx` is in every file.
         is_common = file and _QUOTED.search(message) and all(len(name) <= 3 for name in _QUOTED.findall(message))
-        return BuildError(_hash(f"{message} {compiled_source(line, file)}" if is_common else message), False)
-    return BuildError(_hash(f"{message} {compiled_source(line, file)}"), True)
-
-
-def _names_code(message: str) -> bool:
-    # What a syntax error quotes is only the token that came next.
-    if message.startswith("expected "):
-        return False
-    return any(not _KEYWORD.fullmatch(word) for quoted in _QUOTED.findall(message) for word in _WORD.findall(quoted))
-
-
-def _hash(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+        return _hash(f"{message} {compiled_source(line, file)}" if is_common else message), False
+    return _hash(f"{message} {compiled_source(line, file)}"), True
 
 
 class ErrorSet:
@@ -116,21 +100,21 @@ class ErrorSet:
 
     def add(self, identity: str) -> None:
         self._telling.add(identity)
-        if len(self._telling) > 16 * MAX_ERRORS:
-            self._telling = set(sorted(self._telling)[:MAX_ERRORS])
+        if len(self._telling) > 16 * _MAX_ERRORS:
+            self._telling = set(sorted(self._telling)[:_MAX_ERRORS])
 
-    def add_build_error(self, line: Line, file: str | None) -> None:
+    def add_build_error(self, line: LogLine, file: str | None) -> None:
         if position := _POSITION.search(line.text):
             here = (file, position[1], int(position[2]))
             if here[:2] == self._previous[:2] and here > self._previous:
                 return
             self._previous = here
-        error = of_build_error(line, file)
-        if error.generic:
-            self._generic.add((error.identity, file))
+        identity, is_generic = of_build_error(line, file)
+        if is_generic:
+            self._generic.add((identity, file))
         else:
             self._explained |= {file, None}
-            self.add(error.identity)
+            self.add(identity)
 
     def update(self, other: "ErrorSet") -> None:
         self._telling |= other._telling
@@ -139,8 +123,38 @@ class ErrorSet:
 
     def kept(self) -> list[str]:
         unexplained = {identity for identity, file in self._generic if file not in self._explained}
-        return sorted(self._telling | unexplained)[:MAX_ERRORS]
+        return sorted(self._telling | unexplained)[:_MAX_ERRORS]
 
-    def around(self, root: str) -> tuple[str, ...]:
+    def including(self, root: str) -> tuple[str, ...]:
         others = [identity for identity in self.kept() if identity != root]
-        return tuple(sorted([root, *others[: MAX_ERRORS - 1]]))
+        return tuple(sorted([root, *others[: _MAX_ERRORS - 1]]))
+
+
+class NamedTests:
+    """The tests that GoogleTest, Catch2 and CTest say have failed, as their error lines do not tell them apart."""
+
+    def __init__(self) -> None:
+        self._checks, self._programs = ErrorSet(), ErrorSet()
+
+    def add(self, line: LogLine) -> None:
+        if found := _GOOGLE.search(line.text):
+            self._checks.add(found[1])
+        elif _CATCH.search(line.text):
+            self._checks.add(_essence(next(iter(line.below()), "")))
+        elif found := _CTEST.match(line.text):
+            self._programs.add(found[1])
+
+    def kept(self) -> list[str]:
+        """The failed checks where they are shown, as one of CTest's tests may be a program with many."""
+        return self._checks.kept() or self._programs.kept()
+
+
+def _names_code(message: str) -> bool:
+    # What a syntax error quotes is only the token that came next.
+    if message.startswith("expected "):
+        return False
+    return any(not _KEYWORD.fullmatch(word) for quoted in _QUOTED.findall(message) for word in _WORD.findall(quoted))
+
+
+def _hash(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]

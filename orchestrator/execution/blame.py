@@ -1,4 +1,4 @@
-"""Gathers the evidence about a failed step, and turns it into a verdict.
+"""Judges a step that failed: is the code at fault (`fail`), or the host or the environment (`error`)?
 
 The host is at fault where the disk, the kill count, the driver or a server says so too, or where nothing else
 explains the exit.
@@ -15,33 +15,39 @@ from orchestrator.diagnosis.clues import explains, is_from_toolchain
 from orchestrator.diagnosis.model import Diagnosis, Reading
 from orchestrator.diagnosis.rules import rulebook
 from orchestrator.diagnosis.signatures import of_message
-from orchestrator.errors import Category
+from orchestrator.environments.recipe import Recipe
+from orchestrator.errors import DOWNLOAD_FAULTS, HOST_FAULTS, Category
 from orchestrator.execution.commands import command_id
-from orchestrator.execution.host_checks import Host
+from orchestrator.execution.host_checks import HostChecks
 from orchestrator.execution.missing_files import with_omissions
-from orchestrator.execution.missing_tools import build_scripts, missing_secret, missing_tool
+from orchestrator.execution.missing_tools import build_scripts, missing_cuda_library, missing_secret, missing_tool
 from orchestrator.execution.preparation import Prepared
-from orchestrator.execution.verdict import (
-    CRASHES,
-    OLD_DRIVER,
-    Verdict,
-    closed_pipe,
-    is_routine,
-    judge,
-    make_diagnosis,
-    on_a_full_disk,
-)
+from orchestrator.execution.verdict import Verdict, make_diagnosis
 from orchestrator.matrix.model import Matrix
 from orchestrator.observers.network import NetworkFailure, NetworkUse
 from orchestrator.runtimes.base import Workspace
-from orchestrator.store.log_search import WENT_PAST, failure_title
+from orchestrator.store.log_search import WENT_PAST
 from orchestrator.store.logs import CellLog, LogPosition
 from orchestrator.support.activity import Activity
 from orchestrator.support.hashing import digest
 from orchestrator.support.processes import Exit
 
-# MERGED Decides whether a server is why a step failed, from the connections that were seen.
-_HINT = "Check that the server is up, and the host's network, proxy, certificates and credentials. Then run again."
+_KILLED, _PIPE_CLOSED, _TERMINATED = 137, 141, 143
+_CRASHES = (132, 134, 135, 136, 139)  # SIGILL, SIGABRT, SIGBUS, SIGFPE and SIGSEGV
+
+# TensorFlow logs this wherever there is no GPU, and goes on with the CPU.
+_NO_GPU_REMARK = re.compile(r"\.cc:\d+\] failed call to cuInit")
+_OLD_DRIVER = re.compile(
+    r"driver version is insufficient|InsufficientDriver|unsupported toolchain|driver.* too old", re.I
+)
+
+_ONE_ALLOCATION = re.compile(r"(?!.*(?i:cuda|gpu|thrust|rmm|out.of.memory)).*(?:bad_alloc|(?<!\w)MemoryError$)")
+_NO_CAUSE_OF_A_CRASH = DOWNLOAD_FAULTS | {Category.DISK_FULL}
+_SETS_A_LIMIT = re.compile(r"ulimit|prlimit|setrlimit")
+
+_CHECK_THE_SERVER = (
+    "Check that the server is up, and the host's network, proxy, certificates and credentials. Then run again."
+)
 _NEVER_FROM_A_DOWNLOAD = (Category.KERNEL_ERROR, Category.UNSUPPORTED_ARCH, Category.UNSUPPORTED_COMPILER)
 _LACKS_A_FILE = re.compile(
     r"No such file|file not found|does not exist|cannot (?:open|find)|not in gzip|does not look like|unexpected e[no]"
@@ -49,49 +55,10 @@ _LACKS_A_FILE = re.compile(
     re.I,
 )
 
-
-def failed_server(network: NetworkUse | None, command: str, ending: Exit, reading: Reading) -> Diagnosis | None:
-    """The trouble with a server, if there was some and it can explain all that failed."""
-    if not network or not explains(Category.NETWORK, reading.proofs):
-        return None
-    failure = reading.failure
-    is_crash = ending.code in CRASHES and not reading.proofs
-    if is_crash or failure.category in _NEVER_FROM_A_DOWNLOAD:
-        return None
-    # A command that succeeded has dealt with its trouble, unless a file is then missing.
-    troubles = network.troubles if _LACKS_A_FILE.search(failure.line) else _of_command(network, command)
-    if troubles:
-        trouble = troubles[-1]
-        line = f"The step could not use {trouble.server}: {trouble.reason}."
-        return replace(make_diagnosis(Category.NETWORK, line, _HINT), transient=trouble.transient)
-    # Under TLS, only the client sees what the server answers.
-    if network.servers and rulebook().is_transient(failure.line) and "Assert" not in failure.line:
-        return replace(failure, category=Category.NETWORK, hint=_HINT, transient=True)
-    return None
-
-
-def awaited_server(network: NetworkUse | None, command: str) -> Diagnosis | None:
-    """The server that a step was waiting for, or still trying, when it ran out of time."""
-    if not network:
-        return None
-    servers = [*network.waiting, *(each.server for each in _of_command(network, command) if each.is_late)]
-    if not servers:
-        return None
-    line = f"The step ran out of time while it waited for {servers[0]}."
-    return make_diagnosis(Category.TIMEOUT, line, f"{_HINT} If it is only slow, raise `timeout`.")
-
-
-def _of_command(network: NetworkUse, command: str) -> tuple[NetworkFailure, ...]:
-    return tuple(each for each in network.troubles if each.command in ("", command_id(command)))
-
-
-_ONE_ALLOCATION = re.compile(r"(?!.*(?i:cuda|gpu|thrust|rmm|out.of.memory)).*(?:bad_alloc|(?<!\w)MemoryError$)")
-_NO_CAUSE_OF_A_CRASH = (Category.DISK_FULL, Category.NETWORK, Category.DEPENDENCY)
-_SETS_A_LIMIT = re.compile(r"ulimit|prlimit|setrlimit")
-_TOO_LARGE = (
-    "No limit is set and nothing was killed, so one request was for more than all the host's memory. "
-    "Look for a size that overflowed, or was never set."
-)
+# A pipe into a program that may leave before it has read everything.
+_INTO_A_READER = re.compile(r"(?<!\|)\|&?\s*(?!(?:tee|cat|tail|sort|wc)\b)[\w({/]")
+_LEAVES_EARLY = re.compile(r"(?<!\|)\|&?\s*(?:head\b|[ef]?grep\b.*\s(?:-\w*[qml]|--quiet)|sed\b.*q|awk\b.*exit)")
+_BROKEN_PIPE = re.compile(r"Broken ?pipe|curl: \(23\)", re.I)
 
 
 @dataclass(frozen=True)
@@ -118,115 +85,181 @@ def blame(
     """Judges a failed step, and ends its section of the log. `unset_secrets` are declared, but absent or empty."""
     ending = step.ending
     reading = log.read(step.start)
-    if is_routine(step.name, reading.cause):
+    if step.name != "smoke" and _NO_GPU_REMARK.search(reading.cause.line):
         reading = log.read(step.start, ignoring={of_message(reading.cause.line)})
-    host = Host(step.workspace, prepared.variables, activity)
-    verdict = _Inquiry(step, reading, host, matrix, prepared, catalog, unset_secrets).verdict()
+
+    if ending.timed_out:
+        verdict = _judge_timeout(step, matrix.timeout)
+    else:
+        host = HostChecks(step.workspace, prepared.variables, activity)
+        found = _confirmed_fault(step, reading, host, prepared, catalog) or _cause_in_log(step, reading, host, matrix)
+        verdict = judge_exit(step.name, ending, found, prepared.environment.recipe)
+        verdict = _excused(verdict, step, reading, host, matrix, prepared, unset_secrets)
     verdict = with_omissions(verdict, prepared.snapshots, log.path, step.start)
+
     if (cause := verdict.diagnosis) and not cause.errors:  # so little is known that all of it must tell it apart
         signature = digest(cause.signature, step.command, None if ending.timed_out else ending.code)[:16]
         verdict = replace(verdict, diagnosis=replace(cause, signature=signature))
     if not ending.timed_out and (since := _first_line_that_counts(step, reading, prepared)):
         activity.note(WENT_PAST.format(since))
-    log.section(failure_title(step.name, None if ending.timed_out else ending.code))
+    log.section(f"{step.name} " + ("ran out of time" if ending.timed_out else f"exited with {ending.code}"))
     return verdict
 
 
+def judge_exit(step: str, ending: Exit, cause: Diagnosis, recipe: Recipe) -> Verdict:
+    """The verdict by how a step ended, and by the category of the cause in its output."""
+    if (ending.out_of_memory or ending.code == _KILLED) and cause.category is not Category.OUT_OF_MEMORY:
+        line = "A process was killed " + ("for lack of memory." if ending.out_of_memory else "by SIGKILL.")
+        cause = make_diagnosis(Category.OUT_OF_MEMORY, line, "Lower --jobs, or MAX_JOBS in `environment.env`.")
+    if ending.code == _TERMINATED:
+        return Verdict("error", step, make_diagnosis(Category.UNKNOWN, f"The {step} step was ended by SIGTERM."))
+    if cause.category is Category.DRIVER and step != "smoke":
+        cause = replace(cause, hint="Only the smoke step has a GPU and its driver. Move this command to `smoke`.")
+    elif cause.category is Category.DRIVER and _OLD_DRIVER.search(cause.line):
+        return Verdict("built", reason=f"the host's driver is too old for this toolkit: {cause.line}")
+    if cause.infrastructure or cause.category in HOST_FAULTS:
+        return _hosts_fault(step, cause)
+    if library := missing_cuda_library(cause, recipe):
+        return Verdict("error", step, library)
+    if not cause.line:
+        cause = make_diagnosis(Category.UNKNOWN, f"The {step} step exited with {ending.code} and printed nothing.")
+    return Verdict("fail", step, cause)
+
+
+def _hosts_fault(step: str, cause: Diagnosis) -> Verdict:
+    return Verdict("error", step, replace(cause, infrastructure=True))
+
+
+def _judge_timeout(step: FailedStep, timeout: float) -> Verdict:
+    """An `error` if the step was a build, or was waiting for a server or still trying one. A test that hangs fails."""
+    servers = [*step.network.waiting] if step.network else []
+    servers += [each.server for each in _failed_connections(step) if each.is_late]
+    if servers:
+        line = f"The step ran out of time while it waited for {servers[0]}."
+        hint = f"{_CHECK_THE_SERVER} If it is only slow, raise `timeout`."
+        return _hosts_fault(step.name, make_diagnosis(Category.TIMEOUT, line, hint))
+    line = f"The {step.name} step was ended after {timeout:g} s."
+    cause = make_diagnosis(Category.TIMEOUT, line, "Raise `timeout` if it needs longer.")
+    return Verdict("error" if step.name == "build" else "fail", step.name, cause)
+
+
+def _confirmed_fault(
+    step: FailedStep, reading: Reading, host: HostChecks, prepared: Prepared, catalog: Catalog
+) -> Diagnosis | None:
+    """A fault that the log names anywhere, and that the host shows too."""
+    named = reading.named_faults
+    if Category.DISK_FULL in named and host.is_disk_nearly_full():
+        return named[Category.DISK_FULL]
+    # A compile error is the same on any GPU.
+    if step.name != "smoke" or "" in reading.proofs:
+        return None
+    if Category.OUT_OF_MEMORY in named and host.is_gpu_full():
+        return named[Category.OUT_OF_MEMORY]
+    if (old := named.get(Category.DRIVER)) and _OLD_DRIVER.search(old.line):
+        driver = prepared.choice.gpus[0].driver
+        if host.has_old_driver(driver, prepared.job.toolkits, catalog, for_ptx="toolchain" in old.line):
+            return old
+    return None
+
+
+def _cause_in_log(step: FailedStep, reading: Reading, host: HostChecks, matrix: Matrix) -> Diagnosis:
+    """The cause by the log's words. They blame the host only if nothing else explains the exit."""
+    cause = reading.cause
+    if not cause.infrastructure or step.ending.out_of_memory:
+        return cause
+    used_no_server = cause.category in DOWNLOAD_FAULTS and step.network is not None and not step.network
+    if reading.proofs and (used_no_server or not explains(cause.category, reading.proofs)):
+        return reading.failure
+    # A program may abort for an exception, or a refusal of CUDA's, but not for a line that it printed.
+    has_crashed = step.ending.code in _CRASHES
+    if cause.line.endswith("Killed") and not is_from_toolchain(cause.line) and (reading.is_explained or has_crashed):
+        return reading.failure
+    if has_crashed and cause.category in _NO_CAUSE_OF_A_CRASH and not cause.line.startswith("what()"):
+        return reading.failure
+    sets_a_limit = any(map(_SETS_A_LIMIT.search, matrix.commands))
+    if _ONE_ALLOCATION.match(cause.line) and not sets_a_limit and not host.limits_allocations():
+        hint = (
+            "No limit is set and nothing was killed, so one request was for more than all the host's memory. "
+            "Look for a size that overflowed, or was never set."
+        )
+        return replace(cause, category=Category.UNKNOWN, infrastructure=False, hint=hint)
+    return cause
+
+
+def _excused(
+    verdict: Verdict,
+    step: FailedStep,
+    reading: Reading,
+    host: HostChecks,
+    matrix: Matrix,
+    prepared: Prepared,
+    unset_secrets: Sequence[str],
+) -> Verdict:
+    """An `error` in place of a `fail` that the disk, a missing tool or secret, a server or a pipe explains."""
+    cause, excuse = verdict.diagnosis, None
+    if verdict.status == "fail":
+        if host.is_disk_full():
+            line = f"The {step.name} step failed, and no room is left on the disk of its work folder."
+            hint = "Free some space on the host: in Docker's data folder, or in CUDAMATRIX_CACHE for the local runtime."
+            return Verdict("error", step.name, make_diagnosis(Category.DISK_FULL, line, hint))
+        excuse = (
+            missing_tool(reading, step.command, step.ending, host, prepared.archives, matrix.commands)
+            or missing_secret(reading, step.command, unset_secrets, prepared.archives)
+            or _failed_server(step, reading)
+            or _closed_pipe(step, reading)
+        )
+    elif cause and cause.category in DOWNLOAD_FAULTS and not cause.transient:  # a server may have wanted the secret
+        excuse = missing_secret(reading, step.command, unset_secrets, prepared.archives)
+    return _hosts_fault(step.name, excuse) if excuse else verdict
+
+
+def _failed_server(step: FailedStep, reading: Reading) -> Diagnosis | None:
+    """The trouble with a server, if some was observed and it can explain all that failed."""
+    network, failure = step.network, reading.failure
+    if not network or not explains(Category.NETWORK, reading.proofs):
+        return None
+    is_crash = step.ending.code in _CRASHES and not reading.proofs
+    if is_crash or failure.category in _NEVER_FROM_A_DOWNLOAD:
+        return None
+    # A command that succeeded has dealt with its trouble, unless a file is then missing.
+    troubles = network.troubles if _LACKS_A_FILE.search(failure.line) else _failed_connections(step)
+    if troubles:
+        line = f"The step could not use {troubles[-1].server}: {troubles[-1].reason}."
+        return replace(make_diagnosis(Category.NETWORK, line, _CHECK_THE_SERVER), transient=troubles[-1].transient)
+    # Under TLS, only the client sees what the server answers.
+    if network.servers and rulebook().is_transient(failure.line) and "Assert" not in failure.line:
+        return replace(failure, category=Category.NETWORK, hint=_CHECK_THE_SERVER, transient=True)
+    return None
+
+
+def _failed_connections(step: FailedStep) -> list[NetworkFailure]:
+    """Those of the step's last command, and those that name no command."""
+    troubles = step.network.troubles if step.network else ()
+    return [each for each in troubles if each.command in ("", command_id(step.command))]
+
+
+def _closed_pipe(step: FailedStep, reading: Reading) -> Diagnosis | None:
+    """The cause, if a pipe failed only because its reader had read enough. By hand, that is a success."""
+    was_killed = step.ending.code == _PIPE_CLOSED and _INTO_A_READER.search(step.command)
+    was_reported = _BROKEN_PIPE.search(reading.failure.line) and _LEAVES_EARLY.search(step.command)
+    if reading.proofs or not (was_killed or was_reported):
+        return None
+    line = "A program in a pipe was ended because the next one had stopped reading, and steps run under pipefail."
+    hint = (
+        "Let the reader take all of its input, as `grep WORD >/dev/null` does in place of `grep -q WORD`. "
+        "Or write to a file first, or start the step with `set +o pipefail`."
+    )
+    return make_diagnosis(Category.UNKNOWN, line, hint)
+
+
 def _first_line_that_counts(step: FailedStep, reading: Reading, prepared: Prepared) -> int | None:
-    """Where the output cannot tell whether a file was only a probe, the command that compiles it can."""
+    """The first line after the errors that the step went past, if there were any.
+
+    Where the output cannot tell whether a file was only a probe, the command that compiles it can.
+    """
     if doubt := reading.doubt:
         name = rf"(?<![\w-]){re.escape(posixpath.basename(doubt.source))}\b"
         tolerates = re.compile(rf"(?:\bif |\$\(shell )[^;\n]*{name}|{name}[^;\n]*\|\|(?!.*\b(?:exit|false)\b)")
         if any(map(tolerates.search, chain([step.command], build_scripts(prepared.archives)))):
             return doubt.since
     return reading.since
-
-
-@dataclass(frozen=True)
-class _Inquiry:
-    """Holds what a step printed against what its host shows."""
-
-    step: FailedStep
-    reading: Reading
-    host: Host
-    matrix: Matrix
-    prepared: Prepared
-    catalog: Catalog
-    unset_secrets: Sequence[str]
-
-    def verdict(self) -> Verdict:
-        step, matrix = self.step, self.matrix
-        if step.ending.timed_out:
-            waited = awaited_server(step.network, step.command)
-            return self._no_verdict(waited) if waited else self._judged(self.reading.cause)
-        verdict = self._judged(self._confirmed_fault() or self._cause_in_words())
-        cause = verdict.diagnosis
-        if verdict.status == "fail":
-            if self.host.has_no_room():
-                return on_a_full_disk(step.name)
-            lack = (
-                missing_tool(
-                    self.reading, step.command, step.ending, self.host, self.prepared.archives, matrix.commands
-                )
-                or self._missing_secret()
-                or failed_server(step.network, step.command, step.ending, self.reading)
-                or closed_pipe(step.command, step.ending, self.reading)
-            )
-        elif cause and cause.category in (Category.NETWORK, Category.DEPENDENCY) and not cause.transient:
-            lack = self._missing_secret()
-        else:
-            lack = None
-        return self._no_verdict(lack) if lack else verdict
-
-    def _judged(self, cause: Diagnosis) -> Verdict:
-        step = self.step
-        return judge(step.name, step.ending, cause, self.prepared.environment.recipe, self.matrix.timeout)
-
-    def _no_verdict(self, cause: Diagnosis) -> Verdict:
-        return Verdict("error", self.step.name, replace(cause, infrastructure=True))
-
-    def _missing_secret(self) -> Diagnosis | None:
-        return missing_secret(self.reading, self.step.command, self.unset_secrets, self.prepared.archives)
-
-    def _confirmed_fault(self) -> Diagnosis | None:
-        """A fault that the log names anywhere, and that the host shows too."""
-        named, host, prepared = self.reading.complaints, self.host, self.prepared
-        if (full := named.get(Category.DISK_FULL)) and host.has_little_room():
-            return full
-        # A compile error is the same on any GPU.
-        if self.step.name != "smoke" or "" in self.reading.proofs:
-            return None
-        if (lack := named.get(Category.OUT_OF_MEMORY)) and host.has_full_gpu():
-            return lack
-        if (old := named.get(Category.DRIVER)) and OLD_DRIVER.search(old.line):
-            driver, catalog = prepared.choice.gpus[0].driver, self.catalog
-            if host.has_old_driver(driver, prepared.job.toolkits, catalog, for_ptx="toolchain" in old.line):
-                return old
-        return None
-
-    def _cause_in_words(self) -> Diagnosis:
-        """The host is blamed on words alone only if nothing else explains the exit."""
-        reading, ending, network = self.reading, self.step.ending, self.step.network
-        cause = reading.cause
-        if not cause.infrastructure or ending.out_of_memory:
-            return cause
-        is_download = cause.category in (Category.NETWORK, Category.DEPENDENCY)
-        used_no_server = is_download and network is not None and not network
-        if reading.proofs and (used_no_server or not explains(cause.category, reading.proofs)):
-            return reading.failure
-        # A program may abort for an exception, or a refusal of CUDA's, but not for a line that it printed.
-        has_crashed = ending.code in CRASHES
-        if (
-            cause.line.endswith("Killed")
-            and not is_from_toolchain(cause.line)
-            and (reading.is_explained or has_crashed)
-        ):
-            return reading.failure
-        if has_crashed and cause.category in _NO_CAUSE_OF_A_CRASH and not cause.line.startswith("what()"):
-            return reading.failure
-        if _ONE_ALLOCATION.match(cause.line) and not self._is_memory_limited():
-            return replace(cause, category=Category.UNKNOWN, infrastructure=False, hint=_TOO_LARGE)
-        return cause
-
-    def _is_memory_limited(self) -> bool:
-        return any(map(_SETS_A_LIMIT.search, self.matrix.commands)) or self.host.limits_allocations()

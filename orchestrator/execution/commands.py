@@ -5,7 +5,7 @@ import shlex
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
@@ -33,29 +33,28 @@ _LAST_SECONDS, _BETWEEN_LOOKS = 2.0, 0.3
 def run_commands(
     workspace: Workspace, commands: Sequence[str], variables: Mapping[str, str], timeout: float, activity: Activity
 ) -> tuple[Exit, str]:
-    """How they ended, and the last that started.
+    """Runs the commands, and returns how they ended and the last that started.
 
     They share a shell. If one ends it with success, by `exit 0` or `exec`, the rest get a new one.
     """
     end = time.monotonic() + timeout
-    output = _Output(commands, activity)
-    with _looking(workspace, variables, timeout, activity):
+    output = _MarkedOutput(commands, activity)
+    with _watching_connections(workspace, variables, timeout, activity):
         while True:
-            marks = _Marks(output.write, output.next_command)
-            script = "exec 7>&1; " + "".join(_marked(each, marks.word) for each in commands)
+            first = output.started
+            script = "exec 7>&1; " + "".join(_marked(each, output.word) for each in commands[first:])
             seconds = max(end - time.monotonic(), 0.1)
-            ending = workspace.run(script, variables, seconds, replace(activity, write=marks.feed))
-            marks.flush()
-            if not marks.count and not ending.timed_out:
+            ending = workspace.run(script, variables, seconds, replace(activity, write=output.feed))
+            output.flush()
+            if output.started == first and not ending.timed_out:
                 raise InfrastructureError(
                     f"The step's shell did not start (exit code {ending.code}).",
                     hint="Keep a step under 100 kB, and leave the work folder and /bin/sh in place for the next step.",
                 )
-            last, commands = commands[max(marks.count, 1) - 1], commands[marks.count :]
             if not ending.ok:
-                output.announce()
-            if not (ending.ok and commands):
-                return ending, last
+                output.note_command()
+            if not ending.ok or output.started == len(commands):
+                return ending, commands[max(output.started - 1, first)]
             activity.note("a command ended the shell; the rest run in a new one")
 
 
@@ -70,9 +69,13 @@ def _marked(command: str, mark: str) -> str:
 
 
 @contextmanager
-def _looking(workspace: Workspace, variables: Mapping[str, str], timeout: float, activity: Activity) -> Iterator[None]:
-    """A step that runs out of time can be asked nothing, so it is looked at halfway, and just before the end."""
-    look, done, end = network.looking(variables), threading.Event(), time.monotonic() + timeout
+def _watching_connections(
+    workspace: Workspace, variables: Mapping[str, str], timeout: float, activity: Activity
+) -> Iterator[None]:
+    """Notes what the step waits for, halfway and just before the timeout. After that, it can be asked nothing."""
+    look = network.looking(variables)
+    done = threading.Event()
+    end = time.monotonic() + timeout
 
     def watch() -> None:
         pause = timeout / 2
@@ -93,51 +96,29 @@ def _looking(workspace: Workspace, variables: Mapping[str, str], timeout: float,
         watcher.join()
 
 
-class _Output:
-    """Writes a note between the output of one command and that of the next, so that an error is not taken for its."""
+class _MarkedOutput:
+    """Passes on a step's output, less the mark that each command prints as it starts.
+
+    It writes a note between the output of one command and that of the next, so that an error is not taken for its.
+    """
 
     def __init__(self, commands: Sequence[str], activity: Activity) -> None:
+        self.word = uuid.uuid4().hex
+        self.started = 0  # how many commands have
+        self._mark = b"\x1e" + self.word.encode()
         self._commands, self._activity = commands, activity
         self._always_fails = any(map(_ALWAYS_FAILS.fullmatch, commands))
-        self._started = 0
+        self._pending = b""  # what may be the start of a mark
         self._last_byte = b""  # since the last note
         self._is_note_due = False
-
-    def next_command(self) -> None:
-        self._started += 1
-        command = self._commands[self._started - 1]
-        if self._last_byte and not _PASSES_ON.fullmatch(command) and not self._always_fails:
-            self._is_note_due = True
-
-    def write(self, chunk: bytes) -> None:
-        if chunk:
-            self.announce()
-            self._last_byte = chunk[-1:]
-            self._activity.write(chunk)
-
-    def announce(self) -> None:
-        if self._is_note_due:
-            self._activity.write(b"" if self._last_byte == b"\n" else b"\n")
-            self._activity.note(f"command {self._started} of {len(self._commands)}")
-            self._last_byte, self._is_note_due = b"", False
-
-
-class _Marks:
-    """Counts the marks in a stream, and passes on all else."""
-
-    def __init__(self, write: Callable[[bytes], object], at_mark: Callable[[], object]) -> None:
-        self.word = uuid.uuid4().hex
-        self.count = 0
-        self._mark = b"\x1e" + self.word.encode()
-        self._write, self._at_mark = write, at_mark
-        self._pending = b""
 
     def feed(self, chunk: bytes) -> None:
         *finished, data = (self._pending + chunk).split(self._mark)
         for output in finished:
             self._write(output)
-            self.count += 1
-            self._at_mark()
+            if self._last_byte and not _PASSES_ON.fullmatch(self._commands[self.started]) and not self._always_fails:
+                self._is_note_due = True
+            self.started += 1
         start = data.rfind(self._mark[:1], -len(self._mark))
         cut = start if start >= 0 and self._mark.startswith(data[start:]) else len(data)
         self._pending = data[cut:]
@@ -145,3 +126,16 @@ class _Marks:
 
     def flush(self) -> None:
         self._write(self._pending)
+        self._pending = b""
+
+    def note_command(self) -> None:
+        if self._is_note_due:
+            self._activity.write(b"" if self._last_byte == b"\n" else b"\n")
+            self._activity.note(f"command {self.started} of {len(self._commands)}")
+            self._last_byte, self._is_note_due = b"", False
+
+    def _write(self, chunk: bytes) -> None:
+        if chunk:
+            self.note_command()
+            self._last_byte = chunk[-1:]
+            self._activity.write(chunk)

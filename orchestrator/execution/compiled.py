@@ -1,4 +1,4 @@
-"""What a cell's steps compiled, and whether that bears out the cell's label."""
+"""Judges a build by what it compiled, which its exit code does not show."""
 
 import posixpath
 import re
@@ -18,7 +18,6 @@ from orchestrator.execution.verdict import Verdict, make_diagnosis
 from orchestrator.matrix.model import Matrix
 from orchestrator.store.records import DeviceCode
 
-# MERGED What a cell's source holds for a compiler.
 _SOURCES = (".c", ".cc", ".cpp", ".cxx", ".c++", ".C", ".cu")
 _BUILD_SCRIPT = re.compile(
     r"setup\.py|CMakeLists\.txt|(GNU)?[Mm]akefile|meson[._]options.*|pyproject\.toml|configure\.ac"
@@ -27,35 +26,6 @@ _SWITCH = re.compile(
     r"\b(\w*FORCE_\w*(?:CUDA|BUILD)\w*|\w*(?:USE|WITH|ENABLE|BUILD|SKIP|NO|DISABLE)_(?:CUDA|GPU)(?:_BUILD|_OPS)?\b|\w*CUDA_EXT\b"
     r"|\w*COMPUTE_BACKEND|cuda_ext|torch\.cuda\.is_available|CUDA_VISIBLE_DEVICES)|\boption\(\s*(\w*(?:CUDA|GPU))\b"
 )
-
-
-def source_sizes(archives: Sequence[Path]) -> dict[str, int]:
-    """The size of each C, C++ and CUDA file, by its path in the work folder."""
-    return {name: size for archive in archives for name, size in _source_sizes(archive).items()}
-
-
-def cuda_switches(archives: Sequence[Path]) -> list[str]:
-    """The names in the build scripts that seem to turn CUDA on or off, those nearest the top folder first."""
-    found: Counter[str] = Counter()
-    for archive in archives:
-        with tarfile.open(archive) as tar:
-            for member in tar:
-                is_script = member.isfile() and _BUILD_SCRIPT.fullmatch(posixpath.basename(member.name))
-                if is_script and (script := tar.extractfile(member)):
-                    for name in {plain or option for plain, option in _SWITCH.findall(script.read().decode("latin-1"))}:
-                        found[name] = max(found[name], 100 - member.name.count("/"))
-    return sorted(found, key=lambda name: (-found[name], "FORCE" not in name, name))
-
-
-@lru_cache(maxsize=256)
-def _source_sizes(archive: Path) -> dict[str, int]:
-    with tarfile.open(archive) as tar:
-        return {
-            member.name: member.size
-            for member in tar
-            if member.name.endswith(_SOURCES) and not member.isdir() and not member.name.startswith(f"{smoke.FOLDER}/")
-        }
-
 
 # Where CMake, Meson and Autoconf try things out, and an output that is thrown away.
 _TRIAL = re.compile(
@@ -68,7 +38,7 @@ _PROBE_NAME = re.compile(
 )
 # These may be probes or real tests, so they count as probes only beside other CUDA, and with no kernel to show.
 _TEST_NAME = re.compile(r"(^|/)test[_-][^/]*$")
-_LONGEST_PROBE = 1000
+_MAX_PROBE_BYTES = 1000
 _KILLED = (9, 137, 143)  # nvcc exits with the number of the signal that ended one of its programs
 
 
@@ -95,7 +65,7 @@ class Compiled:
 
     @cached_property
     def kernels(self) -> frozenset[str]:
-        """Short sources that were generated and deleted count too, once any of the project's was compiled."""
+        """The kernels' names. Short generated sources that are gone count too, once any of the project's compiled."""
         others = [call for call in self._calls if not call.source_exists] if self._own_cuda else []
         return frozenset(name for call in (*self._own_cuda, *others) for name in call.kernels)
 
@@ -130,7 +100,7 @@ class Compiled:
 
     @cached_property
     def _own_cuda(self) -> list[CompilerCall]:
-        """A build may compile a copy of a project's file, or one that it generated."""
+        """The calls that compiled the project's CUDA: one of its files, a copy, or a file that it generated."""
         names = {posixpath.basename(name) for name in self._sizes}
         calls = [
             call
@@ -144,11 +114,11 @@ class Compiled:
 
     @property
     def _with_kernels(self) -> list[CompilerCall]:
-        """A file of host code has a target too, which says nothing of where the kernels run."""
+        """Those that made kernels, if any did. The target of a file of host code says nothing of where kernels run."""
         return [call for call in self._own_cuda if call.kernels] or self._own_cuda
 
     def _only_probes(self, name: str, call: CompilerCall) -> bool:
-        if _TEST_NAME.search(name) and call.source_size <= _LONGEST_PROBE and not call.kernels:
+        if _TEST_NAME.search(name) and call.source_size <= _MAX_PROBE_BYTES and not call.kernels:
             return any(not _TEST_NAME.search(other) for other in self.cuda_sources)
         return _is_probe(name, call.source_size)
 
@@ -164,18 +134,9 @@ class Compiled:
         return original or (name if failed.is_cuda and failed.source_exists and _is_real(failed) else None)
 
 
-def _is_probe(name: str, size: int) -> bool:
-    return size <= _LONGEST_PROBE and bool(_PROBE_NAME.search(name))
-
-
-def _is_real(generated: CompilerCall) -> bool:
-    """A generated probe is short, and stands alone."""
-    return generated.includes_own_header or generated.source_size > _LONGEST_PROBE
-
-
-def _has(made: Iterable[Sm], wanted: Sm) -> bool:
-    """Code for 9.0a counts for 9.0."""
-    return any(wanted in (sm, Sm(sm.major, sm.minor)) for sm in made)
+def source_sizes(archives: Sequence[Path]) -> dict[str, int]:
+    """The size of each C, C++ and CUDA file, by its path in the work folder."""
+    return {name: size for archive in archives for name, size in _source_sizes(archive).items()}
 
 
 def hidden_failure(compiled: Compiled) -> Verdict | None:
@@ -200,9 +161,8 @@ def lacks_target(compiled: Compiled, wanted: Sm | None, stage: str) -> Verdict |
         return None
     if compiled.is_unread:
         line = f"The cell has no cuobjdump, so it cannot be told whether the build made code for sm {wanted}."
-        return Verdict(
-            "error", stage, make_diagnosis(Category.DEPENDENCY, line, "Install cuda-cuobjdump in the image.")
-        )
+        hint = "Install cuda-cuobjdump in the image."
+        return Verdict("error", stage, make_diagnosis(Category.DEPENDENCY, line, hint))
     lacking, total = compiled.kernels_without(wanted)
     others = ", ".join(str(sm) for sm in made if not _has([sm], wanted))
     if made and not _has(made, wanted):
@@ -220,11 +180,11 @@ def lacks_target(compiled: Compiled, wanted: Sm | None, stage: str) -> Verdict |
 def left_cuda_out(compiled: Compiled, matrix: Matrix, prepared: Prepared) -> Verdict | None:
     """An `error` where the cell asks for CUDA, its source has some, and its steps compiled none."""
     sources = compiled.cuda_sources
-    if compiled.tried_cuda or not (sources and matrix.compiles_cuda and asks_for_cuda(matrix, prepared)):
+    if compiled.tried_cuda or not (sources and matrix.compiles_cuda and _asks_for_cuda(matrix, prepared)):
         return None
     which = sources[0] if len(sources) == 1 else f"{len(sources)} .cu files, such as {sources[0]}"
     line = f"The source has {which}, but the steps compiled no CUDA."
-    switches = ", ".join(cuda_switches(prepared.archives)[:3])
+    switches = ", ".join(_cuda_switches(prepared.archives)[:3])
     hint = (
         "Many builds leave their kernels out when they see no GPU, or download them. "
         + (f"The likely switch: {switches}. " if switches else "Look for a switch such as FORCE_CUDA=1. ")
@@ -233,7 +193,7 @@ def left_cuda_out(compiled: Compiled, matrix: Matrix, prepared: Prepared) -> Ver
     return Verdict("error", "build", make_diagnosis(Category.UNKNOWN, line, hint))
 
 
-def asks_for_cuda(matrix: Matrix, prepared: Prepared) -> bool:
+def _asks_for_cuda(matrix: Matrix, prepared: Prepared) -> bool:
     job, stack = prepared.job, prepared.job.recipe.stack
     if job.requested.sm or matrix.steps[-1].name == "smoke":
         return True
@@ -241,3 +201,40 @@ def asks_for_cuda(matrix: Matrix, prepared: Prepared) -> bool:
         return stack.torch.cuda != "cpu"
     # A toolkit that the host happens to have is not one that the cell asks for.
     return bool(stack.base.cuda or job.requested.cuda or (job.found_cuda and (job.recipe.image or job.recipe.context)))
+
+
+def _cuda_switches(archives: Sequence[Path]) -> list[str]:
+    """The names in the build scripts that seem to turn CUDA on or off, those nearest the top folder first."""
+    found: Counter[str] = Counter()
+    for archive in archives:
+        with tarfile.open(archive) as tar:
+            for member in tar:
+                is_script = member.isfile() and _BUILD_SCRIPT.fullmatch(posixpath.basename(member.name))
+                if is_script and (script := tar.extractfile(member)):
+                    for name in {plain or option for plain, option in _SWITCH.findall(script.read().decode("latin-1"))}:
+                        found[name] = max(found[name], 100 - member.name.count("/"))
+    return sorted(found, key=lambda name: (-found[name], "FORCE" not in name, name))
+
+
+@lru_cache(maxsize=256)
+def _source_sizes(archive: Path) -> dict[str, int]:
+    with tarfile.open(archive) as tar:
+        return {
+            member.name: member.size
+            for member in tar
+            if member.name.endswith(_SOURCES) and not member.isdir() and not member.name.startswith(f"{smoke.FOLDER}/")
+        }
+
+
+def _is_probe(name: str, size: int) -> bool:
+    return size <= _MAX_PROBE_BYTES and bool(_PROBE_NAME.search(name))
+
+
+def _is_real(generated: CompilerCall) -> bool:
+    """Whether a generated file is more than a probe, which is short and stands alone."""
+    return generated.includes_own_header or generated.source_size > _MAX_PROBE_BYTES
+
+
+def _has(made: Iterable[Sm], wanted: Sm) -> bool:
+    """Whether any of these targets serves the wanted one. Code for 9.0a counts for 9.0."""
+    return any(wanted in (sm, Sm(sm.major, sm.minor)) for sm in made)

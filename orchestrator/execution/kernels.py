@@ -11,7 +11,7 @@ from orchestrator.store.records import Kernels
 
 _OUT_OF_MEMORY, _NO_CODE, _NEWER_PTX = 2, 209, 222
 _MORE_THAN_ANY_GPU = 10**12
-_STATUSES = {
+_DRIVER_ERRORS = {
     1: "invalid value, such as too many threads or too much shared memory",
     _OUT_OF_MEMORY: "out of memory",
     _NO_CODE: "no kernel image is available for this GPU",
@@ -26,7 +26,7 @@ def counted(launches: Launches, compiled: Compiled) -> Kernels:
 
 
 def judge(launches: Launches | None, compiled: Compiled, *, is_ready_made: bool) -> Verdict:
-    """The ready-made tests say nothing of the build's own kernels, so any kernel will do for them."""
+    """Judges a smoke step that succeeded. Any kernel will do for the ready-made tests, which run none of the build."""
     if launches is None:
         reason = (
             "the smoke step's launches could not be observed. That needs glibc, and a C compiler in the cell or here"
@@ -39,7 +39,10 @@ def judge(launches: Launches | None, compiled: Compiled, *, is_ready_made: bool)
     if refused or (launches.refused and not launches.accepted):
         return _all_refused(refused or launches.refused, is_own=bool(refused))
     if not launches.accepted:
-        return Verdict("built", reason="the smoke step launched no kernel" + _lacking(compiled))
+        reason = "the smoke step launched no kernel"
+        if compiled.targets and not compiled.ptx:
+            reason += f", and the build has code only for sm {', '.join(map(str, compiled.targets))}"
+        return Verdict("built", reason=reason)
     if own:
         others = f"only {len(launches.accepted)} of other code, such as {readable(min(launches.accepted))}"
         return Verdict("built", reason=f"the smoke step launched none of the build's kernels, {others}")
@@ -50,11 +53,10 @@ def judge(launches: Launches | None, compiled: Compiled, *, is_ready_made: bool)
 
 
 def with_allocations(failure: Verdict, launches: Launches | None) -> Verdict:
-    """A lack of memory is the code's own where it asked for more than any GPU has."""
+    """The failure, made a `fail` if it is a lack of memory and the code asked for more than any GPU has."""
     cause = failure.diagnosis
-    if not (
-        launches and launches.unallocated >= _MORE_THAN_ANY_GPU and cause and cause.category is Category.OUT_OF_MEMORY
-    ):
+    is_out_of_memory = cause and cause.category is Category.OUT_OF_MEMORY
+    if not (cause and is_out_of_memory and launches and launches.unallocated >= _MORE_THAN_ANY_GPU):
         return failure
     hint = f"It asked for {launches.unallocated:,} bytes at once. Look for a size that overflowed, or was never set."
     return Verdict("fail", "smoke", replace(cause, category=Category.UNKNOWN, infrastructure=False, hint=hint))
@@ -75,19 +77,12 @@ def readable(mangled: str) -> str:
 def _all_refused(refused: dict[str, int], *, is_own: bool) -> Verdict:
     name, status = min(refused.items())
     which = "of the build's kernels" if is_own else "of the smoke step"
-    why = f"error {status}" + (f" ({_STATUSES[status]})" if status in _STATUSES else "")
+    why = f"error {status}" + (f" ({_DRIVER_ERRORS[status]})" if status in _DRIVER_ERRORS else "")
     line = f"The driver refused every launch {which}: {readable(name)} got {why}."
     if status == _NEWER_PTX:
         return Verdict("built", reason=f"the host's driver is too old for this toolkit: {line}")
     if status == _OUT_OF_MEMORY:
         return Verdict("error", "smoke", make_diagnosis(Category.OUT_OF_MEMORY, line, "Stop the GPU's other users."))
     category = Category.UNSUPPORTED_ARCH if status == _NO_CODE else Category.KERNEL_ERROR
-    return Verdict(
-        "fail", "smoke", make_diagnosis(category, line, "The test did not notice: check cudaGetLastError().")
-    )
-
-
-def _lacking(compiled: Compiled) -> str:
-    if not compiled.targets or compiled.ptx:
-        return ""
-    return f", and the build has code only for sm {', '.join(map(str, compiled.targets))}"
+    hint = "The test did not notice: check cudaGetLastError()."
+    return Verdict("fail", "smoke", make_diagnosis(category, line, hint))

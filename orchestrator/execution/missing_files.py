@@ -53,26 +53,28 @@ _NO_REPOSITORY = re.compile(r"not a git repository|unable to detect version|Inva
 _NO_REVISION = re.compile(r"unknown revision|bad revision|not a valid object name|needed a single revision", re.I)
 _NO_OBJECT = re.compile(r"(?:fatal|error): (?:bad (?:tree )?object|unable to read|path .* exists on disk)", re.I)
 _TOP_OF_REPOSITORY = re.compile(rb"--show-toplevel|--show-cdup|\broot\W+\.\.")
-# A word with a slash or a dot, or one that is quoted, or that a complaint follows.
+# A word with a slash or a dot, or one that is quoted, or that an error follows.
 _PATH = re.compile(
     r"""['"`‘]([^'"`‘’\n]+)['"`’]|([\w+@=*./-]*[./][\w+@=*./-]*[\w+])|([\w+-]+): (?=No such|cannot)|cd to (\w+)"""  # noqa: RUF001
 )
 _LIBRARY = re.compile(r"(?:find|found for) (?:library )?-l:?([\w+.-]+)")
 _MODULE = re.compile(r"No module named '([\w.]+)'|cannot import name '(\w+)' from [a-z ]*'([\w.]+)'")
-_LONGEST_OUTPUT = 4 << 20
-_LONGEST_LINE = 2000
+_MAX_OUTPUT_BYTES = 4 << 20
+_MAX_LINE_CHARS = 2000
 _LINES_AROUND = 8
 
 
 def with_omissions(verdict: Verdict, snapshots: Sequence[Snapshot], log: Path, start: LogPosition) -> Verdict:
-    """A failure that may come from what the cell lacks is an `error` that names it."""
-    if not (cause := verdict.diagnosis) or verdict.status not in ("fail", "error") or cause.infrastructure:
+    """The verdict, or an `error` that names a file or a module that the cell lacks, if that may be the cause."""
+    cause = verdict.diagnosis
+    if not cause or cause.infrastructure:
         return verdict
     if module := _hidden_module(cause, log, start):
         return replace(verdict, status="error", diagnosis=replace(cause, hint=_HIDDEN_MODULE.format(module)))
     if cause.category is Category.TIMEOUT or not any(snapshot.omissions for snapshot in snapshots):
         return verdict
-    if not (omission := _Failure(cause, snapshots, _output(log, start)).omission()):
+    omission = _OmissionSearch(cause, snapshots, _output(log, start)).find()
+    if not omission:
         return verdict
     hint = _EXPLANATIONS[omission.reason].format(omission.name)
     return replace(verdict, status="error", diagnosis=replace(cause, hint=hint))
@@ -83,26 +85,26 @@ def _hidden_module(cause: Diagnosis, log: Path, start: LogPosition) -> str | Non
     if not (missing := re.search(r"No module named '?(\w+)(?![\w.])", cause.line)):
         return None
     with log.open("rb") as file:
-        before = file.read(min(start.offset, _LONGEST_OUTPUT)).decode(errors="replace")
+        before = file.read(min(start.offset, _MAX_OUTPUT_BYTES)).decode(errors="replace")
     hidden = before.partition(HIDDEN_IN_DOUBT)[2].partition("\n")[0].split(", ")
     return missing[1] if missing[1] in hidden else None
 
 
 def _output(log: Path, start: LogPosition) -> str:
     with log.open("rb") as file:
-        file.seek(max(start.offset, log.stat().st_size - _LONGEST_OUTPUT))
+        file.seek(max(start.offset, log.stat().st_size - _MAX_OUTPUT_BYTES))
         return re.sub(TERMINAL_CODE, "", file.read().decode(errors="replace"))
 
 
-class _Failure:
-    """What a failed step said, held against what its cell lacks."""
+class _OmissionSearch:
+    """Looks for a file that the snapshots left out, and that the failed step needed."""
 
     def __init__(self, cause: Diagnosis, snapshots: Sequence[Snapshot], output: str) -> None:
         self._cause, self._snapshots, self._output = cause, snapshots, output
         self._omissions = [omission for snapshot in snapshots for omission in snapshot.omissions]
         self._commands = "\n".join(snapshot.commands for snapshot in snapshots)
 
-    def omission(self) -> Omission | None:
+    def find(self) -> Omission | None:
         # The compiler read the file and refused it. Only a pointer in a source file's place can excuse that.
         if self._cause.category is Category.COMPILE_ERROR and not re.search("no such file", self._cause.line, re.I):
             blamed = [self._cause.file or self._cause.line.partition(":")[0]]
@@ -115,30 +117,30 @@ class _Failure:
         return [omission for omission in self._omissions if omission.reason in reasons]
 
     @cached_property
-    def _complaints(self) -> list[str]:
+    def _absences(self) -> list[str]:
         """The sentences near the cause that say that something is not there. Earlier ones did not end the step."""
         lines, cause = self._output.splitlines(), self._cause.line.strip()
         if self._cause.category is Category.MISSING_HEADER:
             return [cause]
-        place = max((index for index, line in enumerate(lines) if cause[:60] in line), default=max(len(lines) - 1, 0))
-        if cause.startswith("CMake Error") or any("CMake Error" in line for line in lines[max(place - 2, 0) : place]):
-            near = [cause, " ".join(lines[max(place - 2, 0) : place + _LINES_AROUND])]  # it breaks its sentences
+        at = max((index for index, line in enumerate(lines) if cause[:60] in line), default=max(len(lines) - 1, 0))
+        if cause.startswith("CMake Error") or any("CMake Error" in line for line in lines[max(at - 2, 0) : at]):
+            near = [cause, " ".join(lines[max(at - 2, 0) : at + _LINES_AROUND])]  # it breaks its sentences
         elif _ABSENT.search(cause):
             near = [cause]
         else:
-            near = lines[max(place - 1, 0) : place + 2]
+            near = lines[max(at - 1, 0) : at + 2]
         return [line for line in near if _ABSENT.search(line)]
 
     def _wanted_paths(self) -> Iterator[str]:
         """Paths that the step could not find. They may have wildcards."""
-        for line in self._complaints:
+        for line in self._absences:
             if module := _MODULE.search(line):
                 path = (module[1] or f"{module[3]}.{module[2]}").replace(".", "/")
                 yield from (f"{path}.py", f"{path}/__init__.py", f"{path}.so", f"{path}.cpython-*", f"{path}.abi3.so")
                 continue
             for library in _LIBRARY.findall(line):
                 yield from (library, f"lib{library}.a", f"lib{library}.so")
-            line = re.sub(r"needed by \S+|^\S+:\d+:", "", line[:_LONGEST_LINE])
+            line = re.sub(r"needed by \S+|^\S+:\d+:", "", line[:_MAX_LINE_CHARS])
             yield from ("".join(groups) for groups in _PATH.findall(line))
         if not self._output.strip():
             yield from re.findall(r"(?<!! )-[defrsx] ['\"]?([\w./-]+)", self._commands)
@@ -149,36 +151,36 @@ class _Failure:
             if signs[omission.reason].search(self._output) or (omission.inside and _NO_OBJECT.search(self._output)):
                 return omission
         top = next((each for each in self._of(Reason.OUTSIDE) if not each.name.startswith("../")), None)
-        if top and (self._complaints or _NO_REPOSITORY.search(self._output)) and self._says(_TOP_OF_REPOSITORY):
+        if top and (self._absences or _NO_REPOSITORY.search(self._output)) and self._mentions(_TOP_OF_REPOSITORY):
             return top
         return None
 
     def _used_pointer(self) -> Omission | None:
-        """A program that reads a pointer as data may fail in any way, so it is enough that something names it."""
+        """An LFS pointer that something names. That is enough, as a program that reads one may fail in any way."""
         pointers = self._of(Reason.LFS)
         if not pointers or self._cause.category is Category.MISSING_HEADER:
             return None
         for pointer in pointers[:200]:
             name = posixpath.basename(pointer.name)
             spellings = [name, "*" + posixpath.splitext(name)[1]] if "." in name else [name]
-            spellings += [f"-l{library[1]}"] if (library := re.fullmatch(r"lib(.+?)\.(?:a|so)", name)) else []
-            if any(self._says(as_word(spelling)) for spelling in spellings):
+            if library := re.fullmatch(r"lib(.+?)\.(?:a|so)", name):
+                spellings.append(f"-l{library[1]}")
+            if any(self._mentions(as_word(spelling)) for spelling in spellings):
                 return pointer
         return pointers[0] if "git-lfs.github.com" in self._output else None
 
     def _used_folder(self) -> Omission | None:
-        """Where the step does not say which of a folder's files it lacked, it is enough that the build names it."""
+        """A folder that the build names. That is enough where the step does not say which of its files it lacked."""
         submodules = self._of(Reason.SUBMODULE)
-        is_lack = bool(self._complaints) or self._cause.category is Category.LINK_ERROR
-        if is_lack:
+        if self._absences or self._cause.category is Category.LINK_ERROR:
             for omission in submodules:
-                if self._says(as_word(posixpath.basename(omission.name))):
+                if self._mentions(as_word(posixpath.basename(omission.name))):
                     return omission
         if self._cause.category is Category.LINK_ERROR:  # a wildcard may have found no sources
             for omission in self._of(Reason.IGNORED):
-                if any(name.endswith(SOURCES) for name in omission.inside) and self._says(as_word(omission.name)):
+                if any(name.endswith(SOURCES) for name in omission.inside) and self._mentions(as_word(omission.name)):
                     return omission
-        if self._complaints:
+        if self._absences:
             used = self._paths_upwards()
             if found := [omission for omission in self._of(Reason.OUTSIDE) if omission.name in used]:
                 return found[0]
@@ -193,7 +195,7 @@ class _Failure:
                 found.add(posixpath.normpath(posixpath.join(posixpath.dirname(name), os.fsdecode(path))))
         return found
 
-    def _says(self, pattern: re.Pattern[bytes]) -> bool:
+    def _mentions(self, pattern: re.Pattern[bytes]) -> bool:
         return any(pattern.search(text) for _, text in self._texts)
 
     @cached_property
@@ -217,6 +219,7 @@ def _holds(omission: Omission, wanted: Sequence[str]) -> bool:
         if omission.reason in (Reason.SUBMODULE, Reason.OWN_FOLDER) and f"/{omission.name}/" in f"{path}/":
             return True
         is_pattern = "*" in path and bool(path.strip("/*"))
-        if fnmatch.filter(known, f"*{path}") if is_pattern else any(name.endswith(path) for name in known):
+        matches = fnmatch.filter(known, f"*{path}") if is_pattern else [name for name in known if name.endswith(path)]
+        if matches:
             return True
     return False

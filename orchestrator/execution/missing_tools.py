@@ -1,15 +1,17 @@
-"""Tells a program or a secret that the host lacks from a mistake in the project."""
+"""Tells a program, a CUDA library or a secret that the cell lacks from a mistake in the project."""
 
 import posixpath
 import re
 import tarfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from orchestrator.diagnosis.model import Diagnosis, Reading
-from orchestrator.errors import Category
-from orchestrator.execution.host_checks import Host
+from orchestrator.environments.recipe import Recipe
+from orchestrator.errors import DOWNLOAD_FAULTS, Category
+from orchestrator.execution.host_checks import HostChecks
 from orchestrator.execution.verdict import make_diagnosis
 from orchestrator.sources.mentions import texts_in_archive
 from orchestrator.support.processes import Exit
@@ -39,9 +41,28 @@ _LOOKED_FOR = re.compile(r"(?:command -v |type -[pP] |(?:^|[!(`;]|if) *(?:which|
 _CHOSEN = re.compile(r"\b(?:CC|CXX|DCMAKE_\w+_(?:COMPILER|PROGRAM))=([\w./+-]+)(?!\S)")
 _ABOUT_ACCESS = re.compile(r"token|secret|credential|password|api.?key|authori[sz]|authenticat|\b40[13]\b", re.I)
 
+# The parts of NVIDIA's toolkit that the `cuda` axis leaves out for their size, by their headers and libraries.
+_CUDA_LIBRARIES = {
+    "libcublas-dev": r"cublas(?:_v2|_api|Lt|Xt)?",
+    "libcufft-dev": r"cufft(?:Xt|w)?",
+    "libcufile-dev": r"cufile",
+    "libcurand-dev": r"curand(?:_(?:kernel|globals|poisson|(?:uniform|(?:log)?normal|discrete|philox|mtgp|mrg)\w*))?",
+    "libcusolver-dev": r"cusolver(?:Dn|Sp|Rf|Mg|_common|Sp_LOWLEVEL_PREVIEW)?",
+    "libcusparse-dev": r"cusparse(?:_v2)?",
+    "libnpp-dev": r"npp(?:core|defs|c|s|i[a-z]{0,4}|[is]_\w+_(?:functions|operations|transforms|conversion))?",
+    "libnvjpeg-dev": r"nvjpeg",
+    "libnvjitlink-dev": r"nvJitLink",
+    "cuda-nvrtc-dev": r"nvrtc",
+    "cuda-nvml-dev": r"nvml",
+    "cuda-nvtx-dev": r"nvtx3/\w+|nvToolsExt\w*",
+    "cuda-profiler-api": r"cuda_profiler_api",
+    "cuda-cupti-dev": r"cupti(?:_(?:activity|callbacks|events|metrics|result|version|target|profiler_\w+))?",
+}
+_MISSING_FILE = re.compile(r"(?:error: '?|source file \")([\w/]+)\.h(?:pp)?\b|cannot find -l(\w+?)(?:_static)?\b")
+
 
 def missing_tool(
-    reading: Reading, command: str, ending: Exit, host: Host, archives: Sequence[Path], commands: Sequence[str]
+    reading: Reading, command: str, ending: Exit, host: HostChecks, archives: Sequence[Path], commands: Sequence[str]
 ) -> Diagnosis | None:
     """The cause, if the step ended for want of a program that is not the project's to make."""
     program = reading.program or _silently_missing(reading, command, ending) or _asked_for(reading, command, archives)
@@ -52,7 +73,8 @@ def missing_tool(
     about_it = re.compile(rf"\b(?:{re.escape(name)}|{_NOT_FOUND})\b|No such file|cannot find -l")
     if not all(map(about_it.search, reading.proofs)) or not _PROGRAM.fullmatch(name) or _NO_TOOL.fullmatch(name):
         return None
-    if folder and not _is_systems(folder, name, host.workspace.paths.work):
+    is_outside = folder.startswith("/") and not f"{folder}/".startswith(f"{host.workspace.paths.work}/")
+    if folder and not (is_outside and (folder.endswith("bin") or _STANDARD.fullmatch(name))):
         return None
     if not _STANDARD.fullmatch(name) and _is_projects(name, archives, commands):
         return None
@@ -69,6 +91,19 @@ def missing_tool(
     return replace(cause, category=Category.DEPENDENCY, hint=hint)
 
 
+def missing_cuda_library(cause: Diagnosis, recipe: Recipe) -> Diagnosis | None:
+    """The cause with its remedy, if the missing file is in a part of the toolkit that the `cuda` axis left out."""
+    toolchain = recipe.toolchain
+    match = cause.category in (Category.MISSING_HEADER, Category.LINK_ERROR) and _MISSING_FILE.search(cause.line)
+    if not (toolchain and toolchain.cuda and match):
+        return None
+    package = next((each for each, names in _CUDA_LIBRARIES.items() if re.fullmatch(names, match[1] or match[2])), None)
+    if not package or any(spec.startswith(package) for spec in (*toolchain.extra, *toolchain.libraries)):
+        return None
+    hint = f"The `cuda` axis brings the compiler and the runtime. Add {package} to `environment.conda`."
+    return replace(cause, hint=hint)
+
+
 def missing_secret(reading: Reading, command: str, unset: Sequence[str], archives: Sequence[Path]) -> Diagnosis | None:
     """The cause, if a secret that is not set can explain the failure. CI gives a fork's job empty ones."""
     if not unset:
@@ -80,18 +115,23 @@ def missing_secret(reading: Reading, command: str, unset: Sequence[str], archive
 
     if not all(map(is_about, reading.proofs)):
         return None
-    is_unexplained = not reading.is_explained or reading.cause.category in (Category.NETWORK, Category.DEPENDENCY)
-    if not is_about(reading.subject) and not is_about(reading.cause.line):
-        texts = (text.decode(errors="replace") for archive in archives for _, text in texts_in_archive(archive))
-        if not (is_unexplained and (named.search(command) or any(map(named.search, texts)))):
-            return None
+    is_unexplained = not reading.is_explained or reading.cause.category in DOWNLOAD_FAULTS
+    is_named = is_about(reading.subject) or is_about(reading.cause.line)
+    if not (is_named or (is_unexplained and any(map(named.search, chain([command], _texts(archives)))))):
+        return None
     line = f"The step failed without the secret {' or '.join(unset)}, which is not set"
     line += f": {reading.cause.line}" if reading.cause.line else "."
     hint = f"Set {' and '.join(unset)} where cudamatrix runs. CI keeps secrets from the pull requests of forks."
     return make_diagnosis(Category.DEPENDENCY, line, hint)
 
 
+def build_scripts(archives: Sequence[Path]) -> Iterator[str]:
+    """The text of each file of the source that says how to build it."""
+    return _texts(archives, _BUILD_FILE)
+
+
 def _silently_missing(reading: Reading, command: str, ending: Exit) -> str | None:
+    """A program that the command names, where the output does not say what was missing."""
     # A script that configures a build may hide what its compiler said, or that there was none.
     is_vague = not reading.is_explained or reading.failure.category is Category.UNSUPPORTED_COMPILER
     if is_vague and (chosen := _CHOSEN.search(command)) and not re.search(r"\b(?:if|case)\b|&&|\|\|", command):
@@ -108,14 +148,8 @@ def _asked_for(reading: Reading, command: str, archives: Sequence[Path]) -> str 
     if reading.proofs:
         return None
     words = set(_PROGRAM.findall(reading.cause.line.rstrip(".")))
-    scripts = (text.decode(errors="replace") for archive in archives for _, text in texts_in_archive(archive))
-    return next((name for text in (command, *scripts) for name in _LOOKED_FOR.findall(text) if name in words), None)
-
-
-def _is_systems(folder: str, name: str, work: str) -> bool:
-    if not folder.startswith("/") or f"{folder}/".startswith(f"{work}/"):
-        return False
-    return folder.endswith("bin") or bool(_STANDARD.fullmatch(name))
+    scripts = (command, *_texts(archives))
+    return next((name for text in scripts for name in _LOOKED_FOR.findall(text) if name in words), None)
 
 
 def _is_projects(name: str, archives: Sequence[Path], commands: Sequence[str]) -> bool:
@@ -133,11 +167,10 @@ def _is_projects(name: str, archives: Sequence[Path], commands: Sequence[str]) -
     return any(map(makes.search, build_scripts(archives)))
 
 
-def build_scripts(archives: Sequence[Path]) -> Iterator[str]:
-    """The text of each file of the source that says how to build it."""
+def _texts(archives: Sequence[Path], names: re.Pattern[str] | None = None) -> Iterator[str]:
     for archive in archives:
         for path, text in texts_in_archive(archive):
-            if _BUILD_FILE.fullmatch(posixpath.basename(path)):
+            if not names or names.fullmatch(posixpath.basename(path)):
                 yield text.decode(errors="replace")
 
 

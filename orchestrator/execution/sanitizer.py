@@ -1,4 +1,4 @@
-"""Runs a smoke step under compute-sanitizer."""
+"""Runs a smoke step under compute-sanitizer, and judges it by what that reports."""
 
 import re
 from dataclasses import replace
@@ -8,7 +8,7 @@ from orchestrator.errors import Category, InfrastructureError
 from orchestrator.execution.verdict import Verdict, make_diagnosis
 from orchestrator.runtimes.base import Workspace
 from orchestrator.store.logs import LogPosition
-from orchestrator.support.activity import Activity, BoundedBuffer
+from orchestrator.support.activity import Activity
 
 _FIND = """
 for tool in "${CUDA_HOME-}/bin/compute-sanitizer" "$(command -v compute-sanitizer)"; do
@@ -29,20 +29,19 @@ _FINDING = re.compile(
 
 
 def variables(tool: str, workspace: Workspace, given: dict[str, str], activity: Activity) -> dict[str, str]:
-    """What makes a step's shell start under this tool of the sanitizer."""
-    said = BoundedBuffer()
-    workspace.run(_FIND, given, 300, replace(activity, write=said.extend))
-    if not said.strip():
+    """The variables that make a step's shell start under this tool of the sanitizer."""
+    program = workspace.capture(_FIND, given, activity).text.strip()
+    if not program:
         raise InfrastructureError(
             "The matrix says `sanitize`, but the cell has no compute-sanitizer.",
             Category.DEPENDENCY,
             hint="It comes with CUDA 11.0 and later. Use a `devel` image, or the `cuda` axis.",
         )
-    return {"CUDAMATRIX_LAUNCHER": said.decode().strip(), "CUDAMATRIX_LAUNCHER_OPTIONS": f"--tool {tool} {_OPTIONS}"}
+    return {"CUDAMATRIX_LAUNCHER": program, "CUDAMATRIX_LAUNCHER_OPTIONS": f"--tool {tool} {_OPTIONS}"}
 
 
 def verdict_in(log: Path, start: LogPosition) -> Verdict | None:
-    """By the first thing that the sanitizer reported in a failed step, as what the test said follows from that."""
+    """The verdict by the sanitizer's first report in a failed step, as what the test printed follows from that."""
     with log.open("rb") as file:
         file.seek(start.offset)
         for number, line in enumerate(file, start.line):
@@ -51,8 +50,7 @@ def verdict_in(log: Path, start: LogPosition) -> Verdict | None:
                 cause = make_diagnosis(Category.KERNEL_ERROR, found[1].decode(errors="replace").strip(), hint)
                 return Verdict("fail", "smoke", replace(cause, line_number=number))
             if found := _CANNOT_WORK.match(line):
-                said = f"compute-sanitizer does not work on this host: {found[1].decode(errors='replace').strip()}"
-                return Verdict(
-                    "error", "smoke", make_diagnosis(Category.DRIVER, said, "Use another host, or drop `sanitize`.")
-                )
+                text = f"compute-sanitizer does not work on this host: {found[1].decode(errors='replace').strip()}"
+                cause = make_diagnosis(Category.DRIVER, text, "Use another host, or drop `sanitize`.")
+                return Verdict("error", "smoke", cause)
     return None

@@ -3,8 +3,8 @@ import io
 import pytest
 
 from orchestrator.diagnosis.reader import diagnose
+from orchestrator.execution.blame import judge_exit
 from orchestrator.execution.plan import plan
-from orchestrator.execution.verdict import judge
 from orchestrator.matrix.load import load_matrix
 from orchestrator.support.processes import Exit
 
@@ -26,6 +26,6 @@ HEADER = "a.cu:1:10: fatal error: {}: No such file or directory"
 def test_only_the_toolkits_own_files_are_excused(tmp_path, line, package):
     (tmp_path / "m.yaml").write_text("matrix: {cuda: 12.4}\nbuild: make")
     (job,) = plan(load_matrix(tmp_path / "m.yaml"))
-    verdict = judge("build", Exit(1), diagnose(io.BytesIO(line.encode())), job.recipe, 60)
+    verdict = judge_exit("build", Exit(1), diagnose(io.BytesIO(line.encode())), job.recipe)
     assert verdict.status == ("error" if package else "fail")
     assert not package or package in verdict.diagnosis.hint
