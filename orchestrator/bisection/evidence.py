@@ -8,19 +8,31 @@ from math import exp, lgamma
 
 from orchestrator.bisection.model import Answer, Observation, Question, Span, Trial, Verdict
 
-# MERGED How far a pass can be trusted, when a bad value fails only some of the time.
 WANTED_CONFIDENCE = 0.99
-MOST_RUNS = 500
+_MAX_RUNS = 500
+# How often the sides of an answer are run: as a rule, and once any value has both passed and failed.
+_FAILURES = 4
+_PASSES = 3
+_RUNS_IF_FLAKY = 7
+# A value that is still not settled after this many trials counts as a skip.
+_MAX_TRIALS = 25
+# With --repeat, a failure is dismissed after this many times the runs that it took to see it.
+_DISMISSAL_FACTOR = 10
+
+
+def weigh(span: Span, trials: Sequence[Trial], repeat: int = 1) -> "Evidence":
+    """The evidence of these trials. A `repeat` above 1 says that the hunted step fails only some of the time."""
+    return _RepeatedRuns(span, trials, repeat) if repeat > 1 else _SingleRuns(span, trials, repeat)
 
 
 def with_confidence(answer: Answer, seen: Mapping[str, Observation]) -> Question | Answer:
-    """A pass proves little, so those that the answer rests on are run until they are likely enough."""
-    flakiness = Flakiness(seen.values())
+    """The answer with its confidence, or else more runs of a pass that it rests on, as a pass proves little."""
+    flakiness = _Flakiness(seen.values())
     passes = {value: seen[value].runs for value in answer.rests_on if seen[value].verdict == "good"}
     if answer.verdict == "not-reproduced" or not (flakiness.is_measured and passes):
         return answer
     # The failing side may fail more seldom than the other bad values do, and so may its neighbour.
-    nearest = Flakiness([seen[value] for value in answer.rests_on if seen[value].verdict == "bad"])
+    nearest = _Flakiness([seen[value] for value in answer.rests_on if seen[value].verdict == "bad"])
     rates = [flakiness, nearest] if nearest.is_measured else [flakiness]
     weakest = min(passes, key=passes.__getitem__)
     if (more := max(rate.runs_needed() for rate in rates) - passes[weakest]) > 0:
@@ -28,47 +40,8 @@ def with_confidence(answer: Answer, seen: Mapping[str, Observation]) -> Question
     return replace(answer, confidence=min(rate.confidence(passes[weakest]) for rate in rates))
 
 
-class Flakiness:
-    def __init__(self, observations: Collection[Observation]) -> None:
-        repeated = [each for each in observations if each.verdict == "bad" and each.runs > 1]
-        # One failure of each is what made it count as bad, and says nothing of the rate.
-        self._failures = sum(each.failures - 1 for each in repeated)
-        self._passes = sum(each.runs - each.failures for each in repeated)
-        self._probes = len(observations)
-        self.is_measured = bool(repeated)
-
-    def confidence(self, runs: int) -> float:
-        """One less the chance that any probe was a bad value that would pass so many runs.
-
-        The rate of failure is not known, so this is a mean over every rate, weighed by what was seen.
-        """
-        a, b = self._failures + 1, self._passes + 1
-        missed = exp(lgamma(b + runs) + lgamma(a + b) - lgamma(b) - lgamma(a + b + runs))
-        return max(0.0, 1 - self._probes * missed)
-
-    def runs_needed(self) -> int:
-        """None are, where every bad value has failed every time."""
-        if not self._passes:
-            return 0
-        return next((runs for runs in range(MOST_RUNS) if self.confidence(runs) >= WANTED_CONFIDENCE), MOST_RUNS)
-
-
-# How often the sides of an answer are run: as a rule, and once any value has both passed and failed.
-_FAILURES, _PASSES = 4, 3
-_RUNS_IF_FLAKY = 7
-# A value that is still not settled after this many trials counts as a skip.
-_MOST_TRIALS = 25
-# With --repeat, a failure is dismissed after this many times the runs that it took to see it.
-_PATIENCE = 10
-
-
-def weigh(span: Span, trials: Sequence[Trial], repeat: int = 1) -> "Evidence":
-    """`repeat` is above 1 where the user has said that the hunted step fails only some of the time."""
-    return _Repeated(span, trials, repeat) if repeat > 1 else _Single(span, trials, repeat)
-
-
 class Evidence(ABC):
-    """`seen` is what the search may go by. `flaky` are the values whose own runs disagree."""
+    """What the trials show: `seen` is what the search may go by, and `flaky` are values whose own runs disagree."""
 
     def __init__(self, span: Span, trials: Sequence[Trial], repeat: int) -> None:
         self._span, self._trials, self._repeat = span, trials, repeat
@@ -81,12 +54,12 @@ class Evidence(ABC):
         self.seen = {trial.value: self._of_one(trial) for trial in trials}
         for value, own in self._own.items():
             if own:
-                self.seen[value] = self._of_all(value) if len(own) < _MOST_TRIALS else Observation("skip")
+                self.seen[value] = self._of_all(value) if len(own) < _MAX_TRIALS else Observation("skip")
 
     def lacking(self, answer: Answer) -> Question | None:
         """The next run that the answer needs before it may be given."""
         for value in self._wanted(answer):
-            if len(self._own[value]) < _MOST_TRIALS:
+            if len(self._own[value]) < _MAX_TRIALS:
                 return Question(value, len(answer.candidates), 1, self._more_runs(value))
         return None
 
@@ -105,9 +78,9 @@ class Evidence(ABC):
         yield from self._unsettled(answer)
 
     def _next_in_turn(self, failing: str, passing: str) -> Iterator[str]:
-        """The failure must come before and after a pass, so that no change of the host between two runs explains it.
+        """The side to run next, until the failure has come before and after a pass.
 
-        A trial that ran at some earlier time than its place in the order can only be the first.
+        Then no change of the host explains it. A trial that ran earlier than its place in the order can only be first.
         """
         turns = [(failing, "bad"), (passing, "good"), (failing, "bad")]
         for trial in self._trials:
@@ -125,7 +98,7 @@ class Evidence(ABC):
 
     @abstractmethod
     def _of_all(self, value: str) -> Observation:
-        """From the bisect's own runs of the value."""
+        """What the bisect's own runs of the value show."""
 
     @abstractmethod
     def _is_weak(self, side: str) -> bool:
@@ -143,8 +116,8 @@ class Evidence(ABC):
         return 0
 
 
-class _Single(Evidence):
-    """A bad value fails each time. One whose runs disagree is no evidence, until all but one of them agree."""
+class _SingleRuns(Evidence):
+    """Evidence where a bad value fails each time. Runs that disagree show nothing, until all but one agree."""
 
     def _of_one(self, trial: Trial) -> Observation:
         return Observation(trial.verdict)
@@ -191,8 +164,8 @@ class _Single(Evidence):
         return len(recent) < _RUNS_IF_FLAKY or max(Counter(recent).values()) == _RUNS_IF_FLAKY - 1
 
 
-class _Repeated(Evidence):
-    """One failure makes a value bad, unless it cannot be brought about again."""
+class _RepeatedRuns(Evidence):
+    """Evidence with --repeat. One failure makes a value bad, unless it cannot be brought about again."""
 
     def _of_one(self, trial: Trial) -> Observation:
         return Observation(trial.verdict, trial.runs, trial.failures)
@@ -206,9 +179,9 @@ class _Repeated(Evidence):
         if 0 < failures < runs and self._is_noise():
             return Observation("good", runs - failures)
         if passes >= _PASSES * self._repeat:
-            others = Flakiness([self._of_one(trial) for trial in self._trials if trial.value != value])
-            patience = max(others.runs_needed(), _PATIENCE * (runs - passes) // max(1, failures))
-            if passes >= min(patience, MOST_RUNS):
+            others = _Flakiness([self._of_one(trial) for trial in self._trials if trial.value != value])
+            enough = max(others.runs_needed(), _DISMISSAL_FACTOR * (runs - passes) // max(1, failures))
+            if passes >= min(enough, _MAX_RUNS):
                 return Observation("good", passes)
         return Observation("bad", runs, failures)
 
@@ -229,8 +202,8 @@ class _Repeated(Evidence):
                 yield value
 
     def _more_runs(self, value: str) -> int:
-        """A failure that is slow to come again is sought with twice the runs each time."""
-        return min(self._passes_since_failing(value), MOST_RUNS) if self.seen[value].verdict == "bad" else 0
+        """How often to run it next. A failure that is slow to come again is sought with twice the runs each time."""
+        return min(self._passes_since_failing(value), _MAX_RUNS) if self.seen[value].verdict == "bad" else 0
 
     def _is_noise(self) -> bool:
         """Whether failures that come only at times are another matter than the hunted one, which always comes."""
@@ -241,7 +214,7 @@ class _Repeated(Evidence):
         return 0 < good_failures < good_runs and bad_failures == bad_runs
 
     def _counts(self, value: str) -> tuple[int, int]:
-        """Its runs, and its failures."""
+        """The value's runs, and its failures."""
         own = self._own.get(value, [])
         return sum(trial.runs for trial in own), sum(trial.failures for trial in own if trial.verdict == "bad")
 
@@ -253,3 +226,30 @@ class _Repeated(Evidence):
             elif trial.verdict == "good":
                 passes += trial.runs
         return passes
+
+
+class _Flakiness:
+    """How far a pass can be trusted, when a bad value fails only some of the time."""
+
+    def __init__(self, observations: Collection[Observation]) -> None:
+        repeated = [each for each in observations if each.verdict == "bad" and each.runs > 1]
+        # One failure of each is what made it count as bad, and says nothing of the rate.
+        self._failures = sum(each.failures - 1 for each in repeated)
+        self._passes = sum(each.runs - each.failures for each in repeated)
+        self._probes = len(observations)
+        self.is_measured = bool(repeated)
+
+    def confidence(self, runs: int) -> float:
+        """One less the chance that any probe was a bad value that would pass so many runs.
+
+        The rate of failure is not known, so this is a mean over every rate, weighed by what was seen.
+        """
+        a, b = self._failures + 1, self._passes + 1
+        missed = exp(lgamma(b + runs) + lgamma(a + b) - lgamma(b) - lgamma(a + b + runs))
+        return max(0.0, 1 - self._probes * missed)
+
+    def runs_needed(self) -> int:
+        """The passes that give the wanted confidence. None are needed where every bad value failed every time."""
+        if not self._passes:
+            return 0
+        return next((runs for runs in range(_MAX_RUNS) if self.confidence(runs) >= WANTED_CONFIDENCE), _MAX_RUNS)

@@ -7,49 +7,44 @@ from typing import Literal
 
 Verdict = Literal["good", "bad", "skip"]
 Kind = Literal["break", "fix"]
+# A `stored` result and a `replay` only guide the search. An `early` run is the bisect's own, as a `run` is, but began
+# out of turn, or before the environment changed.
 Source = Literal["stored", "replay", "early", "run"]
 
 
 @dataclass(frozen=True)
 class Span:
-    """The values between two ends. `base` is the newest that both descend from, and is usually one of them.
-
-    `parents` has every value that is newer than `base`.
-    """
+    """The values between two ends."""
 
     good: str
     bad: str
-    base: str
-    parents: Mapping[str, tuple[str, ...]]
+    base: str  # the newest value that both ends descend from, and usually one of them
+    parents: Mapping[str, tuple[str, ...]]  # of every value that is newer than `base`
 
     @classmethod
     def along(cls, values: Sequence[str], good: str, bad: str) -> "Span":
-        """`values` are in order, oldest first."""
+        """The span on a line of values, which are given oldest first."""
         first, last = sorted((values.index(good), values.index(bad)))
         return cls(good, bad, values[first], {new: (old,) for old, new in pairwise(values[first : last + 1])})
 
 
 @dataclass(frozen=True)
 class Observation:
-    """`runs` and `failures` count a step that was repeated."""
+    """What the search takes a value to be."""
 
     verdict: Verdict
-    runs: int = 1
+    runs: int = 1  # with `failures`, of a step that was repeated
     failures: int = 0
 
 
 @dataclass(frozen=True)
 class Trial:
-    """One look at a value. `runs` and `failures` count a step that was repeated in it.
-
-    A `stored` result and a `replay` only guide the search. An `early` run is the bisect's own, as a `run` is, but
-    began out of turn, or before the environment changed.
-    """
+    """One look at a value."""
 
     value: str
     verdict: Verdict
     source: Source = "run"
-    runs: int = 1
+    runs: int = 1  # with `failures`, of a step that was repeated
     failures: int = 0
     is_compile_error: bool = False
 
@@ -60,14 +55,11 @@ class Trial:
 
 @dataclass(frozen=True)
 class Revert:
-    """A commit that edits the lines of an earlier change. It `restores` some as they were, or only rewrites them.
-
-    After one that `is_whole`, nothing of the change is left.
-    """
+    """A commit that edits the lines of an earlier change."""
 
     value: str
-    restores: bool
-    is_whole: bool
+    restores: bool  # it puts some back as they were, and does not only rewrite them
+    is_whole: bool  # nothing of the change is left after it
 
 
 @dataclass(frozen=True)
@@ -80,30 +72,25 @@ class Undone:
 
 @dataclass(frozen=True)
 class Question:
-    """The next value to try, among `left` candidates. `more_runs` asks for one that has passed to be run again."""
+    """The next value to try."""
 
     value: str
-    left: int
+    left: int  # how many candidates there still are
     probes_left: int
-    more_runs: int = 0
+    more_runs: int = 0  # how often to run again a value that has passed
 
 
 @dataclass(frozen=True)
 class Answer:
-    """`found` has one candidate, seen to differ from `old`. A `range` has several, and lies between `old` and `new`.
-
-    `rests_on` are the values whose verdicts fix it. With `not-reproduced`, that is the end that disagreed.
-    `doubts` are values whose verdicts, if wrong, would hide a better answer. `undone` are earlier changes of the same
-    kind. `vain_revert` restored the change's lines, and no value since was seen to lack the change.
-    """
+    """Where the search ends. `found` has one candidate, seen to differ from `old`. A `range` has several."""
 
     verdict: Literal["found", "range", "not-reproduced"]
     kind: Kind
-    old: str | None = None
+    old: str | None = None  # with `new`, the values on each side of the change
     new: str | None = None
     candidates: tuple[str, ...] = ()
-    rests_on: tuple[str, ...] = ()
+    rests_on: tuple[str, ...] = ()  # the values whose verdicts fix it; for `not-reproduced`, the end that disagreed
     confidence: float | None = None
-    doubts: tuple[str, ...] = ()
-    undone: tuple[Undone, ...] = ()
-    vain_revert: str | None = None
+    doubts: tuple[str, ...] = ()  # values whose verdicts, if wrong, would hide a better answer
+    undone: tuple[Undone, ...] = ()  # earlier changes of the same kind
+    vain_revert: str | None = None  # it restored the change's lines, and no value since was seen to lack the change

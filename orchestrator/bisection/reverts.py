@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from posixpath import basename
 
 from orchestrator.bisection import search
 from orchestrator.bisection.model import Revert
@@ -11,9 +12,9 @@ from orchestrator.sources.git.history import Edit, read_blobs, read_edits
 from orchestrator.sources.git.source import GitSource
 from orchestrator.support.activity import Activity
 
-# Each that is offered may cost a build.
-_MOST_RESTORING = 5
-_MOST_REWRITING = 2
+# Each commit that is suggested may cost a build.
+_MAX_RESTORING = 5
+_MAX_REWRITING = 2
 _FILES_AT_ONCE = 50
 
 
@@ -28,24 +29,24 @@ class _Diff:
 
 @dataclass
 class _Overlap:
-    """How one later commit meets the change. `lines` counts those that it puts back or takes out."""
+    """How one later commit meets the change."""
 
-    lines: int = 0
+    lines: int = 0  # those that it puts back or takes out
     restores: bool = False
     may_matter: bool = False
     leaves_nothing: bool = False
 
 
 class Reverts:
-    """`failing_file` is the file that the hunted error names, if it names one."""
+    """The search's `FindReverts`, on a git history. `failing_file` is the file that the hunted error names, if any."""
 
     def __init__(self, git: GitSource, parents: search.Parents, failing_file: str | None, activity: Activity) -> None:
         self._repository, self._parents, self._activity = git.fullest(activity), parents, activity
-        self._failing_name = _name(failing_file) if failing_file else None
+        self._failing_name = basename(failing_file) if failing_file else None
         self._known: dict[tuple[str, str, str], list[Revert]] = {}
 
     def __call__(self, old: str, new: str, tip: str) -> list[Revert]:
-        """Of the change from `old` to `new`, among the commits up to `tip`. The likeliest come first."""
+        """The commits up to `tip` that may undo the change from `old` to `new`, the likeliest first."""
         if (old, new, tip) not in self._known:
             self._known[old, new, tip] = self._find(old, new, search.descendants(self._parents, new, tip))
         return self._known[old, new, tip]
@@ -64,15 +65,16 @@ class Reverts:
         restoring.sort(key=lambda commit: not overlaps[commit].leaves_nothing)
         rewriting = [commit for commit in ranked if overlaps[commit].may_matter and commit not in restoring]
         return [
-            *(Revert(commit, True, overlaps[commit].leaves_nothing) for commit in restoring[:_MOST_RESTORING]),
-            *(Revert(commit, False, False) for commit in rewriting[:_MOST_REWRITING]),
+            *(Revert(commit, True, overlaps[commit].leaves_nothing) for commit in restoring[:_MAX_RESTORING]),
+            *(Revert(commit, False, False) for commit in rewriting[:_MAX_REWRITING]),
         ]
 
     def _overlaps(self, change: Sequence[Edit], later: Sequence[Edit]) -> dict[str, _Overlap]:
-        """By commit, oldest first. Those that leave the change's lines alone are left out."""
+        """The overlap of each commit that edits the change's lines, oldest first."""
         own = {diff.edit: diff for diff in self._diffs(change)}
         origins = _origins(change, later)
-        edit_counts, commits = Counter(origins.values()), len({edit.commit for edit in later})
+        edit_counts = Counter(origins.values())
+        commits = len({edit.commit for edit in later})
         # What is still in force of each file's change: the lines that it added, or else the lack of those it removed.
         standing = {edit: set(diff.added or diff.removed or {b""}) for edit, diff in own.items()}
         overlaps: dict[str, _Overlap] = defaultdict(_Overlap)
@@ -89,13 +91,13 @@ class Reverts:
             overlap.leaves_nothing = not any(standing.values())
             # A file that every commit edits, such as a version's, says nothing by being edited again.
             is_routine = edit_counts[original.edit] >= commits
-            has_error = _name(diff.edit.before.path) == self._failing_name
+            has_error = basename(diff.edit.before.path) == self._failing_name
             overlap.may_matter |= has_error or (not is_routine and (overlap.leaves_nothing or not self._failing_name))
-        self._mind_moves(overlaps, later, {line for diff in own.values() for line in diff.added})
+        self._account_for_moves(overlaps, later, {line for diff in own.values() for line in diff.added})
         return overlaps
 
-    def _mind_moves(self, overlaps: dict[str, _Overlap], later: Sequence[Edit], lines: set[bytes]) -> None:
-        """Lines that a commit took to another file are still there."""
+    def _account_for_moves(self, overlaps: dict[str, _Overlap], later: Sequence[Edit], lines: set[bytes]) -> None:
+        """Take back `leaves_nothing` where a commit only took the lines to another file."""
         emptying = {commit for commit, overlap in overlaps.items() if overlap.leaves_nothing and overlap.restores}
         for diff in self._diffs([edit for edit in later if edit.commit in emptying]):
             if diff.added & lines:
@@ -129,7 +131,3 @@ def _diff(edit: Edit, before: bytes, after: bytes) -> _Diff:
 
 def _is_gone_again(original: Edit, later: Edit) -> bool:
     return not original.before.blob.strip("0") and not later.after.blob.strip("0")
-
-
-def _name(path: str) -> str:
-    return path.rpartition("/")[2]

@@ -12,8 +12,36 @@ from typing import Literal
 
 from orchestrator.bisection.model import Answer, Kind, Observation, Question, Revert, Span, Undone, Verdict
 
-# MERGED Walks a history. A value that `parents` lacks is older than the search.
+# A history. A value that it lacks is older than the search.
 Parents = Mapping[str, tuple[str, ...]]
+# Given the two sides of a change and the newest commit, the commits that may undo it. It depends on history alone.
+FindReverts = Callable[[str, str, str], Sequence[Revert]]
+
+# Broken commits come in stretches, so a gap between two of them is probably broken too.
+_DISCOUNT = 4
+_SAMPLES_IN_A_STRETCH = 8
+_TRIED_WHOLE = 12
+# A broken stretch with more merges than this is reported whole, as each branch costs builds.
+_MAX_BRANCHES = 8
+
+
+def decide(span: Span, seen: Mapping[str, Observation], reverts: FindReverts | None = None) -> Question | Answer:
+    try:
+        return _Search(span, seen, reverts).answer()
+    except _Unknown as unknown:
+        return unknown.question
+
+
+def upcoming(span: Span, seen: Mapping[str, Observation], most: int) -> list[str]:
+    """What would be asked after the next question, whichever way that goes, the soonest first."""
+    values: dict[str, None] = {}
+    futures = deque([dict(seen)])
+    while futures and len(values) <= most:
+        known = futures.popleft()
+        if isinstance(step := decide(span, known), Question):
+            values[step.value] = None
+            futures += (known | {step.value: seen} for seen in (Observation("good"), Observation("bad")))
+    return list(values)[1:]
 
 
 def ancestry(parents: Parents, tip: str, known: Collection[str] = ()) -> list[str]:
@@ -41,7 +69,7 @@ def descendants(parents: Parents, base: str, tip: str) -> list[str]:
 
 
 def main_line(parents: Parents, base: str, tip: str) -> list[str]:
-    """From the base to the tip, by first parents wherever those lead to the base."""
+    """The line from the base to the tip, by first parents wherever those lead to the base."""
     reached = {base, *descendants(parents, base, tip)}
     line = [tip]
     while line[-1] != base:
@@ -49,67 +77,15 @@ def main_line(parents: Parents, base: str, tip: str) -> list[str]:
     return line[::-1]
 
 
-def branch(parents: Parents, tip: str, known: Collection[str]) -> list[str]:
-    """From where it forked, or from its own root, to the tip."""
-    line = [tip]
-    while line[-1] not in known and parents.get(line[-1]):
-        line.append(parents[line[-1]][0])
-    return line[::-1]
-
-
-# MERGED Chooses where to look between two points of a line, some of whose values cannot be tested.
-# Broken commits come in stretches, so a gap between two of them is probably broken too.
-_DISCOUNT = 4
-_SAMPLES_IN_A_STRETCH = 8
-_TRIED_WHOLE = 12
-
-
-def next_position(low: int, high: int, skipped: Sequence[int]) -> int | None:
-    """The middle of the most promising gap. None once both edges of what is broken are known, and it is sampled."""
-    best, choice = 0.0, None
-    for left, right in pairwise([low, *skipped, high]):
-        size = right - left - 1
-        is_edge = left == low or right == high
-        if is_edge or high - low <= _TRIED_WHOLE or size * _SAMPLES_IN_A_STRETCH > high - low:
-            promise = size if is_edge else size / _DISCOUNT
-            if promise > best:
-                best, choice = promise, (left + right) // 2
-    return choice
-
-
-# Given the two sides of a change and the newest commit, the commits that may undo it. It depends on history alone.
-FindReverts = Callable[[str, str, str], Sequence[Revert]]
-
-# A broken stretch with more merges than this is reported whole, as each branch costs builds.
-_MOST_BRANCHES = 8
-
-
-def decide(span: Span, seen: Mapping[str, Observation], reverts: FindReverts | None = None) -> Question | Answer:
-    try:
-        return _Search(span, seen, reverts).answer()
-    except _Unknown as unknown:
-        return unknown.question
-
-
-def upcoming(span: Span, seen: Mapping[str, Observation], most: int) -> list[str]:
-    """What would be asked after the next question, whichever way that goes, the soonest first."""
-    values: dict[str, None] = {}
-    futures = deque([dict(seen)])
-    while futures and len(values) <= most:
-        known = futures.popleft()
-        if isinstance(step := decide(span, known), Question):
-            values[step.value] = None
-            futures += (known | {step.value: seen} for seen in (Observation("good"), Observation("bad")))
-    return list(values)[1:]
-
-
 class _Unknown(Exception):
+    """Stops the search at the first verdict that it lacks."""
+
     def __init__(self, question: Question) -> None:
         self.question = question
 
 
 class _Search:
-    """The ancestors of a value that lacks the change are cleared. What remains below a new value may have made it."""
+    """One pass of the search. It clears the ancestors of each value that lacks the change, and suspects the rest."""
 
     def __init__(self, span: Span, seen: Mapping[str, Observation], reverts: FindReverts | None) -> None:
         self._span, self._parents, self._seen, self._reverts = span, span.parents, seen, reverts
@@ -208,13 +184,13 @@ class _Search:
             return None
         window = line[low : high + 1]
         merged = [parent for before, value in pairwise(window) for parent in self._parents[value] if parent != before]
-        for tip in merged if len(merged) <= _MOST_BRANCHES or len(window) == 2 else ():
+        for tip in merged if len(merged) <= _MAX_BRANCHES or len(window) == 2 else ():
             if tip in self._cleared or tip in self._explored or tip not in self._parents:
                 continue
             self._explored.add(tip)
             if self._ask(tip, len(ancestry(self._parents, tip, self._cleared)) + 1) == self._old:
                 self._clear(tip)
-            elif new := self._first_new(branch(self._parents, tip, self._cleared)):
+            elif new := self._first_new(_branch(self._parents, tip, self._cleared)):
                 return new
         return line[high] if high < len(line) and line[high] not in self._cleared else None
 
@@ -226,7 +202,7 @@ class _Search:
         verdicts = list(map(self._verdict, line))
         high = next((at for at in range(1, len(line)) if verdicts[at] == self._new), len(line))
         low = next((at for at in range(high - 1, 0, -1) if verdicts[at] == self._old), 0)
-        position = next_position(low, high, [at for at in range(low + 1, high) if verdicts[at] == "skip"])
+        position = _next_position(low, high, [at for at in range(low + 1, high) if verdicts[at] == "skip"])
         if position is not None:
             self._ask(line[position], high - low)
         return low, high
@@ -241,3 +217,24 @@ class _Search:
         if verdict := self._verdict(value):
             return verdict
         raise _Unknown(Question(value, left, max(1, pending + ceil(log2(max(left, 1))))))
+
+
+def _branch(parents: Parents, tip: str, known: Collection[str]) -> list[str]:
+    """The line from where a branch forked, or from its own root, to the tip."""
+    line = [tip]
+    while line[-1] not in known and parents.get(line[-1]):
+        line.append(parents[line[-1]][0])
+    return line[::-1]
+
+
+def _next_position(low: int, high: int, skipped: Sequence[int]) -> int | None:
+    """The middle of the most promising gap between skips. None once their edges are known, and they are sampled."""
+    best, choice = 0.0, None
+    for left, right in pairwise([low, *skipped, high]):
+        size = right - left - 1
+        is_edge = left == low or right == high
+        if is_edge or high - low <= _TRIED_WHOLE or size * _SAMPLES_IN_A_STRETCH > high - low:
+            promise = size if is_edge else size / _DISCOUNT
+            if promise > best:
+                best, choice = promise, (left + right) // 2
+    return choice

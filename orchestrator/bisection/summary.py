@@ -12,13 +12,42 @@ from orchestrator.store.bisects import Bisect, Change, Probe
 from orchestrator.store.records import Outcome
 from orchestrator.support.activity import Activity
 
-# MERGED Differences between the environments of two runs.
 # Parts of CUDA, whose versions follow from that of the toolkit or of torch.
 _CUDA_PARTS = ("cuda-", "libcu", "libnv", "nvidia-", "triton")
+_MAX_NAMED = 5
+
+
+def concluded(
+    record: Bisect, span: Span, answer: Answer, flaky: Sequence[str], git: GitSource | None, activity: Activity
+) -> Bisect:
+    """The record with the answer and its notes. `flaky` are the values whose runs disagreed."""
+    is_found = answer.verdict == "found"
+    change = None
+    if git and is_found and answer.new:
+        note = git.describe(answer.new, activity, answer.old)
+        change = Change(note.subject, note.author, note.date, note.files)
+    named = [*answer.candidates, *(probe.value for probe in record.probes)]
+    record = replace(
+        record,
+        verdict=answer.verdict,
+        kind=answer.kind,
+        first_new=answer.new if is_found else None,
+        last_old=answer.old if is_found else None,
+        candidates=() if is_found else answer.candidates,
+        bounds=(answer.old, answer.new),
+        confidence=None if answer.confidence is None else int(answer.confidence * 10_000) / 10_000,
+        change=change,
+        undone=tuple(each.new for each in answer.undone),
+        subjects=git.subjects(list(dict.fromkeys(named)), activity) if git else {},
+    )
+    if answer.verdict == "not-reproduced":
+        return replace(record, notes=(_not_reproduced(_probe(record, answer.rests_on[0]), span, flaky),))
+    notes = (*_notes_on_history(record, span, answer), *_notes_on_reverts(record, answer))
+    return replace(record, notes=(*notes, *_notes_on_runs(record, answer, flaky)))
 
 
 def has_drifted(earlier: Outcome, later: Outcome) -> bool:
-    """For two runs of one value. A run that stopped sooner may have installed less, which is no drift."""
+    """Whether two runs of one value had different environments. One that stopped sooner may have installed less."""
     if "error" in (earlier.status, later.status):
         return False
     has_other_gpu = bool(earlier.gpu and later.gpu) and earlier.gpu != later.gpu
@@ -44,38 +73,6 @@ def _differing(one: Outcome, other: Outcome) -> dict[str, tuple[str, str]]:
     return {name: versions for name, versions in pairs.items() if versions[0] != versions[1]}
 
 
-_MOST_NAMED = 5
-
-
-def concluded(
-    record: Bisect, span: Span, answer: Answer, flaky: Sequence[str], git: GitSource | None, activity: Activity
-) -> Bisect:
-    """`flaky` are the values whose runs disagreed."""
-    is_found = answer.verdict == "found"
-    change = None
-    if git and is_found and answer.new:
-        note = git.describe(answer.new, activity, answer.old)
-        change = Change(note.subject, note.author, note.date, note.files)
-    named = [*answer.candidates, *(probe.value for probe in record.probes)]
-    record = replace(
-        record,
-        verdict=answer.verdict,
-        kind=answer.kind,
-        first_new=answer.new if is_found else None,
-        last_old=answer.old if is_found else None,
-        candidates=() if is_found else answer.candidates,
-        bounds=(answer.old, answer.new),
-        confidence=None if answer.confidence is None else int(answer.confidence * 10_000) / 10_000,
-        change=change,
-        undone=tuple(each.new for each in answer.undone),
-        subjects=git.subjects(list(dict.fromkeys(named)), activity) if git else {},
-    )
-    if answer.verdict == "not-reproduced":
-        return replace(record, notes=(_not_reproduced(_probe(record, answer.rests_on[0]), span, flaky),))
-    notes = (*_on_place(record, span, answer), *_on_reverts(record, answer), *_on_runs(record, answer, flaky))
-    return replace(record, notes=notes)
-
-
 def _not_reproduced(probe: Probe, span: Span, flaky: Sequence[str]) -> str:
     if probe.verdict == "skip" and probe.value in flaky and probe.repeats:
         end = "good" if probe.value == span.good else "bad"
@@ -93,16 +90,15 @@ def _not_reproduced(probe: Probe, span: Span, flaky: Sequence[str]) -> str:
     return "The bad end passes. Check the cell and the order of the ends; for a flaky failure, raise --repeat."
 
 
-def _on_place(record: Bisect, span: Span, answer: Answer) -> Iterator[str]:
+def _notes_on_history(record: Bisect, span: Span, answer: Answer) -> Iterator[str]:
     if span.base not in (span.good, span.bad):
         side = "good" if answer.kind == "fix" else "bad"
         yield f"The ends are on two branches, which part at {span.base[:12]}. The change is on the {side} end's."
     if answer.verdict == "found":
+        tip = span.good if answer.kind == "fix" else span.bad
         if len(span.parents[str(answer.new)]) > 1:
             yield "It is a merge, and no commit that it brings in makes the change by itself."
-        elif answer.new not in search.main_line(
-            span.parents, span.base, span.good if answer.kind == "fix" else span.bad
-        ):
+        elif answer.new not in search.main_line(span.parents, span.base, tip):
             yield "It came in by a merge, and was tested on its own branch."
     elif not answer.vain_revert:
         untried = len(set(answer.candidates) - {probe.value for probe in record.probes})
@@ -112,7 +108,7 @@ def _on_place(record: Bisect, span: Span, answer: Answer) -> Iterator[str]:
             yield "If that is the same failure in other words, give --match REGEX or --match any."
 
 
-def _on_reverts(record: Bisect, answer: Answer) -> Iterator[str]:
+def _notes_on_reverts(record: Bisect, answer: Answer) -> Iterator[str]:
     came, went = ("passed", "failed") if answer.kind == "fix" else ("failed", "passed")
     for each in answer.undone:
         yield (
@@ -128,7 +124,7 @@ def _on_reverts(record: Bisect, answer: Answer) -> Iterator[str]:
         )
 
 
-def _on_runs(record: Bisect, answer: Answer, flaky: Sequence[str]) -> Iterator[str]:
+def _notes_on_runs(record: Bisect, answer: Answer, flaky: Sequence[str]) -> Iterator[str]:
     if answer.old and answer.new:
         old, new = (_probe(record, value).outcome for value in (answer.old, answer.new))
         if others := side_effects(record.axis, old, new):
@@ -154,5 +150,5 @@ def _named(record: Bisect, commit: str) -> str:
 
 
 def _some(items: Sequence[str]) -> str:
-    rest = len(items) - _MOST_NAMED
-    return ", ".join(items[:_MOST_NAMED]) + (f", and {rest} more" if rest > 0 else "")
+    rest = len(items) - _MAX_NAMED
+    return ", ".join(items[:_MAX_NAMED]) + (f", and {rest} more" if rest > 0 else "")

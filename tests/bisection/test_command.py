@@ -105,11 +105,16 @@ def test_the_hosts_trouble_is_retried_then_stops_the_search_which_goes_on_later(
 def test_an_interrupted_bisect_resumes_and_reuses_the_matrixs_results(project):
     commits = [project.commit({"n": str(at)}) for at in range(5)]
     keys = {"source": {"git": "repo"}, "matrix": {"commit": [commits[0], "main"]}}
-    keys["build"] = "if [ $(cat n) = 3 ]; then echo waiting; sleep 3; fi; [ $(cat n) -lt 3 ] || cat absent"
+    # A proxy setting reaches the steps and is no part of a result's key, so it can hold the first bisect alone.
+    hold = 'case "$(cat n) ${no_proxy-}" in 3*hold.invalid) echo waiting; sleep 300 ;; esac'
+    keys["build"] = f"{hold}; [ $(cat n) -lt 3 ] || cat absent"
     ran = project.run(**keys)
     (offered,) = [line for line in ran.stderr.splitlines() if line.startswith("To find the change")]
     words = [*shlex.split(offered.partition(": ")[2])[1:], "--json"]
+    usual = dict(project.env)
+    project.env["no_proxy"] = f"{usual.get('no_proxy', 'localhost')},hold.invalid"
     process = project.start(*words)
+    project.env = usual
     project.wait_for_log("waiting")
     process.send_signal(signal.SIGINT)
     interrupted = project.finish(process)

@@ -65,15 +65,14 @@ def test_of_stored_results_only_the_two_sides_are_built_again_and_without_the_ca
 
 
 def test_spare_slots_probe_ahead(local):
+    """After the bad end, no build ends until three more have started. One at a time, they would run out of time."""
     commits = [local.commit({"n": str(at)}) for at in range(16)]
     starts = local.write("starts", "")
-    pause = f"[ $(wc -l < '{starts}') -gt 12 ] || sleep 2"
-    result = bisect(
-        local,
-        commits[0],
-        "main",
-        "--jobs=3",
-        build=f"echo + >> '{starts}'; {pause}; echo - >> '{starts}'; [ $(cat n) -lt 11 ]",
-    )
+    build = [
+        f"echo $(cat n) >> '{starts}'",
+        f"until [ $(cat n) = 15 ] || [ $(wc -l < '{starts}') -ge 4 ]; do sleep 0.1; done",
+        "[ $(cat n) -lt 11 ]",
+    ]
+    result = bisect(local, commits[0], "main", "--jobs=3", build=build, timeout="2m")
     assert (result.document["first_new"], len(result.document["probes"]) <= 6) == (commits[11], True)
-    assert "+++" in "".join(starts.read_text().split())
+    assert sorted(map(int, starts.read_text().split()[1:4])) == [0, 7, 11]

@@ -72,6 +72,6 @@ def test_a_search_ignores_each_code_that_the_diagnosis_ignores(tmp_path):
 
 
 def test_an_endless_answer_is_an_error(monkeypatch):
-    monkeypatch.setattr(activity, "LONGEST", 10)
+    monkeypatch.setattr(activity, "MAX_CAPTURED_BYTES", 10)
     with pytest.raises(InfrastructureError, match="printed over 10 bytes"):
         activity.BoundedBuffer().extend(b"x" * 11)
