@@ -1,4 +1,4 @@
-"""The Python API: what `run`, `bisect` and `report` do, with no screen. See docs/python.md."""
+"""The Python API (docs/python.md). The commands `run` and `bisect` call `run_matrix` and `bisect_matrix`."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -7,16 +7,15 @@ from functools import partial
 from os import PathLike
 from pathlib import Path
 
-from orchestrator.bisection import run as session
+from orchestrator.bisection import run as bisection
 from orchestrator.bisection.driver import BisectListener
-from orchestrator.errors import InputError
 from orchestrator.execution.axis_usage import check_axes_are_used
-from orchestrator.execution.context import Listener, RunContext, RunOptions
-from orchestrator.execution.runner import open_context, run_matrix
+from orchestrator.execution.request import Listener, RunOptions, open_context
 from orchestrator.matrix.load import load_matrix
 from orchestrator.matrix.model import Matrix
 from orchestrator.reports.formats import render
-from orchestrator.scheduling.connect import Target, connect, connected
+from orchestrator.scheduling.connect import Target, connect, open_executor
+from orchestrator.scheduling.run import run_jobs
 from orchestrator.store.bisects import Bisect
 from orchestrator.store.lookup import find_stored
 from orchestrator.store.records import Outcome, Run
@@ -26,15 +25,13 @@ __all__ = ["bisect", "load", "report", "run"]
 
 File = str | PathLike[str]
 
-_log = logging.getLogger("cudamatrix")
-
 # The results folder of each run and bisect that this program has made, by its id.
 _folders: dict[str, Path] = {}
 
 
 def load(file: File, only: Sequence[str] = ()) -> Matrix:
     """Read a matrix file. `only` holds `AXIS=VALUE` texts, as `--only` takes them."""
-    return load_matrix(Path(file), _many(only))
+    return load_matrix(Path(file), _as_tuple(only))
 
 
 def run(
@@ -53,16 +50,13 @@ def run(
     on_cell: Callable[[Outcome], object] = lambda _: None,
 ) -> Run:
     """Run the cells, and store the run. `on_cell` is handed each outcome as it arrives, from any thread."""
-    where = Target(runtime, Path(hosts) if hosts else None, ray, refresh)
-    context = _context(matrix, results, RunOptions(jobs, repeat, fresh or refresh, force, require_gpu), _Relay(on_cell))
-    planned = context.planner.jobs()
-    check_axes_are_used(context, _log.warning)
-    with connected(context, where, _log.warning) as executor:
-        finished = run_matrix(context, executor, planned)
-    if not finished.finished:
+    target = Target(runtime, Path(hosts) if hosts else None, ray)
+    options = RunOptions(jobs, repeat, fresh, refresh, force, require_gpu)
+    record = run_matrix(_loaded(matrix), Path(results), target, options, _LoggingListener(on_cell))
+    if not record.finished:
         raise KeyboardInterrupt
-    _folders[finished.id] = context.results.folder.absolute()
-    return finished
+    _folders[record.id] = Path(results).absolute()
+    return record
 
 
 def bisect(
@@ -86,17 +80,13 @@ def bisect(
     require_gpu: bool = False,
 ) -> Bisect:
     """Find the change in the matrix's one cell, and store the bisect."""
-    where = Target(runtime, Path(hosts) if hosts else None, ray, refresh)
-    context = _context(matrix, results, RunOptions(jobs, repeat, fresh or refresh, force, require_gpu), _Relay())
-    request = session.Request(axis, good, bad, match, every_version, _many(skip), where.flags)
-    request.check(context.matrix)
-    check_axes_are_used(context, _log.warning, [(axis, bad), (axis, good)])
-    with connected(context, where, _log.warning) as executor:
-        refreshing = None if refresh else partial(connect, replace(where, refresh=True), jobs, _log.warning)
-        record = session.bisect(context, executor, request, BisectListener(), refreshing)
+    target = Target(runtime, Path(hosts) if hosts else None, ray)
+    options = RunOptions(jobs, repeat, fresh, refresh, force, require_gpu)
+    request = bisection.Request(axis, good, bad, match, every_version, _as_tuple(skip), target.flags)
+    record = bisect_matrix(_loaded(matrix), request, Path(results), target, options, _LoggingListener())
     if not (record.verdict or record.error):
         raise KeyboardInterrupt
-    _folders[record.id] = context.results.folder.absolute()
+    _folders[record.id] = Path(results).absolute()
     return record
 
 
@@ -108,23 +98,48 @@ def report(stored: Run | Bisect | File | None = None, format: str = "md", *, res
     return render(found, store.folder, format)
 
 
+def run_matrix(matrix: Matrix, results: Path, target: Target, options: RunOptions, listener: Listener) -> Run:
+    """The work of `run`. After Ctrl-C it returns the unfinished run."""
+    context = open_context(matrix, Results(results), options, listener)
+    jobs = context.planner.jobs()
+    check_axes_are_used(context, listener.notice)
+    with open_executor(context, target) as executor:
+        return run_jobs(context, executor, jobs)
+
+
+def bisect_matrix(
+    matrix: Matrix,
+    request: bisection.Request,
+    results: Path,
+    target: Target,
+    options: RunOptions,
+    listener: BisectListener,
+) -> Bisect:
+    """The work of `bisect`. After Ctrl-C it returns a bisect with no verdict."""
+    context = open_context(matrix, Results(results), options, listener)
+    request.check(matrix)
+    check_axes_are_used(context, listener.notice, [(request.axis, request.bad), (request.axis, request.good)])
+    refreshing = None if options.refresh else partial(connect, target, replace(options, refresh=True), listener.notice)
+    with open_executor(context, target) as executor:
+        return bisection.bisect(context, executor, request, listener, refreshing)
+
+
 @dataclass
-class _Relay(Listener):
+class _LoggingListener(BisectListener):
+    """Sends warnings to the logger `cudamatrix`, and outcomes to `on_cell`."""
+
     on_cell: Callable[[Outcome], object] = lambda _: None
 
     def finished(self, outcome: Outcome) -> None:
         self.on_cell(outcome)
 
     def notice(self, text: str) -> None:
-        _log.warning(text)
+        logging.getLogger("cudamatrix").warning(text)
 
 
-def _many(texts: Sequence[str]) -> tuple[str, ...]:
+def _loaded(matrix: Matrix | File) -> Matrix:
+    return matrix if isinstance(matrix, Matrix) else load(matrix)
+
+
+def _as_tuple(texts: Sequence[str]) -> tuple[str, ...]:
     return (texts,) if isinstance(texts, str) else tuple(texts)
-
-
-def _context(matrix: Matrix | File, results: File, options: RunOptions, observer: Listener) -> RunContext:
-    if options.repeat < 1 or (options.jobs is not None and options.jobs < 1):
-        raise InputError("`jobs` and `repeat` must be at least 1.")
-    loaded = matrix if isinstance(matrix, Matrix) else load(matrix)
-    return replace(open_context(loaded, Results(Path(results)), options), listener=observer)

@@ -15,10 +15,10 @@ from orchestrator.bisection.reverts import Reverts
 from orchestrator.bisection.search import decide, upcoming
 from orchestrator.bisection.summary import concluded, has_drifted, side_effects
 from orchestrator.errors import InfrastructureError
-from orchestrator.execution.compiling import FailedBuild
-from orchestrator.execution.context import RunContext
-from orchestrator.execution.executor import Executor
+from orchestrator.execution.request import Listener, RunContext
+from orchestrator.execution.session import CellSession
 from orchestrator.matrix.axes import SOURCE_AXES
+from orchestrator.scheduling.executor import Executor
 from orchestrator.store.bisects import Bisect, BisectStore, Probe
 from orchestrator.store.records import Outcome
 from orchestrator.support.activity import Activity
@@ -30,7 +30,7 @@ _ATTEMPTS = 2
 _MOST_RESTARTS = 2
 
 
-class BisectListener:
+class BisectListener(Listener):
     """Told of a bisect's progress. This one does nothing."""
 
     def preparing(self, detail: str) -> None:
@@ -175,12 +175,11 @@ class Driver:
 
     def _in_full(self, value: str, *, again: bool = False, more_runs: int = 0) -> None:
         for _ in range(_ATTEMPTS):
-            kept: list[FailedBuild] = []
             source: Source = "early" if self._prober.is_ahead(value) else "run"
-            ran = self._prober.run_again(value, None, more_runs) if again else self._prober.run(value, kept.append)
-            outcome = self._tolerated.left_out_of(ran)
+            ran = self._prober.run_again(value, more_runs) if again else self._prober.run(value)
+            outcome = self._tolerated.left_out_of(ran.outcome)
             verdict = self._judge(value, outcome)
-            self._learn(value, verdict, outcome, next(iter(kept), None))
+            self._learn(value, verdict, outcome, ran.session)
             if verdict:
                 trial = _trial(value, verdict, "stored" if outcome.cached else source, outcome)
                 return self._take(trial, outcome)
@@ -244,13 +243,13 @@ class Driver:
             if is_worth_it and is_possible and object_limit():  # with the cache off, every probe is a whole build
                 self._shortcut = Shortcut(self._prober, target, self._span.good)
 
-    def _learn(self, value: str, verdict: Verdict | None, outcome: Outcome, build: FailedBuild | None) -> None:
+    def _learn(self, value: str, verdict: Verdict | None, outcome: Outcome, build: CellSession | None) -> None:
         """Gives the shortcut what a full build has shown. A workspace that it does not take is closed."""
         if self._shortcut and verdict == "bad":
             return self._shortcut.saw_bad(value, outcome, build)
         if self._shortcut and verdict == "good":
             self._shortcut.saw_good(value)
-        return build.stack.close() if build else None
+        return build.close() if build else None
 
     def _spare_slots(self) -> int:
         """By default, the cores that a build has no use for. Two probes at once would gain next to nothing."""

@@ -16,10 +16,10 @@ from posixpath import basename
 from orchestrator.bisection.failure import Target
 from orchestrator.bisection.probes import Prober
 from orchestrator.errors import Category, InfrastructureError
-from orchestrator.execution.compiling import FailedBuild
-from orchestrator.execution.context import RunContext
 from orchestrator.execution.logger import CellLogger
 from orchestrator.execution.plan import Job
+from orchestrator.execution.request import CellRequest, RunContext
+from orchestrator.execution.session import CellSession
 from orchestrator.matrix.axes import SOURCE_AXES
 from orchestrator.matrix.model import variable_name
 from orchestrator.runtimes.base import Workspace
@@ -121,8 +121,8 @@ class Replay:
         target: Target,
         job: Job,
         failure: Outcome,
-        build: FailedBuild | None,
-        rebuild: Callable[[], FailedBuild | None],
+        build: CellSession | None,
+        rebuild: Callable[[], CellSession | None],
     ) -> None:
         self._target, self._job, self._failure, self._build, self._rebuild = target, job, failure, build, rebuild
         self._call: str | None = None
@@ -133,7 +133,7 @@ class Replay:
     def close(self) -> None:
         self._is_broken = True
         if self._build:
-            self._build.stack.close()
+            self._build.close()
 
     def builds_like(self, context: RunContext, job: Job) -> bool:
         """Whether the call that was recorded is probably the one that this version's own build would make."""
@@ -147,18 +147,19 @@ class Replay:
         self._own = self._own or listing(own)
         return job.recipe == self._job.recipe and builds_alike(self._own, listing(other), context.matrix.commands)
 
-    def outcome(self, context: RunContext, job: Job) -> Outcome | None:
+    def outcome(self, context: RunContext, request: CellRequest) -> Outcome | None:
         """A `pass` or the failure that is hunted. None leaves the question to a full build."""
-        tracker = CellLogger(context, job.cell)
+        tracker = CellLogger(context, request)
         try:
-            return None if self._is_broken else self._outcome(context, job, tracker)
+            return None if self._is_broken else self._outcome(context, request, tracker)
         except InfrastructureError:
             self.close()
             return None
         finally:
             tracker.log.close()
 
-    def _outcome(self, context: RunContext, job: Job, tracker: CellLogger) -> Outcome | None:
+    def _outcome(self, context: RunContext, request: CellRequest, tracker: CellLogger) -> Outcome | None:
+        job = request.job
         snapshots = context.sources.snapshots(job.cell, tracker.activity)
         failure = self._failure
         key = digest(
@@ -169,29 +170,29 @@ class Replay:
             context.matrix.commands,
             {name: value for name, value in job.variables.items() if name not in _SOURCE_VARIABLES},
             within_reach([each.archive for each in snapshots], failure.compiles.failed if failure.compiles else ()),
-            context.options.scope,
+            request.command_id,
         )
-        if stored := context.results.recall(key):
+        if stored := context.result_index.get(key):
             outcome = replace(stored, id=job.cell.id, axes=dict(job.cell.axes), cached=True)
-        elif self._start(context):
+        elif self._start(context, request):
             self._switch([each.archive for each in snapshots], tracker)
             outcome = self._run(context, job, tracker, str(self._call))
             tracker.log.close()
-            context.results.remember(key, outcome if self._is_telling(outcome) else None)
+            context.result_index.put(key, outcome if self._is_telling(outcome) else None)
         else:
             return None
         files = digest([each.digest for each in snapshots])
         return replace(outcome, commit=snapshots[0].commit, files=files) if self._is_telling(outcome) else None
 
-    def _start(self, context: RunContext) -> bool:
+    def _start(self, context: RunContext, request: CellRequest) -> bool:
         """Finds the recorded call that gives the very failure."""
         if self._call:
             return True
         self._build = self._build or self._rebuild()
         if build := self._build:
-            self._present = listing(build.archives)
+            self._present = listing(build.prepared.archives)
             tracker, said = (
-                CellLogger(replace(context, log_prefix=f"{context.log_prefix}check-"), self._job.cell),
+                CellLogger(context, replace(request, job=self._job, log_prefix=f"{request.log_prefix}check-")),
                 BoundedBuffer(),
             )
             variables = {"wrapper": build.workspace.paths.wrapper}
@@ -260,20 +261,24 @@ class Shortcut:
     def saw_good(self, value: str) -> None:
         self._good = value
 
-    def saw_bad(self, value: str, outcome: Outcome, build: FailedBuild | None) -> None:
+    def saw_bad(self, value: str, outcome: Outcome, build: CellSession | None) -> None:
         """The newest failure is nearest to the change, so its build scripts are the likeliest to hold there."""
         self.close()
         self._passes_at = {}
         self._replay = Replay(
-            self._target, self._prober.job(value), outcome, build, lambda: self._prober.fail_again(value)
+            self._target,
+            self._prober.job(value),
+            outcome,
+            build,
+            lambda: self._prober.run_again(value, keep=True).session,
         )
 
     def guess(self, value: str) -> Outcome | None:
         replay, prober = self._replay, self._prober
-        if not replay or not replay.builds_like(prober.context(), prober.job(value)):
+        if not replay or not replay.builds_like(prober.context, prober.job(value)):
             return None
         if not self.is_trusted and self._good not in self._passes_at:
-            self._passes_at[self._good] = replay.outcome(prober.context(), prober.job(self._good))
+            self._passes_at[self._good] = replay.outcome(prober.context, prober.request(self._good))
         if not self.is_trusted:
             return None
-        return self._passes_at.get(value) or replay.outcome(prober.context(), prober.job(value))
+        return self._passes_at.get(value) or replay.outcome(prober.context, prober.request(value))

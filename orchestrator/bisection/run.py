@@ -9,12 +9,12 @@ from orchestrator.bisection.failure import check_match
 from orchestrator.bisection.model import Span
 from orchestrator.bisection.values import fixed_axes, span_of
 from orchestrator.errors import InfrastructureError, InputError, Interrupted
-from orchestrator.execution.context import RunContext
-from orchestrator.execution.executor import Executor
+from orchestrator.execution.request import RunContext
 from orchestrator.matrix.model import Matrix, make_cell
 from orchestrator.reports.bisect import markdown
 from orchestrator.reports.commands import bisect_words
 from orchestrator.reports.privacy import public_bisect
+from orchestrator.scheduling.executor import Executor
 from orchestrator.store.bisects import Bisect, BisectStore
 from orchestrator.support.activity import Activity, thread_pool
 from orchestrator.support.cache import locked

@@ -12,7 +12,7 @@ from orchestrator.bisection.model import Span
 from orchestrator.catalog.images import jetpack_of
 from orchestrator.catalog.model import Catalog
 from orchestrator.errors import InputError
-from orchestrator.execution.context import RunContext
+from orchestrator.execution.request import RunContext
 from orchestrator.matrix.axes import SOURCE_AXES
 from orchestrator.matrix.messages import listing, quoted, suggestion
 from orchestrator.matrix.model import CONTROL_CHARACTER, MEANINGFUL_AXES, Axes, Matrix

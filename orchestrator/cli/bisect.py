@@ -1,3 +1,5 @@
+"""The `bisect` command."""
+
 from typing import Annotated
 
 import typer
@@ -39,36 +41,26 @@ def bisect(
     as_json: options.Json = False,
 ) -> None:
     """Find the commit or version at which one cell broke, or was fixed."""
-    from dataclasses import replace
-    from functools import partial
-
-    from orchestrator.bisection import run
-    from orchestrator.cli.bisect_progress import watching_bisect
-    from orchestrator.cli.start import started, warn
-    from orchestrator.execution.axis_usage import check_axes_are_used
-    from orchestrator.execution.context import RunOptions
-    from orchestrator.execution.runner import open_context
-    from orchestrator.matrix.load import load_matrix
+    from orchestrator import api
+    from orchestrator.bisection.run import Request
+    from orchestrator.cli.bisect_progress import BisectDisplay
+    from orchestrator.execution.request import RunOptions
     from orchestrator.reports.bisect import markdown, plain_text
     from orchestrator.reports.terminal import plain
-    from orchestrator.scheduling.connect import Target, connect
+    from orchestrator.scheduling.connect import Target
     from orchestrator.store.bisects import BisectStore
     from orchestrator.store.results import Results
 
-    where, console = Target(runtime.value, hosts, ray, refresh), make_console(as_json=as_json)
-    wishes = RunOptions(jobs, repeat, fresh or refresh, force, require_gpu)
-    context = open_context(load_matrix(file, only or ()), Results(results), wishes)
-    request = run.Request(axis, good, bad, match, every_version, tuple(skip or ()), where.flags)
-    request.check(context.matrix)
-    check_axes_are_used(context, partial(warn, console), [(axis, bad), (axis, good)])
-    with started(console, context, where, f"bisecting {axis}") as executor, watching_bisect(console, axis) as display:
-        refreshing = None if refresh else partial(connect, replace(where, refresh=True), jobs, display.notice)
-        record = run.bisect(replace(context, listener=display), executor, request, display, refreshing)
+    console, target = make_console(as_json=as_json), Target(runtime.value, hosts, ray)
+    run_options = RunOptions(jobs, repeat, fresh, refresh, force, require_gpu)
+    request = Request(axis, good, bad, match, every_version, tuple(skip or ()), target.flags)
+    with BisectDisplay(console, axis, uses_ray=bool(ray)) as display:
+        record = api.bisect_matrix(api.load(file, only or ()), request, results, target, run_options, display)
 
     if record.verdict:
         console.print()
         console.print(plain_text(record) if console.is_terminal else markdown(record), soft_wrap=True)
-        console.print(plain(f"Kept in {BisectStore(context.results).report_file(record)}"), soft_wrap=True)
+        console.print(plain(f"Kept in {BisectStore(Results(results)).report_file(record)}"), soft_wrap=True)
     else:
         message = record.error or "Interrupted. The same command goes on from here."
         make_console(as_json=True).print(plain(message), soft_wrap=True)

@@ -1,17 +1,13 @@
 """A bisect while it happens: a line for each probe, and on a terminal a live line below them."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
 
 from rich.console import Console
 from rich.text import Text
 
 from orchestrator.bisection.driver import BisectListener
 from orchestrator.bisection.model import Question
-from orchestrator.cli.progress import is_live, live
-from orchestrator.cli.start import warn
-from orchestrator.execution.context import Listener
+from orchestrator.cli.progress import Display
 from orchestrator.matrix.model import Cell
 from orchestrator.reports.bisect import short
 from orchestrator.reports.terminal import plain
@@ -22,22 +18,15 @@ from orchestrator.support.text import counted
 _STYLES = {"good": "green", "bad": "red", "skip": "yellow"}
 
 
-@contextmanager
-def watching_bisect(console: Console, axis: str) -> Iterator["BisectDisplay"]:
-    display = BisectDisplay(console, axis)
-    with live(console, display) if is_live(console) else nullcontext():
-        yield display
+class BisectDisplay(Display, BisectListener):
+    """A line for each probe, with an estimate of the time left."""
 
-
-class BisectDisplay(BisectListener, Listener):
-    def __init__(self, console: Console, axis: str) -> None:
-        self._console, self._axis = console, axis
+    def __init__(self, console: Console, axis: str, *, uses_ray: bool) -> None:
+        super().__init__(console, f"bisecting {axis}", uses_ray=uses_ray)
+        self._axis = axis
         self._started = time.monotonic()
         self._seconds: list[float] = []
         self._outlook = self._detail = ""
-
-    def notice(self, text: str) -> None:
-        warn(self._console, text)
 
     def preparing(self, detail: str) -> None:
         self._detail = detail
@@ -54,8 +43,8 @@ class BisectDisplay(BisectListener, Listener):
             f"{counted(question.left, 'candidate')} left, about {counted(question.probes_left, 'probe')}{time_left}: "
             f"{action} {short(self._axis, question.value)}"
         )
-        if not is_live(self._console):
-            self._console.print(plain(self._outlook), soft_wrap=True)
+        if not self.is_live:
+            self.console.print(plain(self._outlook), soft_wrap=True)
 
     def answered(self, probe: Probe) -> None:
         outcome = probe.outcome
@@ -69,10 +58,10 @@ class BisectDisplay(BisectListener, Listener):
             cost + counts,
             plain(f": {str(why)[-160:]}", "dim") if probe.verdict == "skip" else "",
         )
-        self._console.print(line, soft_wrap=True)
+        self.console.print(line, soft_wrap=True)
 
     def __rich__(self) -> Text:
         elapsed = duration(time.monotonic() - self._started)
         line = Text.assemble(f"[{elapsed}] ", plain(self._outlook, "bold"), " ", plain(self._detail, "dim"))
-        line.truncate(self._console.width, overflow="ellipsis")
+        line.truncate(self.console.width, overflow="ellipsis")
         return line

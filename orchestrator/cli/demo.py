@@ -1,3 +1,5 @@
+"""The `demo` command."""
+
 from orchestrator.cli import options
 from orchestrator.cli.run import run
 from orchestrator.support.shipped import MATRICES
@@ -18,18 +20,5 @@ def demo(
     as_json: options.Json = False,
 ) -> None:
     """Run the quick-start matrix, which finds a real compiler bug."""
-    run(
-        MATRICES / "quickstart.yaml",
-        only,
-        runtime,
-        hosts,
-        ray,
-        jobs,
-        results,
-        fresh,
-        refresh,
-        repeat,
-        force,
-        require_gpu,
-        as_json,
-    )
+    file = MATRICES / "quickstart.yaml"
+    run(file, only, runtime, hosts, ray, jobs, results, fresh, refresh, repeat, force, require_gpu, as_json)

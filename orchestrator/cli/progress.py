@@ -1,58 +1,65 @@
-"""A run while it happens: a live table on a terminal, plain lines anywhere else."""
+"""Shows a command while it runs: live on a terminal, and as plain lines anywhere else."""
 
 import os
+import sys
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, redirect_stdout
 from dataclasses import dataclass
 
-from rich.console import Console, Group, RenderableType
+from rich.console import Console, Group, RenderableType, RichCast
 from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from orchestrator.cli.start import warn
-from orchestrator.execution.context import Listener
-from orchestrator.matrix.model import Cell
+from orchestrator.execution.request import Listener
+from orchestrator.matrix.model import Cell, Matrix
 from orchestrator.reports.terminal import plain, status_text
 from orchestrator.reports.wording import duration, launches, totals
 from orchestrator.store.records import Outcome
+from orchestrator.support.text import counted
 
 _QUIET_SECONDS = 15
-_MOST_REUSED_LINES = 100
+_MAX_REUSED_LINES = 100
 
 
-def is_live(console: Console) -> bool:
-    return console.is_terminal and not console.is_dumb_terminal and not os.environ.get("CI")
+class Display(Listener, ExitStack):
+    """Prints a command's warnings, and what it starts. Use it in a `with` block, whose end removes a live view."""
 
+    def __init__(self, console: Console, work: str, *, uses_ray: bool = False) -> None:
+        super().__init__()
+        self.console, self._work = console, work
+        self.is_live = console.is_terminal and not console.is_dumb_terminal and not os.environ.get("CI")
+        if uses_ray:  # it prints its warnings to standard output, which may be kept for a document
+            self.enter_context(redirect_stdout(sys.stderr))
 
-def live(console: Console, display: RenderableType) -> Live:
-    return Live(display, console=console, transient=True, refresh_per_second=4, redirect_stdout=False)
+    def started(self, matrix: Matrix, hosts: str) -> None:
+        self.console.print(plain(f"{matrix.name}: {self._work} on {hosts}"), soft_wrap=True)
+        if self.is_live and isinstance(self, RichCast):
+            live = Live(self, console=self.console, transient=True, refresh_per_second=4, redirect_stdout=False)
+            self.enter_context(live)
 
-
-@contextmanager
-def watching(console: Console, cells: int) -> Iterator[Listener]:
-    if is_live(console):
-        table = _LiveTable(console, cells)
-        with live(console, table):
-            yield table
-    else:
-        yield _Lines(console, cells)
+    def notice(self, text: str) -> None:
+        self.console.print(plain(text, "yellow"), soft_wrap=True)
 
 
 @dataclass
 class _Row:
+    """A cell that is running."""
+
     label: str
     started: float
     stage: str = ""
     detail: str = ""
-    said: float = 0.0
+    printed: float = 0.0
 
 
-class _Display(Listener):
-    def __init__(self, console: Console, cells: int) -> None:
-        self._console, self._cells = console, cells
+class RunDisplay(Display):
+    """A line for each cell that finishes. Those that run are in a live table, or else get a line for each step."""
+
+    def __init__(self, console: Console, cells: int, *, uses_ray: bool) -> None:
+        super().__init__(console, counted(cells, "cell"), uses_ray=uses_ray)
+        self._cells = cells
         self._lock = threading.Lock()
         self._running: dict[str, _Row] = {}
         self._finished: list[Outcome] = []
@@ -60,50 +67,40 @@ class _Display(Listener):
     def working(self, cell: Cell, stage: str, detail: str) -> None:
         with self._lock:
             row = self._running.setdefault(cell.id, _Row(cell.label, time.monotonic()))
-            is_new, row.stage, row.detail = row.stage != stage, stage, detail
-        self._show(row, new_stage=is_new)
+            is_new_step = row.stage != stage and stage not in ("source", "environment")
+            row.stage, row.detail = stage, detail
+        # Source and environment are usually found at once, so they get a line only when they take time.
+        now = time.monotonic()
+        is_slow = detail and now - row.started > 1 and now - row.printed > _QUIET_SECONDS
+        if not self.is_live and (is_new_step or is_slow):
+            row.printed = now
+            shown = f" ({detail[:120]})" if detail else ""
+            self.console.print(plain(f"{row.label}: {stage}{shown}"), soft_wrap=True)
 
     def finished(self, outcome: Outcome) -> None:
         with self._lock:
             self._running.pop(outcome.id, None)
             self._finished.append(outcome)
             count = f"[{len(self._finished)}/{self._cells}] "
-        where = f" at {outcome.stage}" if outcome.stage else ""
-        cost = " (reused)" if outcome.cached else "" if outcome.status == "skip" else f" in {duration(outcome.seconds)}"
-        if outcome.cached and self._cells > _MOST_REUSED_LINES:
+        if outcome.cached and self._cells > _MAX_REUSED_LINES:
             return
+        where = f" at {outcome.stage}" if outcome.stage else ""
+        cost = " (reused)" if outcome.cached else f" in {duration(outcome.seconds)}"
+        if outcome.status == "skip":
+            cost = ""
         seen = f", {launches(outcome)}" if outcome.kernels else ""
         line = Text.assemble(count, plain(outcome.label), ": ", status_text(outcome), where, cost, seen)
-        self._console.print(line, soft_wrap=True)
+        self.console.print(line, soft_wrap=True)
 
-    def notice(self, text: str) -> None:
-        warn(self._console, text)
-
-    def _show(self, row: _Row, *, new_stage: bool) -> None:
-        pass
-
-
-class _Lines(_Display):
-    def _show(self, row: _Row, *, new_stage: bool) -> None:
-        """Source and environment are usually found at once, so they get a line only when they take time."""
-        now = time.monotonic()
-        is_step = row.stage not in ("source", "environment")
-        if (new_stage and is_step) or (row.detail and now - row.started > 1 and now - row.said > _QUIET_SECONDS):
-            row.said = now
-            detail = f" ({row.detail[:120]})" if row.detail else ""
-            self._console.print(plain(f"{row.label}: {row.stage}{detail}"), soft_wrap=True)
-
-
-class _LiveTable(_Display):
     def __rich__(self) -> RenderableType:
         with self._lock:
             rows, finished = list(self._running.values()), list(self._finished)
         table = Table(box=None, expand=True, pad_edge=False, header_style="dim")
-        table.add_column("cell", no_wrap=True, max_width=max(20, self._console.width // 2))
+        table.add_column("cell", no_wrap=True, max_width=max(20, self.console.width // 2))
         table.add_column("stage", width=11)
         table.add_column("time", width=6, justify="right")
         table.add_column("", no_wrap=True, ratio=1)
-        for row in rows[: max(1, self._console.height - 4)]:
+        for row in rows[: max(1, self.console.height - 4)]:
             elapsed = duration(time.monotonic() - row.started)
             table.add_row(plain(row.label), plain(row.stage, "cyan"), elapsed, plain(row.detail, "dim"))
         summary = f"{len(finished)} of {self._cells} done" + (f": {totals(finished)}" if finished else "")

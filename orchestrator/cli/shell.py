@@ -1,5 +1,6 @@
+"""The `shell` command."""
+
 from contextlib import ExitStack
-from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -28,14 +29,13 @@ def shell(
     force: options.Force = False,
 ) -> None:
     """Open a shell in one cell, with its source and a GPU."""
-    from orchestrator.cli.start import started
-    from orchestrator.execution.context import Listener, RunOptions
+    from orchestrator.cli.progress import Display
     from orchestrator.execution.plan import select_single_job
-    from orchestrator.execution.runner import open_context
+    from orchestrator.execution.request import RunOptions, open_context
     from orchestrator.execution.session import open_shell_session
     from orchestrator.matrix.load import load_matrix
     from orchestrator.reports.terminal import plain
-    from orchestrator.scheduling.connect import Target
+    from orchestrator.scheduling.connect import Target, open_executor
     from orchestrator.scheduling.host_pool import HostPool
     from orchestrator.store.results import Results
 
@@ -44,33 +44,33 @@ def shell(
     console = make_console(as_json=True)  # standard output is the shell's
     status = console.status("preparing")
 
-    class Progress(Listener):
+    class ShellDisplay(Display):
+        """Shows the preparation on the status line."""
+
         def working(self, cell: object, stage: str, detail: str) -> None:
             status.update(plain(f"{stage}: {detail}" if detail else stage))
 
-    context = replace(
-        open_context(matrix, Results(results), RunOptions(fresh=refresh, force=force)), listener=Progress()
-    )
+    display = ShellDisplay(console, f"a shell in {job.cell.label}")
+    context = open_context(matrix, Results(results), RunOptions(refresh=refresh, force=force), display)
     with ExitStack() as stack:
-        where = Target(runtime.value, hosts, refresh=refresh)
-        executor = stack.enter_context(started(console, context, where, f"a shell in {job.cell.label}"))
+        executor = stack.enter_context(open_executor(context, Target(runtime.value, hosts)))
         assert isinstance(executor, HostPool)
         with status:
-            visit = stack.enter_context(open_shell_session(context.on(executor.runtime_for(context, job)), job))
-        for warning in visit.prepared.job.warnings + visit.prepared.environment.warnings:
-            console.print(plain(f"warning: {warning}", "yellow"), soft_wrap=True)
-        console.print(plain(f"GPU: {visit.gpu}" if visit.gpu else visit.prepared.choice.reason), soft_wrap=True)
+            session = stack.enter_context(open_shell_session(context, executor.runtime_for(context, job), job))
+        for warning in session.prepared.warnings:
+            display.notice(f"warning: {warning}")
+        console.print(plain(f"GPU: {session.gpu}" if session.gpu else session.prepared.choice.reason), soft_wrap=True)
         if command is None:
             _print_steps(console, matrix)
         try:
-            code = visit.shell(command)
+            code = session.shell(command)
         except BrokenPipeError:
             code = _BROKEN_PIPE
     raise typer.Exit(code)
 
 
 def _print_steps(console: "Console", matrix: "Matrix") -> None:
-    """Unwrapped and with their tabs, so that they can be pasted."""
+    """Prints the steps unwrapped and with their tabs, so that they can be pasted."""
     from orchestrator.support.text import printable
 
     console.print("No step has run. All that you change here is removed when you leave. The steps are:", soft_wrap=True)

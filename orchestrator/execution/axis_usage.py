@@ -31,7 +31,7 @@ from orchestrator.support.activity import Activity, thread_pool
 from orchestrator.support.cache import cache_held
 
 if TYPE_CHECKING:
-    from orchestrator.execution.context import RunContext
+    from orchestrator.execution.request import RunContext
     from orchestrator.execution.sources import Sources
 
 _COPY = re.compile(r"^\s*(?:COPY|ADD)\s+(?!--from)(.+)\s\S+\s*$", re.MULTILINE | re.IGNORECASE)

@@ -1,8 +1,8 @@
 """Which GPU suits a cell, and the lease that keeps one GPU to one cell."""
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 
 from orchestrator.catalog.compilers import default_target, oldest_driver, target_for
@@ -16,19 +16,22 @@ from orchestrator.support.activity import Activity
 from orchestrator.support.cache import cache_folder, locked_any
 from orchestrator.support.hashing import digest
 
+# Holds one of these GPUs of a runtime for the length of a block.
+Lease = Callable[[Runtime, Sequence[Gpu], Activity], AbstractContextManager[Gpu]]
+
 
 @dataclass(frozen=True)
 class GpuChoice:
-    """`gpus` are of one model, so any of them gives the same result. With none, `reason` says why."""
+    """The GPUs on which a cell may run, and the target that it compiles for."""
 
-    gpus: tuple[Gpu, ...]
+    gpus: tuple[Gpu, ...]  # of one model, so any of them gives the same result
     sm: Sm
-    reason: str = ""
-    broken: bool = False
+    reason: str = ""  # why there is none
+    broken: bool = False  # whether that is a faulty driver
 
 
 def choose_gpus(catalog: Catalog, job: Job, survey: GpuSurvey, *, force: bool = False) -> GpuChoice:
-    """With `force`, a driver that seems too old is tried: NVIDIA's compatibility packages can make it work."""
+    """The GPUs that suit a job. `force` tries a driver that seems too old, as NVIDIA's compat packages can help."""
     fallback = job.requested.sm or default_target(catalog, job.toolkits, job.recipe.stack.base.jetpack)
     objections = {gpu: _objection(catalog, job, gpu, force=force) for gpu in survey.gpus}
     if first := next((gpu for gpu, objection in objections.items() if not objection), None):
@@ -59,13 +62,13 @@ def target_variables(sm: Sm) -> dict[str, str]:
 
 
 def is_model(name: str, wanted: str) -> bool:
-    """By whole words, so that A10 is not an A100."""
+    """Whether a GPU's name has the wanted words. They are whole words, so that A10 is not an A100."""
     return set(re.findall(r"[a-z0-9]+", wanted.lower())) <= set(re.findall(r"[a-z0-9]+", name.lower()))
 
 
 @contextmanager
 def lease(runtime: Runtime, gpus: Sequence[Gpu], activity: Activity) -> Iterator[Gpu]:
-    """A holder that is killed lets go of the lock, but its step runs on. The next holder ends that first."""
+    """Holds one of the GPUs. A holder that is killed leaves its step running, so the next holder ends that first."""
     host = runtime.host
     names = [f"gpu of {host.name}" if host.jetson else f"gpu {gpu.uuid}" for gpu in gpus]  # a Jetson's has no id
     with locked_any(names, activity, "a GPU") as index:

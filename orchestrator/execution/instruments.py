@@ -7,8 +7,8 @@ from orchestrator.compilers import wrapper
 from orchestrator.compilers.ledger import read_ledger
 from orchestrator.errors import InfrastructureError
 from orchestrator.execution.compiled import Compiled, source_sizes
-from orchestrator.execution.context import OnHost
 from orchestrator.execution.preparation import Prepared
+from orchestrator.execution.request import CellRequest
 from orchestrator.observers import libraries, reads
 from orchestrator.observers.launches import Launches, read_launches
 from orchestrator.observers.network import NetworkUse, network_use
@@ -18,25 +18,22 @@ from orchestrator.support.activity import Activity
 
 @dataclass(frozen=True)
 class Inputs:
-    """What the steps used beside the cell's own files and environment.
+    """What the steps used beside the cell's own files and environment."""
 
-    `doubt` says why that may have changed by the next run. `host_reads` are as `reads.keep` takes them.
-    """
-
-    doubt: str = ""
-    host_reads: tuple[str, ...] = ()
+    doubt: str = ""  # why that may have changed by the next run
+    host_reads: tuple[str, ...] = ()  # as `reads.keep` takes them
 
 
 class Instruments:
-    """Make it before the workspace is opened, as the compiler cache is part of `environment`. Then `install` it."""
+    """What watches a session's steps. It is made before the workspace, which needs the ccache of its `environment`."""
 
-    def __init__(self, context: OnHost, prepared: Prepared, activity: Activity) -> None:
+    def __init__(self, prepared: Prepared, activity: Activity) -> None:
         self.sources = source_sizes(prepared.archives)
         self.environment, self._note = prepared.environment, ""
         if self.sources and wrapper.has_cache():
-            self.environment, self._note = _with_cache(context.runtime, prepared.environment, activity)
+            self.environment, self._note = _with_cache(prepared.runtime, prepared.environment, activity)
         self.wrapper: wrapper.Wrapper | None = None
-        self._context, self._prepared, self._activity = context, prepared, activity
+        self._prepared, self._activity = prepared, activity
         self._observers = libraries.Observers()
         self._network_log = b""
 
@@ -44,17 +41,17 @@ class Instruments:
     def sees_nvcc(self) -> bool:
         return "nvcc" in self._observers.names
 
-    def install(self, workspace: Workspace) -> None:
-        context, prepared, options = self._context, self._prepared, self._context.options
+    def install(self, workspace: Workspace, request: CellRequest, *, fresh: bool) -> None:
+        prepared = self._prepared
         if self.sources or prepared.job.toolkits:
             installed = wrapper.install(
                 workspace,
                 self.environment,
                 prepared.variables,
                 self._activity,
-                fresh=options.fresh,
-                uncached=options.uncached,
-                records=bool(context.keep),
+                fresh=fresh,
+                uncached=request.uncached,
+                records=request.keep_failed_build,
                 sm=prepared.job.requested.sm,
             )
             self.wrapper = replace(installed, note=self._note or installed.note)
@@ -68,7 +65,7 @@ class Instruments:
             "launches": prepared.choice.gpus,
         }
         names = [name for name, is_wanted in wanted.items() if is_wanted]
-        architecture = context.runtime.host.architecture
+        architecture = prepared.runtime.host.architecture
         self._observers = libraries.install(workspace, names, architecture, prepared.variables, self._activity)
 
     def variables(self, step: str) -> dict[str, str]:
@@ -77,7 +74,7 @@ class Instruments:
         return stand_ins | self._observers.variables(*names)
 
     def network(self, workspace: Workspace) -> NetworkUse | None:
-        """Since it was last asked."""
+        """What the steps did on the network since the last call."""
         if not self._observers.names:
             return None
         start, self._network_log = len(self._network_log), workspace.read(self._observers.log("network"))
@@ -98,10 +95,10 @@ class Instruments:
         observers = self._observers
         if not observers.names:
             return Inputs("what its steps read could not be observed")
-        paths = (
-            reads.logged_reads(workspace, observers.log("files"), self._activity) if "files" in observers.names else []
-        )
-        host_reads = tuple(line for line in paths if posixpath.dirname(observers.folder) not in line)
+        host_reads: tuple[str, ...] = ()
+        if "files" in observers.names:
+            paths = reads.logged_reads(workspace, observers.log("files"), self._activity)
+            host_reads = tuple(line for line in paths if posixpath.dirname(observers.folder) not in line)
         if network_use(self._network_log):
             return Inputs("its steps used the network", host_reads)
         if unwatched := workspace.read(observers.log("children")).decode(errors="replace").split():

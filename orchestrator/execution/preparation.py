@@ -3,67 +3,60 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from orchestrator.environments.recipe import Apex, Recipe
-from orchestrator.execution.context import OnHost
+from orchestrator.environments.recipe import Apex
 from orchestrator.execution.gpus import GpuChoice, choose_gpus, target_variables
 from orchestrator.execution.logger import CellLogger
 from orchestrator.execution.plan import Job
-from orchestrator.runtimes.base import Environment
+from orchestrator.execution.request import RunContext
+from orchestrator.runtimes.base import Environment, Runtime
 from orchestrator.runtimes.gpus import GpuSurvey
 from orchestrator.sources.snapshot import Snapshot
 
 
 @dataclass(frozen=True)
 class Prepared:
-    """A job with all that its steps need. `fetched` are versions that the environment cannot tell."""
+    """A job on a host, with all that its steps need."""
 
     job: Job
+    runtime: Runtime
     environment: Environment
     snapshots: tuple[Snapshot, ...]
     variables: dict[str, str]
     choice: GpuChoice
-    fetched: dict[str, str]
+    fetched: dict[str, str]  # versions that cannot be read inside the cell
 
     @property
     def archives(self) -> tuple[Path, ...]:
         return tuple(snapshot.archive for snapshot in self.snapshots)
 
-    def step_variables(self, compilers: int, secrets: dict[str, str]) -> dict[str, str]:
-        jobs = self.variables.get("MAX_JOBS", str(compilers))
-        defaults = {"MAX_JOBS": jobs, "CMAKE_BUILD_PARALLEL_LEVEL": jobs, "PYTHONUNBUFFERED": "1"}
-        defaults["PIP_DISABLE_PIP_VERSION_CHECK"] = "1"  # asking the index would cost the result its reuse
-        return defaults | self.variables | secrets
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return self.job.warnings + self.environment.warnings
 
 
-def fetch_sources(context: OnHost, job: Job, tracker: CellLogger) -> list[Snapshot]:
-    tracker.enter("environment")
-    context.runtime.fetch_base(job.recipe, tracker.activity)  # first, as an image that is gone makes all else needless
-    tracker.enter("source")
-    return context.sources.snapshots(job.cell, tracker.activity)
+def fetch_sources(context: RunContext, runtime: Runtime, job: Job, logger: CellLogger) -> list[Snapshot]:
+    logger.enter("environment")
+    runtime.fetch_base(job.recipe, logger.activity)  # first, as an image that is gone makes all else needless
+    logger.enter("source")
+    return context.sources.snapshots(job.cell, logger.activity)
 
 
-def prepare(context: OnHost, job: Job, snapshots: list[Snapshot], tracker: CellLogger) -> Prepared:
-    runtime, activity = context.runtime, tracker.activity
-    tracker.enter("environment")
-    job = _with_toolkit(context, job, tracker)
+def prepare(context: RunContext, runtime: Runtime, job: Job, snapshots: list[Snapshot], logger: CellLogger) -> Prepared:
+    """Chooses the job's GPU and target, and builds its environment."""
+    activity = logger.activity
+    logger.enter("environment")
+    base = job.recipe.stack.base
+    names_its_toolkit = base.cuda and (job.requested.cuda or base.image)
+    if not names_its_toolkit and (cuda := runtime.toolkit_of_base(job.recipe, activity)):
+        job = context.planner.with_toolkit(job, cuda)
+
     survey = runtime.survey_gpus(job.recipe, activity) if context.matrix.steps[-1].name == "smoke" else GpuSurvey()
     choice = choose_gpus(context.planner.catalog, job, survey, force=context.options.force)
     variables = target_variables(choice.sm) | job.variables
-    recipe, fetched = _with_apex(context, job.recipe, variables["TORCH_CUDA_ARCH_LIST"], tracker)
-    return Prepared(job, runtime.prepare(recipe, activity), tuple(snapshots), variables, choice, fetched)
 
-
-def _with_toolkit(context: OnHost, job: Job, tracker: CellLogger) -> Job:
-    base = job.recipe.stack.base
-    if base.cuda and (job.requested.cuda or base.image):
-        return job
-    cuda = context.runtime.toolkit_of_base(job.recipe, tracker.activity)
-    return context.planner.with_toolkit(job, cuda) if cuda else job
-
-
-def _with_apex(context: OnHost, recipe: Recipe, target: str, tracker: CellLogger) -> tuple[Recipe, dict[str, str]]:
-    """Its version is always 0.1, so the commit stands for that."""
-    if not recipe.apex:
-        return recipe, {}
-    checkout = context.sources.apex(recipe.apex.ref, tracker.activity)
-    return replace(recipe, apex=Apex(recipe.apex.ref, checkout.archive, target)), {"apex": str(checkout.commit)}
+    recipe, fetched = job.recipe, {}
+    if recipe.apex:
+        checkout = context.sources.apex(recipe.apex.ref, activity)
+        recipe = replace(recipe, apex=Apex(recipe.apex.ref, checkout.archive, variables["TORCH_CUDA_ARCH_LIST"]))
+        fetched["apex"] = str(checkout.commit)  # its version is always 0.1
+    return Prepared(job, runtime, runtime.prepare(recipe, activity), tuple(snapshots), variables, choice, fetched)

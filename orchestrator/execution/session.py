@@ -1,71 +1,106 @@
-"""A cell that is opened for a person, not for its steps. Nothing of it is stored."""
+"""A cell's live workspace, which the steps, `cudamatrix shell` and a bisect's replays all work in."""
 
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from pathlib import Path
 
 from orchestrator.errors import InfrastructureError
-from orchestrator.execution.context import OnHost
-from orchestrator.execution.gpus import choose_gpus
+from orchestrator.execution.gpus import choose_gpus, lease
 from orchestrator.execution.instruments import Instruments
 from orchestrator.execution.logger import CellLogger
 from orchestrator.execution.plan import Job
 from orchestrator.execution.preparation import Prepared, fetch_sources, prepare
-from orchestrator.runtimes.base import Workspace
+from orchestrator.execution.request import CellRequest, RunContext
+from orchestrator.runtimes.base import Captured, Runtime
 from orchestrator.runtimes.gpus import Gpu
 from orchestrator.store.results import Results
-from orchestrator.support.activity import thread_pool
+from orchestrator.support.activity import Activity, thread_pool
 from orchestrator.support.cache import scratch_folder
+from orchestrator.support.processes import Exit
 
-_LIFETIME = 7 * 24 * 3600.0
+_SHELL_LIFETIME = 7 * 24 * 3600.0
 _LOG_LINES_SHOWN = 30
 
 
-@dataclass(frozen=True)
-class CellSession:
-    prepared: Prepared
-    workspace: Workspace
-    gpu: Gpu | None
-    variables: dict[str, str] = field(repr=False)
+class CellSession(ExitStack):
+    """An open workspace with the cell's source, environment and instruments. Closing it removes the workspace."""
+
+    def __init__(
+        self,
+        context: RunContext,
+        request: CellRequest,
+        prepared: Prepared,
+        activity: Activity,
+        *,
+        compilers: int,
+        lifetime: float,
+        gpu: Gpu | None = None,
+    ) -> None:
+        super().__init__()
+        self.prepared, self.gpu = prepared, gpu
+        self._timeout = context.matrix.timeout
+        jobs = prepared.variables.get("MAX_JOBS", str(compilers))
+        defaults = {"MAX_JOBS": jobs, "CMAKE_BUILD_PARALLEL_LEVEL": jobs, "PYTHONUNBUFFERED": "1"}
+        defaults["PIP_DISABLE_PIP_VERSION_CHECK"] = "1"  # asking the index would cost the result its reuse
+        self.variables = defaults | prepared.variables | context.secrets.variables
+        self.instruments = Instruments(prepared, activity)
+        with ExitStack() as stack:
+            opened = prepared.runtime.open(self.instruments.environment, prepared.archives, lifetime, activity, gpu)
+            self.workspace = stack.enter_context(opened)
+            self.instruments.install(self.workspace, request, fresh=context.options.fresh)
+            self.push(stack.pop_all())
+
+    def run(self, script: str, activity: Activity, **variables: str) -> Exit:
+        """Runs a script in the work folder, with the steps' variables and timeout. Its output goes to `activity`."""
+        return self.workspace.run(script, self.variables | variables, self._timeout, activity)
+
+    def capture(self, script: str, activity: Activity, **variables: str) -> Captured:
+        """Runs a short script in the same way, and returns its output."""
+        return self.workspace.capture(script, self.variables | variables, activity)
+
+    def copy_out(self, path: str, destination: Path, activity: Activity) -> None:
+        """Copies a file or a folder of the work folder into a folder of this machine."""
+        self.workspace.copy_out(path, destination, activity)
 
     def shell(self, script: str | None) -> int:
+        """Runs a script, or else a shell, on the caller's terminal. Compilers act as they do in the build step."""
         screen = {"TERM": os.environ["TERM"]} if "TERM" in os.environ and os.isatty(1) else {}
-        return self.workspace.interact(script, screen | self.variables)
+        return self.workspace.interact(script, screen | self.variables | self.instruments.variables("build"))
 
 
 @contextmanager
-def open_shell_session(context: OnHost, job: Job) -> Iterator[CellSession]:
+def open_shell_session(context: RunContext, runtime: Runtime, job: Job) -> Iterator[CellSession]:
+    """A session for a person: no step runs, and nothing is stored. It holds a GPU, if the host has one that suits."""
+    request = CellRequest(job)
     with ExitStack() as stack:
-        tracker = CellLogger(replace(context, results=Results(stack.enter_context(scratch_folder()))), job.cell)
-        stack.enter_context(closing(tracker.log))
-        activity = tracker.activity
-        with _explained(tracker):
-            with thread_pool(
-                1, context.cancellation
-            ) as pool:  # so that Ctrl-C stops pulls and builds as it does in a run
-                prepared = pool.submit(_prepare, context, job, tracker).result()
-            gpu = stack.enter_context(context.lease(prepared.choice.gpus, activity)) if prepared.choice.gpus else None
-            instruments = Instruments(context, prepared, activity)
-            opened = context.runtime.open(instruments.environment, prepared.archives, _LIFETIME, activity, gpu)
-            workspace = stack.enter_context(opened)
-            instruments.install(workspace)  # so that a compiler does what it does in the build step
-        variables = prepared.step_variables(context.compilers(), context.secrets) | instruments.variables("build")
-        yield CellSession(prepared, workspace, gpu, variables)
+        logger = CellLogger(replace(context, results=Results(stack.enter_context(scratch_folder()))), request)
+        stack.enter_context(closing(logger.log))
+        activity, compilers = logger.activity, runtime.host.compilers
+        with _errors_with_log(logger):
+            with thread_pool(1, context.cancellation) as pool:  # so that Ctrl-C stops pulls and builds, as in a run
+                prepared = pool.submit(_prepare_with_gpu, context, runtime, job, logger).result()
+            gpus = prepared.choice.gpus
+            gpu = stack.enter_context(lease(runtime, gpus, activity)) if gpus else None
+            session = CellSession(
+                context, request, prepared, activity, compilers=compilers, lifetime=_SHELL_LIFETIME, gpu=gpu
+            )
+        yield stack.enter_context(session)
 
 
-def _prepare(context: OnHost, job: Job, tracker: CellLogger) -> Prepared:
-    """A matrix with no smoke step gets a GPU too, but the target stays that of its steps."""
-    prepared = prepare(context, job, fetch_sources(context, job, tracker), tracker)
-    survey = context.runtime.survey_gpus(prepared.job.recipe, tracker.activity)
+def _prepare_with_gpu(context: RunContext, runtime: Runtime, job: Job, logger: CellLogger) -> Prepared:
+    """Prepares the job with a GPU even if it has no smoke step. The target stays that of its steps."""
+    prepared = prepare(context, runtime, job, fetch_sources(context, runtime, job, logger), logger)
+    survey = runtime.survey_gpus(prepared.job.recipe, logger.activity)
     choice = choose_gpus(context.planner.catalog, prepared.job, survey, force=context.options.force)
     return replace(prepared, choice=replace(choice, sm=prepared.choice.sm))
 
 
 @contextmanager
-def _explained(tracker: CellLogger) -> Iterator[None]:
-    """The log is not kept, so a fault carries the end of it."""
-    log = tracker.log
+def _errors_with_log(logger: CellLogger) -> Iterator[None]:
+    """Adds the end of the log to an error's message, as a shell's log is not kept."""
+    log = logger.log
     try:
         yield
     except InfrastructureError as fault:

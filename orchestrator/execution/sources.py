@@ -22,7 +22,7 @@ from orchestrator.support.redaction import without_credentials
 
 
 class Sources:
-    """A folder is read once, so every cell of a run gets the same files."""
+    """Gets each cell's files from the matrix's source. A folder is read once, so all cells get the same files."""
 
     def __init__(self, matrix: Matrix, results: Path, settings: IndexSettings, *, refresh: bool = False) -> None:
         self._matrix, self.index = matrix, settings
@@ -67,7 +67,7 @@ class Sources:
         )
 
     def _use(self, activity: Activity) -> Use:
-        """A step may take its command from an axis or a variable, or run a script from `files` or the template."""
+        """The texts that may name a file: a step may run an axis, a variable, or a script that we hand it."""
         matrix = self._matrix
         values = {value for cell in matrix.cells for value in cell.axes.values()}
         values |= {entry.text for entry in (*matrix.environment.env.values(), *matrix.environment.pip)}
@@ -80,7 +80,7 @@ class Sources:
 
 
 def describe_source(matrix: Matrix) -> str:
-    """For reports, so with no credentials, and no path of this machine. A folder has no revision but its checkout's."""
+    """The source in a few words for reports, with no credentials and no path of this machine."""
     source = matrix.source
     if source and source.git:
         return Path(source.git).name if is_on_this_machine(source.git) else without_credentials(source.git)

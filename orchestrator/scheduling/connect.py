@@ -1,4 +1,4 @@
-"""From `--runtime`, `--hosts` and `--ray` to an executor."""
+"""From `--runtime`, `--hosts` and `--ray` to an open executor."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -14,11 +14,11 @@ from rich.filesize import decimal
 
 from orchestrator.cleanup.limit import keep_to_limit
 from orchestrator.errors import InfrastructureError, InputError
-from orchestrator.execution.context import RunContext
-from orchestrator.execution.executor import Executor
+from orchestrator.execution.request import RunContext, RunOptions
 from orchestrator.runtimes.base import HOST_TIMEOUT_SECONDS, Runtime
 from orchestrator.runtimes.host_settings import read_settings
 from orchestrator.runtimes.registry import AUTO, RUNTIME_NAMES, choose_runtime, remove_leftovers, runtime_class
+from orchestrator.scheduling.executor import Executor
 from orchestrator.scheduling.host_pool import HostPool
 from orchestrator.scheduling.worker import Worker
 from orchestrator.store.records import HostTrouble
@@ -33,53 +33,75 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Target:
-    runtime: str = "auto"
+    """Where a command runs its cells."""
+
+    runtime: str = AUTO
     hosts: Path | None = None
     ray: str | None = None
-    refresh: bool = False
 
     def __post_init__(self) -> None:
         choices = (AUTO, *RUNTIME_NAMES)
         if self.runtime not in choices:
             raise InputError(f"Unknown runtime {self.runtime!r}. Use {', '.join(choices[:-1])} or {choices[-1]}.")
-        takes_hosts = self.runtime == AUTO or runtime_class(self.runtime).takes_hosts_file
-        if self.hosts and (self.ray is not None or not takes_hosts):
-            other = f"--runtime {self.runtime}" if self.ray is None else "--ray"
-            raise InputError(f"--hosts lists Docker engines, and cannot go with {other}. Leave one out.")
+        if self.hosts and self.ray is not None:
+            raise InputError("--hosts lists Docker engines, and cannot go with --ray. Leave one out.")
+        if self.hosts and self.runtime != AUTO and not runtime_class(self.runtime).takes_hosts_file:
+            raise InputError(
+                f"--hosts lists Docker engines, and cannot go with --runtime {self.runtime}. Leave one out."
+            )
 
     @property
     def flags(self) -> dict[str, object]:
-        """For a command that is to run in the same place. A published one has no cluster's address."""
-        return {"--runtime": self.runtime != "auto" and self.runtime, "--hosts": self.hosts and portable(self.hosts)}
+        """The flags that send another command here. They may be published, so a cluster's address is not among them."""
+        return {"--runtime": self.runtime != AUTO and self.runtime, "--hosts": self.hosts and portable(self.hosts)}
 
 
-def connect(where: Target, jobs: int | None, say: Callable[[str], None]) -> Executor:
-    """Dead runs' leftovers are removed on the way."""
-    if where.ray is not None:
-        return join_cluster(where, say)
-    if where.hosts:
-        return _listed_fleet(where.hosts, jobs, say, refresh=where.refresh)
-    runtime, notice = choose_runtime(where.runtime, refresh=where.refresh)
+@contextmanager
+def open_executor(context: RunContext, target: Target) -> Iterator[Executor]:
+    """Connects for the length of a command. The cache is held meanwhile, and trimmed to its limit afterwards."""
+    for read_limit in (cache_limit, object_limit, source_limit):
+        read_limit()  # a bad value is refused before any work
+    notify = context.listener.notice
+    with ExitStack() as stack:
+        with cache_held(lambda: notify("Waiting for the cache to be cleaned.")) as began:
+            executor = stack.enter_context(closing(connect(target, context.options, notify)))
+            for name in context.matrix.secrets:
+                if name not in os.environ:
+                    notify(f"The secret {name} is not set, so steps will not see it.")
+            context.listener.started(context.matrix, executor.description)
+            yield executor
+        has_grown = (visit.has_built or target.ray) and not context.cancellation.is_cancelled
+        if has_grown and (freed := keep_to_limit(executor.runtimes, began)):
+            notify(f"Freed {decimal(freed)} of the cache, for CUDAMATRIX_CACHE_LIMIT.")
+
+
+def connect(target: Target, options: RunOptions, notify: Callable[[str], None]) -> Executor:
+    """Makes the target's executor, and removes what dead runs have left there."""
+    if target.ray is not None:
+        return join_cluster(target, notify, refresh=options.refresh)
+    if target.hosts:
+        return _listed_pool(target.hosts, options, notify)
+    runtime, notice = choose_runtime(target.runtime, refresh=options.refresh)
     if notice:
-        say(notice)
+        notify(notice)
     remove_leftovers(runtime)
-    return HostPool([Worker(runtime, jobs, HOST_TIMEOUT_SECONDS, is_listed=False)])
+    return HostPool([Worker(runtime, options.jobs, HOST_TIMEOUT_SECONDS, notify, is_listed=False)])
 
 
-def join_cluster(where: Target, say: Callable[[str], None]) -> "Cluster":
+def join_cluster(target: Target, notify: Callable[[str], None], *, refresh: bool = False) -> "Cluster":
     if not find_spec("ray"):
         raise InputError("--ray needs Ray. Install it with `pip install 'cudamatrix[ray]'`.")
     from orchestrator.scheduling.ray.cluster import Cluster
 
-    return Cluster(str(where.ray), where.runtime, say, refresh=where.refresh)
+    return Cluster(str(target.ray), target.runtime, notify, refresh=refresh)
 
 
 def reach(file: Path, *, refresh: bool = False) -> list[tuple["ListedHost", Runtime | InfrastructureError]]:
-    """All at once, as one that does not answer takes seconds."""
+    """Connects to all the hosts of a hosts file at once, as one that does not answer takes seconds."""
     from orchestrator.runtimes.docker.runtime import DockerRuntime
     from orchestrator.scheduling.hosts_file import read_hosts
 
-    def one(host: "ListedHost") -> Runtime | InfrastructureError:
+    def reach_one(host: "ListedHost") -> Runtime | InfrastructureError:
         try:
             runtime = DockerRuntime(settings, host.address, refresh=refresh)
         except InfrastructureError as fault:
@@ -89,36 +111,20 @@ def reach(file: Path, *, refresh: bool = False) -> list[tuple["ListedHost", Runt
 
     hosts, settings = read_hosts(file), read_settings()
     with ThreadPoolExecutor(32) as pool:
-        return list(zip(hosts, pool.map(one, hosts), strict=True))
+        return list(zip(hosts, pool.map(reach_one, hosts), strict=True))
 
 
-def _listed_fleet(file: Path, jobs: int | None, say: Callable[[str], None], *, refresh: bool) -> HostPool:
-    reached, members, silent = reach(file, refresh=refresh), [], []
+def _listed_pool(file: Path, options: RunOptions, notify: Callable[[str], None]) -> HostPool:
+    reached, jobs = reach(file, refresh=options.refresh), options.jobs
     share = jobs and ceil(jobs / max(1, sum(isinstance(each, Runtime) for _, each in reached)))
+    workers, silent = [], []
     for host, found in reached:
         if isinstance(found, Runtime):
             slots = min(host.jobs, jobs) if host.jobs and jobs else host.jobs or share
-            members.append(Worker(found, slots, host.address.timeout, is_listed=True))
+            workers.append(Worker(found, slots, host.address.timeout, notify, is_listed=True))
         else:
             silent.append(HostTrouble(host.address.name, f"{found} {found.hint}", dropped=True))
-            say(str(silent[-1]))
-    if not members:
+            notify(str(silent[-1]))
+    if not workers:
         raise InfrastructureError(f"No host of {file} answers.")
-    return HostPool(members, silent)
-
-
-# MERGED An executor from its start to its end, with the care of the cache on either side.
-@contextmanager
-def connected(context: RunContext, where: Target, say: Callable[[str], None]) -> Iterator[Executor]:
-    cache_limit()  # a bad value is refused before any work
-    object_limit()
-    source_limit()
-    with ExitStack() as stack:
-        with cache_held(lambda: say("Waiting for the cache to be cleaned.")) as began:
-            executor = stack.enter_context(closing(connect(where, context.options.jobs, say)))
-            for name in (name for name in context.matrix.secrets if name not in os.environ):
-                say(f"The secret {name} is not set, so steps will not see it.")
-            yield executor
-        has_grown = (visit.has_built or where.ray) and not context.cancellation.is_cancelled
-        if has_grown and (freed := keep_to_limit(executor.runtimes, began)):
-            say(f"Freed {decimal(freed)} of the cache, for CUDAMATRIX_CACHE_LIMIT.")
+    return HostPool(workers, silent)

@@ -7,9 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from orchestrator.errors import InfrastructureError
-from orchestrator.execution.context import RunContext, RunOptions
 from orchestrator.execution.plan import Job
-from orchestrator.execution.runner import open_context
+from orchestrator.execution.request import RunContext, RunOptions, open_context
 from orchestrator.matrix.model import Matrix, Step, make_cell
 from orchestrator.runtimes.base import Host, Runtime
 from orchestrator.runtimes.gpus import GpuSurvey

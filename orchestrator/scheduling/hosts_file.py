@@ -18,15 +18,15 @@ from orchestrator.runtimes.base import HOST_TIMEOUT_SECONDS
 from orchestrator.runtimes.docker.connection import Address, Tls
 from orchestrator.support.addresses import is_loopback
 
-# MERGED The shape of a hosts file, and the words for a file that does not have it.
-MOST_HOSTS = 1000
-MOST_JOBS = 1000
-URL_FORMS = "Write unix:///PATH, ssh://USER@HOST or tcp://HOST:PORT."
+_MAX_HOSTS = 1000
+_MAX_JOBS = 1000
+_URL_FORMS = "Write unix:///PATH, ssh://USER@HOST or tcp://HOST:PORT."
 
 _EXAMPLE = "Write it like `hosts: [{name: big, url: ssh://me@big}]`."
 _SWITCH = {"true": True, "yes": True, "false": False, "no": False}
+_SCHEME_OF_KEY = {"tls": "tcp", "insecure": "tcp", "ssh_config": "ssh"}
 _WANTED = {
-    "jobs": f"Give a whole number from 1 to {MOST_JOBS:,}.",
+    "jobs": f"Give a whole number from 1 to {_MAX_JOBS:,}.",
     "insecure": "Give true or false.",
     "timeout": "Give a length of time of up to a day, such as 30s or 2m.",
 }
@@ -42,7 +42,7 @@ def _not_a_switch(text: str) -> str:
 
 
 def _seconds(value: object) -> object:
-    """What is not a time of up to a day stays text, which the schema refuses."""
+    """A duration in seconds. What is not one of up to a day stays text, which the schema refuses."""
     seconds = parse_duration(value) if isinstance(value, str) else None
     return seconds if seconds and seconds <= 24 * 3600 else value
 
@@ -51,49 +51,54 @@ def _as_hosts(value: object) -> object:
     return [value] if isinstance(value, dict) and "url" in value else value
 
 
-class HostSchema(Section):
+class _HostSchema(Section):
+    """The shape of one host in the file."""
+
     name: Line = ""
     url: Line
-    jobs: Annotated[int, Field(strict=False, ge=1, le=MOST_JOBS)] = 0
+    jobs: Annotated[int, Field(strict=False, ge=1, le=_MAX_JOBS)] = 0
     tls: Annotated[Line, AfterValidator(_not_a_switch)] = ""
     insecure: Annotated[bool, BeforeValidator(lambda value: _SWITCH.get(str(value).lower(), value))] = False
     ssh_config: Line = ""
     timeout: Annotated[float, BeforeValidator(_seconds)] = HOST_TIMEOUT_SECONDS
 
 
-class _FileSchema(Section):
-    hosts: Annotated[list[HostSchema], Field(min_length=1, max_length=MOST_HOSTS), BeforeValidator(_as_hosts)]
+class _HostsSchema(Section):
+    """The shape of the file."""
+
+    hosts: Annotated[list[_HostSchema], Field(min_length=1, max_length=_MAX_HOSTS), BeforeValidator(_as_hosts)]
 
 
-def validate_hosts(document: Document) -> list[HostSchema]:
+def _validate(document: Document) -> list[_HostSchema]:
     try:
-        return _FileSchema.model_validate(document.data()).hosts
+        return _HostsSchema.model_validate(document.data()).hosts
     except ValidationError as error:
         first = first_fault(error)
-    raise document.fault(first["loc"], _in_host(first) if len(first["loc"]) > 1 else _in_file(first))
+    raise document.fault(first["loc"], _host_message(first) if len(first["loc"]) > 1 else _file_message(first))
 
 
-def _in_file(found: Mapping[str, Any]) -> str:
+def _file_message(found: Mapping[str, Any]) -> str:
     if not found["loc"]:
         return f"this is not a mapping with the key 'hosts'. {_EXAMPLE}"
     if found["type"] == "extra_forbidden":
         (key,) = found["loc"]
-        remedy = "Indent it under a host." if key in HostSchema.model_fields else suggestion(key, ["hosts"])
-        remedy += " A key that holds an anchor must start with 'x-'." * isinstance(found["input"], dict)
+        remedy = "Indent it under a host." if key in _HostSchema.model_fields else suggestion(key, ["hosts"])
+        if isinstance(found["input"], dict):
+            remedy += " A key that holds an anchor must start with 'x-'."
         return f"unknown key {quoted(key)}. {remedy}"
     if found["type"] == "too_long":
-        return f"there are over {MOST_HOSTS:,} hosts. List fewer, or use --ray."
+        return f"there are over {_MAX_HOSTS:,} hosts. List fewer, or use --ray."
     return f"'hosts' must list at least one host. {_EXAMPLE}"
 
 
-def _in_host(found: Mapping[str, Any]) -> str:
+def _host_message(found: Mapping[str, Any]) -> str:
     kind, key, value = found["type"], found["loc"][-1], found["input"]
     if kind == "model_type":
         return f"a host must be a mapping. {_EXAMPLE}"
     if kind == "extra_forbidden":
-        return f"unknown key {quoted(key)}. {suggestion(key, HostSchema.model_fields)}"
+        return f"unknown key {quoted(key)}. {suggestion(key, _HostSchema.model_fields)}"
     if kind == "missing":
-        return f"this host has no 'url'. {URL_FORMS}"
+        return f"this host has no 'url'. {_URL_FORMS}"
     if kind == "value_error":
         return str(found["ctx"]["error"])
     if key in _WANTED and isinstance(value, str):
@@ -101,11 +106,10 @@ def _in_host(found: Mapping[str, Any]) -> str:
     return f"{quoted(key)} needs one value. Give it one, or remove it."
 
 
-_SCHEME_OF_KEY = {"tls": "tcp", "insecure": "tcp", "ssh_config": "ssh"}
-
-
 @dataclass(frozen=True)
 class ListedHost:
+    """One host of a hosts file."""
+
     address: Address
     jobs: int | None = None
 
@@ -113,17 +117,19 @@ class ListedHost:
 def read_hosts(path: Path) -> list[ListedHost]:
     document = Document.read(path)
     found: dict[str, ListedHost] = {}
-    for index, entry in enumerate(validate_hosts(document)):
-        host = _Entry(document, ("hosts", index), entry).read()
+    for index, entry in enumerate(_validate(document)):
+        host = _HostReader(document, ("hosts", index), entry).read()
         if (name := host.address.name) in found:
             raise document.fault(("hosts", index, "name"), f"two hosts are called {quoted(name)}. Give each a 'name'.")
         found[name] = host
     return list(found.values())
 
 
-class _Entry:
-    def __init__(self, document: Document, route: KeyPath, given: HostSchema) -> None:
-        self._document, self._route, self._given = document, route, given
+class _HostReader:
+    """Checks one entry of the file beyond its shape, and makes its `ListedHost`."""
+
+    def __init__(self, document: Document, key_path: KeyPath, given: _HostSchema) -> None:
+        self._document, self._key_path, self._given = document, key_path, given
 
     def read(self) -> ListedHost:
         url, given = self._url(), self._given
@@ -147,13 +153,13 @@ class _Entry:
         except ValueError:
             is_whole = None
         if not is_whole or url.scheme not in ("unix", "ssh", "tcp") or "://" not in text:
-            raise self._fault("url", f"{quoted(text)} is not an engine's URL. {URL_FORMS}")
+            raise self._fault("url", f"{quoted(text)} is not an engine's URL. {_URL_FORMS}")
         if url.scheme == "unix" and url.netloc in ("var", "run") and not self._path(url.netloc).exists():
             raise self._fault("url", f"this path lacks its first slash. Write unix:///{url.netloc}{url.path}.")
         if url.scheme != "unix" and url.password is not None:
             raise self._fault("url", "the URL holds a password. Use an SSH key, or TLS certificates.")
         if url.scheme != "unix" and not re.fullmatch(r"(\w[\w.@+-]*@)?[\w\[][\w.:%\]-]*", url.netloc):
-            raise self._fault("url", f"{quoted(url.netloc)} is not a user and a host name. {URL_FORMS}")
+            raise self._fault("url", f"{quoted(url.netloc)} is not a user and a host name. {_URL_FORMS}")
         return url
 
     def _tls(self, url: SplitResult) -> Tls | None:
@@ -182,4 +188,4 @@ class _Entry:
         return path
 
     def _fault(self, key: str, message: str) -> InputError:
-        return self._document.fault((*self._route, key), message)
+        return self._document.fault((*self._key_path, key), message)

@@ -1,184 +1,208 @@
-"""Sees a list of cells through on a fleet. One thread decides, and a thread for each running cell works."""
+"""Runs a list of cells on a pool of hosts. The caller's thread makes every decision, and each cell has a thread."""
 
+import threading
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import compress
 
-from orchestrator.execution.cell import recall_cell, run_cell
-from orchestrator.execution.context import RunContext
-from orchestrator.execution.plan import Job
-from orchestrator.execution.turns import SlotGate
+from orchestrator.errors import Interrupted
+from orchestrator.execution.cell import CellResult, CellRunner
+from orchestrator.execution.request import CellRequest, RunContext
 from orchestrator.runtimes.base import Readiness
-from orchestrator.scheduling.placement import (
-    MOST_TRIES,
-    is_about_host,
-    kind_of,
-    lacks_image,
-    may_go_better_elsewhere,
-    place,
-    refused,
-    stranded,
-)
-from orchestrator.scheduling.queue import JobGroup, JobQueue, QueuedJob, spread
+from orchestrator.scheduling.placement import kind_of, place, refused, stranded
+from orchestrator.scheduling.queue import Assignment, JobGroup, JobQueue, QueuedJob, spread
+from orchestrator.scheduling.retries import lacks_image, may_go_better_elsewhere
 from orchestrator.scheduling.worker import Worker
-from orchestrator.store.records import Outcome
-from orchestrator.support.activity import thread_pool
+from orchestrator.support.activity import Cancellation, thread_pool
 
-_LOOK_SECONDS = 0.25
-
-
-@dataclass(frozen=True)
-class SchedulerConfig:
-    """`silent` are the listed hosts that never answered. `pinned` is preferred, and `sharing` splits its cores."""
-
-    members: Sequence[Worker]
-    silent: Sequence[str]
-    pinned: Worker | None = None
-    sharing: int | None = None
+_POLL_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
-class _Attempt:
-    group: JobGroup
-    ticket: QueuedJob
-    member: Worker
-    losses: int
+class Finished:
+    """A cell's result, and the host that gave it, if one did."""
+
+    result: CellResult
+    worker: Worker | None = None
+
+
+class SlotGate:
+    """Holds a prepared cell back until its host has a slot for its steps. Those that began first go first."""
+
+    def __init__(self, slots: int) -> None:
+        self.compilers = 1  # for a cell that passes now; the scheduler keeps it up to date
+        self._slots = slots
+        self._begun: list[str] = []
+        self._running: set[str] = set()
+        self._change = threading.Condition()
+
+    @contextmanager
+    def in_line(self, cell_id: str) -> Iterator[None]:
+        with self._change:
+            self._begun.append(cell_id)
+        try:
+            yield
+        finally:
+            with self._change:
+                self._begun.remove(cell_id)
+                self._running.discard(cell_id)
+                self._change.notify_all()
+
+    def wait(self, cell_id: str, cancellation: Cancellation) -> None:
+        """Waits until a slot is free, and no cell that is further ahead needs it."""
+        with self._change:
+            while len(self._running.union(self._begun[: self._begun.index(cell_id)])) >= self._slots:
+                cancellation.check()
+                self._change.wait(0.2)
+            self._running.add(cell_id)
 
 
 class Scheduler:
-    """`finished` is also told the host, if one ran the cell."""
+    """Starts cells on hosts, and retries those that a host fails. Each host prepares one cell beyond its slots.
+
+    `silent` are the names of listed hosts that never answered. `pinned` is preferred to all other hosts.
+    """
 
     def __init__(
-        self, context: RunContext, terms: SchedulerConfig, finished: Callable[[Outcome, Worker | None], None]
+        self, context: RunContext, workers: Sequence[Worker], silent: Sequence[str] = (), pinned: Worker | None = None
     ) -> None:
-        self._context, self._terms, self._finished = context, terms, finished
-        self._members, self._say = terms.members, context.listener.notice
-        self._profiles = [member.profile for member in terms.members]
-        self._slots = sum(member.budget.slots for member in terms.members)
-        self._turns = {member: SlotGate(member.budget.slots) for member in terms.members}
-        self._waiting = JobQueue(terms.pinned)
-        self._running: dict[Future[Outcome], _Attempt] = {}
-        self._busy: Counter[Worker] = Counter()
-        self._left = 0
+        self._context, self._workers, self._silent, self._pinned = context, workers, silent, pinned
+        self._profiles = [worker.profile for worker in workers]
+        self._slots = sum(worker.capacity.slots for worker in workers)
+        self._gates = {worker: SlotGate(worker.capacity.slots) for worker in workers}
+        self._queue = JobQueue([])
+        self._running: dict[Future[Finished], tuple[Assignment, int]] = {}  # each with its host's losses at the start
 
-    def run(self, jobs: Sequence[Job]) -> None:
-        with thread_pool(self._slots + len(self._members), self._context.cancellation) as pool:
-            self._line_up(jobs, pool)
-            while self._waiting.groups or self._running:
-                self._context.cancellation.check()
-                self._mind_hosts()
-                self._start_what_fits(pool)
-                if not self._running and self._waiting.groups:
-                    self._context.cancellation.sleep(_LOOK_SECONDS)
-                for future in wait(self._running, _LOOK_SECONDS, FIRST_COMPLETED).done:
-                    self._settle(self._running.pop(future), future.result())
+    def run(self, requests: Sequence[CellRequest]) -> Generator[Finished, None, None]:
+        """Yields each cell as it finishes. After a cancellation it yields those that had ended, and raises."""
+        cancellation = self._context.cancellation
+        try:
+            with thread_pool(self._slots + len(self._workers), cancellation) as pool:
+                yield from self._enqueue(requests, pool)
+                while self._queue.groups or self._running:
+                    cancellation.check()
+                    for worker in self._workers:
+                        worker.check_connection()
+                    yield from self._give_up_stranded()
+                    self._start_what_fits(pool)
+                    if not self._running and self._queue.groups:
+                        cancellation.sleep(_POLL_SECONDS)
+                    for future in wait(self._running, _POLL_SECONDS, FIRST_COMPLETED).done:
+                        if finished := self._settle(future.result(), *self._running.pop(future)):
+                            yield finished
+        except Interrupted:
+            for future in self._running:
+                result = None if future.exception() else future.result().result
+                if result and result.session:
+                    result.session.close()
+                if result and not may_go_better_elsewhere(result.outcome):
+                    yield Finished(CellResult(result.outcome))
+            raise
 
-    def _line_up(self, jobs: Sequence[Job], pool: ThreadPoolExecutor) -> None:
-        context, groups, placed = self._context, dict[object, JobGroup | str](), list[Job]()
-        for job in jobs:
-            if (kind := kind_of(job)) not in groups:
-                groups[kind] = self._group_for(job)
+    def _enqueue(self, requests: Sequence[CellRequest], pool: ThreadPoolExecutor) -> Iterator[Finished]:
+        """Queues the cells, and yields those that no host can run."""
+        groups: dict[object, JobGroup | str] = {}
+        placed: list[CellRequest] = []
+        for request in requests:
+            kind = kind_of(request.job)
+            if kind not in groups:
+                groups[kind] = self._group_or_reason(request)
             if isinstance(reason := groups[kind], str):
-                self._finished(refused(context, job, self._profiles, reason, self._terms.silent), None)
+                yield Finished(refused(self._context, request, self._profiles, reason, self._silent))
             else:
-                placed.append(job)
+                placed.append(request)
         # Cells whose image is gone come first, as they are the quickest news.
-        images = list({job.recipe.image for job in placed if job.recipe.image}) if len(placed) > 1 else []
-        doubtful = set(compress(images, pool.map(self._members[0].runtime.may_lack, images)))
-        for position, job in enumerate(sorted(spread(placed), key=lambda job: job.recipe.image not in doubtful)):
-            if isinstance(group := groups[kind_of(job)], JobGroup):
-                group.tickets.append(QueuedJob(job, position))
-        self._waiting.groups = [group for group in groups.values() if isinstance(group, JobGroup)]
-        self._left = len(placed)
+        images = list({each.job.recipe.image for each in placed if each.job.recipe.image}) if len(placed) > 1 else []
+        doubtful = set(compress(images, pool.map(self._workers[0].runtime.may_lack, images)))
+        for position, request in enumerate(sorted(spread(placed), key=lambda r: r.job.recipe.image not in doubtful)):
+            if isinstance(group := groups[kind_of(request.job)], JobGroup):
+                group.jobs.append(QueuedJob(request, position))
+        self._queue = JobQueue([group for group in groups.values() if isinstance(group, JobGroup)], self._pinned)
 
-    def _group_for(self, job: Job) -> JobGroup | str:
-        found = place(self._context.planner.catalog, job, self._profiles, force=self._context.options.force)
-        hosts, spare = (tuple(self._members[at] for at in each) for each in (found.hosts, found.spare))
+    def _group_or_reason(self, request: CellRequest) -> JobGroup | str:
+        found = place(self._context.planner.catalog, request.job, self._profiles, force=self._context.options.force)
+        if not found.hosts:
+            return found.reason
+        hosts = tuple(self._workers[index] for index in found.hosts)
+        spare = tuple(self._workers[index] for index in found.spare)
         has_choice = len(hosts + spare) > 1
         readiness = {
-            each: each.runtime.readiness(job.recipe) if has_choice and each.is_up else Readiness.NOTHING
+            each: each.runtime.readiness(request.job.recipe) if has_choice and each.is_up else Readiness.NOTHING
             for each in hosts + spare
         }
-        return JobGroup(hosts, spare, readiness) if hosts else found.reason
+        return JobGroup(hosts, spare, readiness)
 
-    def _mind_hosts(self) -> None:
-        for member in self._members:
-            member.notice_changes(self._say)
-        for group, ticket in self._waiting.stranded():
+    def _give_up_stranded(self) -> Iterator[Finished]:
+        for group in self._queue.take_stranded():
             why = " ".join(str(each.trouble) for each in (*group.hosts, *group.spare) if each.is_gone)
-            self._finished(ticket.last or stranded(self._context, ticket.job, self._profiles, why), None)
-            self._left -= 1
+            for job in group.jobs:
+                result = CellResult(job.last) if job.last else stranded(self._context, job.request, self._profiles, why)
+                yield Finished(result)
 
     def _start_what_fits(self, pool: ThreadPoolExecutor) -> None:
-        most = self._context.options.jobs if len(self._members) > 1 else None
-        while not most or len(self._running) < most:
-            loads = {each: self._busy[each] / each.budget.slots for each in self._members if each.is_up}
-            with_room = {member: load for member, load in loads.items() if load <= 1}
-            if not (taken := self._waiting.take(with_room, self._left > 3 * self._slots)):
+        limit = self._context.options.jobs if len(self._workers) > 1 else None
+        while True:
+            busy = Counter(assignment.worker for assignment, _ in self._running.values())
+            waiting = len(self._queue)
+            for worker, gate in self._gates.items():
+                gate.compilers = worker.capacity.compilers(busy[worker] + waiting)
+            loads = {each: busy[each] / each.capacity.slots for each in self._workers if each.is_up}
+            loads = {worker: load for worker, load in loads.items() if load <= 1}
+            if not loads or (limit and len(self._running) >= limit):
                 return
-            attempt = _Attempt(*taken, taken[2].runtime.losses)
-            self._busy[attempt.member] += 1
-            self._running[pool.submit(self._work, attempt)] = attempt
+            assignment = self._queue.take(loads, much_left=waiting + len(self._running) > 3 * self._slots)
+            if not assignment:
+                return
+            self._start(assignment, pool)
 
-    def _work(self, attempt: _Attempt) -> Outcome:
-        """A verdict is stored from here, so that Ctrl-C cannot come between."""
-        member, job, readiness = attempt.member, attempt.ticket.job, attempt.group.readiness
-        self._context.cancellation.check()
-        with self._turns[member].in_line(job.cell.id):
-            found = self._stored_by_another(attempt)
-            if not found:
-                readiness[member] = max(readiness[member], Readiness.IMAGE)
-                on_host = self._context.on(member.runtime, partial(self._compilers, member), self._turns[member])
-                found = run_cell(on_host, job), member
-        if may_go_better_elsewhere(found[0]):
-            member.runtime.is_lost(look=True)
-        else:
-            self._finished(*found)
-        return found[0]
+    def _start(self, assignment: Assignment, pool: ThreadPoolExecutor) -> None:
+        group, job, worker = assignment
+        # Each host builds its own environment and a result holds for that one, so another host may have it stored.
+        ready = [each for each, has in group.readiness.items() if has is Readiness.ENVIRONMENT and each.is_up]
+        others = [] if self._pinned else [each for each in ready if each is not worker]
+        if not others:
+            group.readiness[worker] = max(group.readiness[worker], Readiness.IMAGE)
+        losses = worker.runtime.losses
+        self._running[pool.submit(self._work, job.request, worker, others)] = assignment, losses
 
-    def _stored_by_another(self, attempt: _Attempt) -> tuple[Outcome, Worker] | None:
-        """Each host builds its own environment, and a result holds for that one."""
-        ready = [each for each, has in attempt.group.readiness.items() if has is Readiness.ENVIRONMENT and each.is_up]
-        for other in () if self._terms.pinned else (each for each in ready if each is not attempt.member):
-            if outcome := recall_cell(self._context.on(other.runtime), attempt.ticket.job):
-                return outcome, other
-        return None
+    def _work(self, request: CellRequest, worker: Worker, others: Sequence[Worker]) -> Finished:
+        """The body of a cell's thread. Of the scheduler's state, it uses only the gate."""
+        context, gate, cell_id = self._context, self._gates[worker], request.job.cell.id
+        context.cancellation.check()
+        with gate.in_line(cell_id):
+            for other in others:
+                if stored := other.recall(context, request):
+                    return Finished(stored, other)
+            with closing(CellRunner(context, request, worker.runtime)) as cell:
+                result = cell.prepare()
+                if not result:
+                    gate.wait(cell_id, context.cancellation)
+                    share = request.sharing and max(1, worker.runtime.host.compilers // request.sharing)
+                    result = cell.execute(share or gate.compilers)
+        if may_go_better_elsewhere(result.outcome):
+            worker.runtime.is_lost(look=True)  # here, as looking can take as long as the host's timeout
+        return Finished(result, worker)
 
-    def _compilers(self, member: Worker) -> int:
-        if self._terms.sharing:
-            return max(1, member.runtime.host.compilers // self._terms.sharing)
-        return member.budget.compilers(self._busy[member] + len(self._waiting))
-
-    def _settle(self, attempt: _Attempt, outcome: Outcome) -> None:
-        group, ticket, member = attempt.group, attempt.ticket, attempt.member
-        self._busy[member] -= 1
+    def _settle(self, finished: Finished, assignment: Assignment, losses_before: int) -> Finished | None:
+        """Returns the result if it stands, or else queues the cell for another host."""
+        group, job, worker = assignment
+        outcome = finished.result.outcome
+        if finished.worker is worker:
+            group.readiness[worker] = max(group.readiness[worker], Readiness.IMAGE)
         if not may_go_better_elsewhere(outcome):
-            self._left -= 1
-            return self._blame(ticket, member, outcome)
-        member.notice_changes(self._say)
-        errors, was_lost = dict(ticket.errors), member.runtime.losses > attempt.losses or member.runtime.is_lost()
-        if not was_lost:
-            errors[member] = outcome
+            job.attempts.settle(worker, outcome)
+            return finished
+        worker.check_connection()
+        if worker.runtime.losses > losses_before or worker.runtime.is_lost():
+            attempts = job.attempts.with_loss()
+        else:
+            attempts = job.attempts.with_error(worker, outcome)
             if lacks_image(outcome):
-                group.lacking.add(member)
-        tries, losses = sum(not lacks_image(each) for each in errors.values()), ticket.losses + was_lost
-        if tries < MOST_TRIES and losses <= MOST_TRIES and group.candidates(errors):
-            aside = self._context.results.set_aside(outcome)
-            return self._waiting.again(group, replace(ticket, errors=errors, last=aside, losses=losses))
-        self._left -= 1
-        return self._finished(outcome, member)
-
-    def _blame(self, ticket: QueuedJob, member: Worker, outcome: Outcome) -> None:
-        if outcome.status == "error":
-            return
-        if not outcome.cached:
-            member.acquit()
-        for other, error in ticket.errors.items():
-            assert error.diagnosis
-            if not is_about_host(error):
-                other.report(f"it could not run a cell that another host did: {error.diagnosis.line}", self._say)
-            else:
-                other.strike(error.diagnosis.line, self._say)
+                group.lacking.add(worker)
+        if not (attempts.may_continue and group.candidates(attempts)):
+            return finished
+        self._queue.retry(group, replace(job, attempts=attempts, last=self._context.results.set_aside(outcome)))
+        return None

@@ -1,28 +1,32 @@
-"""One host of a fleet, and its health."""
+"""One host that this process drives: its capacity, its health, and how a cell runs on it."""
 
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 
 from orchestrator.errors import InfrastructureError
+from orchestrator.execution.cell import CellResult, CellRunner
+from orchestrator.execution.request import CellRequest, RunContext
 from orchestrator.runtimes.base import Host, Runtime
-from orchestrator.scheduling.placement import MOST_STRIKES, HostProfile
+from orchestrator.scheduling.placement import HostProfile
+from orchestrator.scheduling.retries import HostHealth
 from orchestrator.store.records import HostTrouble
 
-# MERGED Shares a host's cores and memory among cells.
 _MEMORY_PER_CELL = 4 << 30
 
 
 @dataclass(frozen=True)
 class Capacity:
+    """How many cells a host runs at once, and how they share its cores."""
+
     host: Host
     slots: int
 
     @classmethod
     def of(cls, host: Host, jobs: int | None) -> "Capacity":
-        """A large host runs fewer cells than it has cores, so that the first results come early."""
+        """The capacity for --jobs. Without it, a large host runs fewer cells than it has cores, for early results."""
         by_cores = min(host.cpus, max(4, host.cpus // 4))
         return cls(host, jobs or max(1, min(by_cores, host.memory // _MEMORY_PER_CELL)))
 
@@ -32,19 +36,21 @@ class Capacity:
         return max(1, self.host.compilers // sharing)
 
 
-class Worker:
-    """Cells that only this host can run wait `patience` seconds for it to come back."""
+class Worker(HostHealth):
+    """A host with its runtime. Once it is lost, the cells that only it can run wait `timeout` seconds for it."""
 
-    def __init__(self, runtime: Runtime, jobs: int | None, patience: float, *, is_listed: bool) -> None:
+    def __init__(
+        self, runtime: Runtime, jobs: int | None, timeout: float, notify: Callable[[str], None], *, is_listed: bool
+    ) -> None:
+        super().__init__()
         self.runtime, self.name = runtime, runtime.host.name
         self.profile = HostProfile(runtime.name, runtime.host, is_listed=is_listed)
-        self.budget = Capacity.of(runtime.host, jobs)
+        self.capacity = Capacity.of(runtime.host, jobs)
         self.trouble: HostTrouble | None = None
-        self.is_dropped = False
-        self._patience = patience
-        self._losses = self._strikes = 0
+        self._timeout, self._notify = timeout, notify
+        self._losses = 0
         self._lost_at: float | None = None
-        self._lock = threading.Lock()
+        self._lock = threading.Lock()  # a bisect's probes each have a scheduler, and share the workers
 
     @property
     def is_up(self) -> bool:
@@ -52,34 +58,41 @@ class Worker:
 
     @property
     def is_gone(self) -> bool:
-        return self.is_dropped or bool(self._lost_at and time.monotonic() - self._lost_at > self._patience)
+        return self.is_dropped or bool(self._lost_at and time.monotonic() - self._lost_at > self._timeout)
 
-    def notice_changes(self, say: Callable[[str], None]) -> None:
-        """Leftovers are removed before a host that is back gets cells again."""
+    def recall(self, context: RunContext, request: CellRequest) -> CellResult | None:
+        """The stored result that this host would reuse. No step is run."""
+        with closing(CellRunner(context, request, self.runtime)) as cell:
+            result = cell.prepare()
+        return result if result and result.outcome.cached else None
+
+    def check_connection(self) -> None:
+        """Notes that the host is lost, or is back. Leftovers are removed before it gets cells again."""
         with self._lock:
             if self.runtime.losses > self._losses:
                 self._losses, self._lost_at = self.runtime.losses, time.monotonic()
-                self._strikes += 1
-                times = f" {self._losses} times" if self._losses > 1 else ""
-                self.report(f"it stopped answering{times}", say, drop=self._strikes >= MOST_STRIKES)
+                self.add_strike()
+                self.report(
+                    f"it stopped answering {self._losses} times" if self._losses > 1 else "it stopped answering"
+                )
             if self._lost_at and not self.runtime.is_lost():
                 with suppress(InfrastructureError):
                     self.runtime.remove_leftovers()
                 self._lost_at = None
                 if not self.is_dropped:
-                    say(f"Host {self.name} answers again.")
+                    self._notify(f"Host {self.name} answers again.")
 
-    def strike(self, cause: str, say: Callable[[str], None]) -> None:
-        """For an `error` here of a cell that then got a verdict on another host."""
-        self._strikes += 1
-        if self._strikes == 1 or self._strikes >= MOST_STRIKES:
-            deed = "failed a cell that another host" if self._strikes == 1 else "kept failing cells that other hosts"
-            self.report(f"it {deed} ran: {cause}", say, drop=self._strikes >= MOST_STRIKES)
+    def record_failure(self, cause: str, *, is_strike: bool) -> None:
+        super().record_failure(cause, is_strike=is_strike)
+        if not is_strike:
+            self.report(f"it could not run a cell that another host did: {cause}")
+        elif self.is_dropped:
+            self.report(f"it kept failing cells that other hosts ran: {cause}")
+        elif self.strikes == 1:
+            self.report(f"it failed a cell that another host ran: {cause}")
 
-    def acquit(self) -> None:
-        self._strikes = 0
-
-    def report(self, trouble: str, say: Callable[[str], None], *, drop: bool = False) -> None:
-        if not self.is_dropped:
-            self.is_dropped, self.trouble = drop, HostTrouble(self.name, trouble, drop)
-            say(str(self.trouble))
+    def report(self, trouble: str) -> None:
+        """Tells the user. The trouble for which a host was dropped stays its last."""
+        if not (self.trouble and self.trouble.dropped):
+            self.trouble = HostTrouble(self.name, trouble, self.is_dropped)
+            self._notify(str(self.trouble))

@@ -2,9 +2,8 @@
 
 import os
 import re
-import shutil
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime, timezone
@@ -21,15 +20,10 @@ from orchestrator.support.files import (
     RESULTS_MARKER,
     as_json,
     read_cached_json,
-    read_sealed,
     remove_tree,
-    replacing,
     write_bytes,
     write_durably,
-    write_json,
-    write_sealed,
 )
-from orchestrator.support.hashing import file_digest
 from orchestrator.support.text import storable
 
 _ID = r"\d{8}-\d{6}-\w+"
@@ -46,6 +40,8 @@ _GITIGNORE = f"""\
 
 
 class Results:
+    """A results folder, and the runs in it."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
@@ -57,6 +53,7 @@ class Results:
         file: str = "",
         source: str = "",
         only: tuple[str, ...] = (),
+        resumes: str | None = None,
     ) -> Run:
         """Write a run's manifest, before any cell starts."""
         run = Run(
@@ -70,6 +67,7 @@ class Results:
             only=only,
             steps=steps,
             planned=planned,
+            resumes=resumes,
         )
         self.create_folder(self._run_folder(run.id) / "logs")
         return self._write(run)
@@ -88,15 +86,15 @@ class Results:
             ) from None
 
     def require_known_format(self) -> None:
-        """A folder that was copied without its marker is known by its newest records."""
+        """Refuses a folder of a newer format. One that was copied without its marker is known by its newest records."""
         if read_cached_json(marker := self.folder / RESULTS_MARKER) != {"format": FORMAT}:
             newest = (sorted(self.folder.glob(kind))[-1:] for kind in ("runs/*/run.json", "bisects/*/bisect.json"))
             for path in chain([marker], *newest):
                 check_format(path)
 
     def write(self, path: Path, content: bytes) -> None:
-        """The document of a run or a bisect, which is synced to the disk."""
-        with self._naming_a_full_disk():
+        """Writes the document of a run or a bisect, and syncs it to the disk."""
+        with self.translate_full_disk():
             write_durably(path, content, self.folder.parent)
 
     def disk_full(self) -> InfrastructureError:
@@ -107,8 +105,8 @@ class Results:
         return f"runs/{run.id}/logs/"
 
     def record(self, run: Run, outcome: Outcome) -> None:
-        """It is not synced: a cell that a power cut loses is only run again."""
-        with self._naming_a_full_disk():
+        """Stores one cell's outcome. It is not synced: a cell that a power cut loses is only run again."""
+        with self.translate_full_disk():
             write_bytes(self._run_folder(run.id) / "cells" / f"{outcome.id}.json", OUTCOME.dump_json(storable(outcome)))
 
     def end(self, run: Run, *, finished: bool) -> Run:
@@ -118,7 +116,7 @@ class Results:
         return run
 
     def run_ids(self) -> list[str]:
-        """Oldest first."""
+        """The stored runs, oldest first."""
         self.require_known_format()
         return sorted(path.parent.name for path in self.folder.glob("runs/*/run.json") if _is_a_run(path))
 
@@ -128,7 +126,7 @@ class Results:
 
     @staticmethod
     def load_file(path: Path) -> Run:
-        """The single outcomes are read first, as a run that ends meanwhile moves them into its document."""
+        """Reads a run. Single outcomes are read first, as a run that ends meanwhile moves them into its document."""
         check_format(path)
         outcomes = {}
         with suppress(OSError):
@@ -142,45 +140,6 @@ class Results:
         outcomes |= {outcome.id: outcome for outcome in run.cells}
         return replace(run, cells=tuple(outcomes[cell_id] for cell_id in run.planned if cell_id in outcomes))
 
-    def remember(self, key: str, outcome: Outcome | None) -> None:
-        """Withdraw what is on offer for reuse, and offer this outcome, whose log must be complete."""
-        self._offer(key).unlink(missing_ok=True)
-        if outcome and (evidence := self._evidence(outcome)):
-            with self._naming_a_full_disk():
-                write_sealed(self._offer(key), [OUTCOME.dump_python(storable(outcome), mode="json"), evidence])
-
-    def recall(self, key: str) -> Outcome | None:
-        """An outcome whose evidence is gone, or has changed, is not reused."""
-        with suppress(ValidationError):
-            match read_sealed(self._offer(key)):
-                case [fields, evidence] if self._evidence(outcome := OUTCOME.validate_python(fields)) == evidence:
-                    return outcome
-        return None
-
-    def supersede(self, inputs: str, newest: Outcome, keys: Iterable[str]) -> None:
-        """Each host has its own keys for the same inputs. Note these, and withdraw those that `newest` contradicts."""
-        _, offers = self.offers_for(inputs)
-        for key in (key for key, offer in offers.items() if offer.stage != newest.stage):
-            self.remember(key, None)
-        with self._naming_a_full_disk():
-            listed = [key for key in dict.fromkeys((*offers, *keys)) if self._offer(key).exists()]
-            write_json(self._offer(f"for-{inputs}"), [newest.host, listed])
-
-    def offers_for(self, inputs: str) -> tuple[str | None, dict[str, Outcome]]:
-        """The host of the newest, and each by its key."""
-        match read_cached_json(self._offer(f"for-{inputs}")):
-            case [str(host), list(keys)]:
-                return host, {key: outcome for key in map(str, keys) if (outcome := self.recall(key))}
-        return None, {}
-
-    def share_log(self, old: str, new: str) -> None:
-        """Each run holds its own logs, so that any other run may be deleted."""
-        with suppress(OSError):
-            return os.link(self.folder / old, self.folder / new)
-        with replacing(self.folder / new) as draft:
-            shutil.copyfile(self.folder / old, draft)
-        return None
-
     def set_aside(self, outcome: Outcome) -> Outcome:
         """Keeps the log of an attempt from being replaced by that of the next."""
         name = outcome.log and f"{outcome.log.removesuffix('.log')}.attempt-{uuid.uuid4().hex[:6]}.log"
@@ -189,13 +148,8 @@ class Results:
             return replace(outcome, log=name)
         return outcome
 
-    def _evidence(self, outcome: Outcome) -> str | None:
-        with suppress(OSError):
-            return outcome.log and file_digest(self.folder / outcome.log)
-        return None
-
     @contextmanager
-    def _naming_a_full_disk(self) -> Iterator[None]:
+    def translate_full_disk(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:
@@ -204,7 +158,7 @@ class Results:
             raise
 
     def _write(self, run: Run) -> Run:
-        """Gives the run as it was stored."""
+        """Writes the run's document, and returns the run as it was stored."""
         try:
             document = RUN.dump_json(run, indent=1)
         except ValueError:  # only then, as a walk through a thousand cells takes a while
@@ -215,12 +169,9 @@ class Results:
     def _run_folder(self, run_id: str) -> Path:
         return self.folder / "runs" / run_id
 
-    def _offer(self, key: str) -> Path:
-        return self.folder / "reuse" / f"{key}.json"
-
 
 def _is_a_run(path: Path) -> bool:
-    """A project may keep runs of its own in the same folder. One of ours may be damaged, or have been renamed."""
+    """Whether it is one of ours, even if damaged or renamed. A project may keep its own runs in the same folder."""
     if re.fullmatch(_ID, path.parent.name):
         return True
     document = read_cached_json(path)
@@ -238,7 +189,7 @@ def check_format(path: Path) -> None:
 
 
 def new_id() -> str:
-    """Ids sort by time."""
+    """An id for a run or a bisect. Ids sort by time."""
     moment = datetime.now(timezone.utc)
     return f"{moment:%Y%m%d-%H%M%S}-{moment.microsecond // 1000:03}{uuid.uuid4().hex[:3]}"
 

@@ -1,6 +1,6 @@
 import pytest
 
-from orchestrator.execution.expectations import with_expectation
+from orchestrator.execution.outcomes import with_expectation
 from orchestrator.matrix.model import KnownFailure
 from orchestrator.store.records import Outcome, Run
 

@@ -7,8 +7,7 @@ import pytest
 from orchestrator import api
 from orchestrator.errors import InputError
 from orchestrator.execution.axis_usage import check_axes_are_used, check_axes_are_used_offline
-from orchestrator.execution.context import RunOptions
-from orchestrator.execution.runner import open_context
+from orchestrator.execution.request import RunOptions, open_context
 from orchestrator.store.results import Results
 
 AXIS = "matrix:\n  opt-level: [1, 2]\n"

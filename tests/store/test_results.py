@@ -8,6 +8,7 @@ import pytest
 from orchestrator.errors import InputError
 from orchestrator.store.bisects import BisectStore
 from orchestrator.store.records import Outcome
+from orchestrator.store.result_index import FolderIndex
 from orchestrator.store.results import Results
 from orchestrator.support.files import RESULTS_MARKER
 from tests.helpers.project import ROOT
@@ -78,7 +79,7 @@ def test_git_shows_a_projects_own_results_and_not_ours(tmp_path):
     subprocess.run(["git", "init", "-q", tmp_path], check=True)
     results = Results(tmp_path / "results")
     run = results.begin("m", ("build",), ("a",))
-    results.supersede("inputs", Outcome("a", {}, "pass"), [])
+    FolderIndex(results).supersede("inputs", Outcome("a", {}, "pass"), [])
     BisectStore(results).finish(BisectStore(results).begin("request", "m", "x", "1", "2"))
     (own := tmp_path / "results/runs/9/run.json").parent.mkdir()
     own.write_text('{"loss": 0.1}')

@@ -7,7 +7,6 @@ import signal
 import socket
 import threading
 import time
-from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
@@ -18,34 +17,34 @@ from ray.exceptions import RayError
 
 from orchestrator.errors import InfrastructureError, InputError
 from orchestrator.runtimes.base import HOST_TIMEOUT_SECONDS
-from orchestrator.scheduling.placement import MOST_STRIKES
 from orchestrator.support.activity import Cancellation, has_stuck_threads
 
 _POLL_SECONDS = 0.25
+_MONITOR_SECONDS = 0.5
 _REMEDY = "Give the address that `ray start --head` printed. Every node needs the same Python and Ray as this one."
 
 
 def join(address: str) -> bool:
-    """Whether it joined: a program that is on a cluster already stays there."""
+    """Joins the cluster, and returns whether it did: a program that is on one already stays there."""
     if ray.is_initialized():
         return False
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     os.environ.setdefault("RAY_gcs_rpc_server_reconnect_timeout_s", "86400")  # or losing the head ends our process
-    _knock(address)
+    _check_address(address)
     ours = signal.getsignal(signal.SIGTERM)
     try:
         ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
     except Exception as error:  # its faults share no class
-        said = " ".join(str(error).split())[:800]
-        hint = "" if "token" in said else _REMEDY
-        raise InfrastructureError(f"Cannot join Ray at {address}: {said}", hint=hint) from None
+        message = " ".join(str(error).split())[:800]
+        hint = "" if "token" in message else _REMEDY
+        raise InfrastructureError(f"Cannot join Ray at {address}: {message}", hint=hint) from None
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, ours)  # Ray's own would leave the containers running
     return True
 
 
 def leave(*, has_head: bool) -> None:
-    """With no head, Ray's shutdown would wait for one."""
+    """Leaves the cluster. With no head, Ray's own shutdown would wait for one."""
     if has_head:
         ray.shutdown()
     else:
@@ -74,16 +73,17 @@ def wait_for(reference: Any, cancellation: Cancellation, meanwhile: Callable[[],
 
 
 def last_line(error: BaseException) -> str:
-    said = str(getattr(error, "cause", None) or error).strip()
-    return said.splitlines()[-1].strip()[:300] if said else type(error).__name__
+    message = str(getattr(error, "cause", None) or error).strip()
+    return message.splitlines()[-1].strip()[:300] if message else type(error).__name__
 
 
-def _knock(address: str) -> None:
-    """Ray itself would try a wrong address for minutes."""
+def _check_address(address: str) -> None:
+    """Fails at once where nothing answers. Ray itself would try a wrong address for minutes."""
     if address in ("auto", "local"):
         return
     try:
-        port = (url := urlsplit(f"//{address}")).port
+        url = urlsplit(f"//{address}")
+        port = url.port
     except ValueError:
         port = None
     if not (port and url.hostname and not url.path):
@@ -94,17 +94,10 @@ def _knock(address: str) -> None:
         raise InfrastructureError(f"No Ray answers at {address} ({error.strerror or error}).", hint=_REMEDY) from None
 
 
-# MERGED Which nodes are alive and fit for use. Ray's own call for that waits for ever once the head is gone.
-_LOOK_SECONDS = 0.5
-
-
 class NodeMonitor:
-    """`faults` holds, by node, the newest error of a cell that another node then ran."""
+    """Watches which nodes are alive. It has a thread, as Ray's own call waits for ever once the head is gone."""
 
     def __init__(self) -> None:
-        self.faults: dict[str, str] = {}
-        self.dropped: set[str] = set()
-        self._strikes: Counter[str] = Counter()
         self._alive, self._heard = set(living()), time.monotonic()
         self._closed = threading.Event()
         self._thread = threading.Thread(target=self._listen, daemon=True)
@@ -118,20 +111,11 @@ class NodeMonitor:
     def alive(self) -> set[str]:
         return self._alive if self.has_head else set()
 
-    def blame(self, node: str, fault: str, *, is_strike: bool) -> None:
-        self.faults[node] = fault
-        self._strikes[node] += is_strike
-        if self._strikes[node] >= MOST_STRIKES:
-            self.dropped.add(node)
-
-    def acquit(self, node: str) -> None:
-        self._strikes[node] = 0
-
     def close(self) -> None:
         self._closed.set()
         self._thread.join(2)
 
     def _listen(self) -> None:
-        while not self._closed.wait(_LOOK_SECONDS):
+        while not self._closed.wait(_MONITOR_SECONDS):
             with suppress(RayError):
                 self._alive, self._heard = set(living()), time.monotonic()

@@ -9,7 +9,7 @@ from typing import Any
 import ray
 from ray.exceptions import RayError
 
-from orchestrator.execution.context import Listener
+from orchestrator.execution.request import Listener
 from orchestrator.matrix.model import Cell
 from orchestrator.scheduling.ray.client import on, this_node
 
@@ -17,6 +17,8 @@ _PAUSE_SECONDS = 0.5
 
 
 class _Board:
+    """An actor on the coordinator's node that holds each cell's newest progress."""
+
     def __init__(self) -> None:
         self._news: dict[str, tuple[str, str]] = {}
 
@@ -28,8 +30,8 @@ class _Board:
         return news
 
 
-class Poster(Listener):
-    """For a node."""
+class ProgressSender(Listener):
+    """Posts a cell's progress from its node."""
 
     def __init__(self, board: Any) -> None:
         self._board, self._stage, self._last = board, "", 0.0
@@ -40,8 +42,8 @@ class Poster(Listener):
             self._board.post.remote(cell.id, stage, detail)
 
 
-class Reader:
-    """For the coordinator."""
+class ProgressReader:
+    """Passes the posted progress to the coordinator's listeners."""
 
     def __init__(self) -> None:
         self.board: Any = ray.remote(_Board).options(num_cpus=0, **on([this_node()])).remote()
@@ -51,8 +53,8 @@ class Reader:
         self._thread.start()
 
     @contextmanager
-    def following(self, cell: Cell, observer: Listener) -> Iterator[None]:
-        self._followed[cell.id] = cell, observer
+    def following(self, cell: Cell, listener: Listener) -> Iterator[None]:
+        self._followed[cell.id] = cell, listener
         try:
             yield
         finally:
@@ -60,7 +62,7 @@ class Reader:
                 self._followed.pop(cell.id, None)
 
     def close(self) -> None:
-        """It needs the head."""
+        """Ends the actor and the thread. Call it only while Ray's head answers."""
         self._closed.set()
         ray.kill(self.board)
         self._thread.join(5)
@@ -70,5 +72,5 @@ class Reader:
             while not self._closed.wait(_PAUSE_SECONDS):
                 news = ray.get(self.board.take.remote())
                 with self._lock:
-                    for cell, observer in (self._followed[each] for each in news if each in self._followed):
-                        observer.working(cell, *news[cell.id])
+                    for cell, listener in (self._followed[each] for each in news if each in self._followed):
+                        listener.working(cell, *news[cell.id])

@@ -1,0 +1,66 @@
+"""Runs the cells of a matrix, and stores each outcome as it arrives."""
+
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from dataclasses import replace
+from datetime import datetime, timedelta, timezone
+
+from orchestrator.diagnosis.findings import find, observe
+from orchestrator.errors import InputError
+from orchestrator.execution.plan import Job
+from orchestrator.execution.request import CellRequest, RunContext
+from orchestrator.execution.sources import describe_source
+from orchestrator.scheduling.executor import Executor
+from orchestrator.store.records import Outcome, Run
+from orchestrator.store.results import Results
+from orchestrator.support.activity import thread_pool
+from orchestrator.support.files import portable
+
+_RUNS_SEARCHED = 10
+_RESUMES_WITHIN = timedelta(days=1)
+
+
+def run_jobs(context: RunContext, executor: Executor, jobs: Sequence[Job]) -> Run:
+    """Runs and stores the jobs. After Ctrl-C it returns the unfinished run, once nothing of it is left running."""
+    matrix, results = context.matrix, context.results
+    run = results.begin(
+        matrix.name,
+        steps=tuple(step.name for step in matrix.steps),
+        planned=tuple(job.cell.id for job in jobs),
+        resumes=_interrupted_run(results, matrix.name),
+        file=portable(matrix.file),
+        source=describe_source(matrix),
+        only=matrix.only,
+    )
+    requests = [
+        CellRequest(job, run.resumes or run.id, results.log_prefix(run), context.options.repeat) for job in jobs
+    ]
+    outcomes: dict[str, Outcome] = {}
+
+    def collect() -> None:
+        with closing(executor.run_all(context, requests)) as arriving:
+            for outcome in arriving:
+                outcomes[outcome.id] = outcome
+                if not outcome.cached:  # that one is stored already
+                    results.record(run, outcome)
+                context.listener.finished(outcome)
+
+    # In a thread, so that Ctrl-C reaches the work as a cancellation, and never in the middle of its bookkeeping.
+    with suppress(KeyboardInterrupt), thread_pool(1, context.cancellation) as pool:
+        pool.submit(collect).result()
+
+    cells = tuple(outcomes[cell_id] for cell_id in run.planned if cell_id in outcomes)
+    findings = find(observe(cells, {job.cell.id: job.cell.axes for job in jobs}))
+    run = replace(run, cells=cells, findings=tuple(findings), host_troubles=executor.troubles)
+    return results.end(run, finished=len(cells) == len(jobs))
+
+
+def _interrupted_run(results: Results, matrix: str) -> str | None:
+    """Where the matrix's newest run was cut short within a day, the id of the run that began that work."""
+    with suppress(InputError):  # a damaged record only costs the resumption
+        for run in map(results.load, reversed(results.run_ids()[-_RUNS_SEARCHED:])):
+            if run.matrix == matrix:
+                first = run.resumes or run.id
+                oldest = f"{datetime.now(timezone.utc) - _RESUMES_WITHIN:%Y%m%d-%H%M%S}"  # as an id starts
+                return first if not run.finished and first >= oldest else None
+    return None
