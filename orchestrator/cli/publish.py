@@ -1,3 +1,5 @@
+"""`cudamatrix publish`: puts results where others see them."""
+
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
@@ -5,20 +7,19 @@ from typing import Annotated
 import typer
 
 from orchestrator.cli import options
-from orchestrator.cli import options as layout
 from orchestrator.cli.output import make_console, print_json
 from orchestrator.errors import InputError
 
 
 def publish(
-    run: layout.RunName = None,
+    run: options.RunName = None,
     readme: Annotated[Path | None, typer.Option("--readme", metavar="FILE", help="Rewrite its marked block.")] = None,
     site: Annotated[Path | None, typer.Option("--site", metavar="DIR", help="Write a static site here.")] = None,
     branch: Annotated[str | None, typer.Option("--branch", metavar="NAME", help="Commit the site to it.")] = None,
     push: Annotated[bool, typer.Option("--push", help="Push that branch.")] = False,
     logs: Annotated[bool, typer.Option("--logs", help="Publish whole logs too.")] = False,
-    rows: layout.Rows = None,
-    columns: layout.Columns = None,
+    rows: options.Rows = None,
+    columns: options.Columns = None,
     results: options.ResultsFolder = options.DEFAULT_RESULTS,
     as_json: options.Json = False,
 ) -> None:
@@ -37,18 +38,18 @@ def publish(
     if site and site.exists() and not site.is_dir():
         raise InputError(f"--site: {site} is not a folder. Name one.")
     target = Branch(branch, Path.cwd()) if branch else None
-    chosen = select(results, run, layout.axes(rows), layout.axes(columns))
+    chosen = select(results, run, options.axes(rows), options.axes(columns))
     if readme and not chosen.runs:
         raise InputError("--readme takes a run's table, and there is only a bisect. Name a run.")
     matrix, table = table_for(readme, chosen, is_named=run is not None) if readme else ("", "")
-    said = list(chosen.warnings)
+    warnings = list(chosen.warnings)
     if readme and len(chosen.matrices) > 1:
-        said.append(f"{readme} gets the table of {matrix}. For another matrix, give its name to `publish`.")
+        warnings.append(f"{readme} gets the table of {matrix}. For another matrix, give its name to `publish`.")
 
-    def files(place: Destination) -> Iterator[tuple[str, bytes]]:
-        pages = Site(place, chosen, logs=logs)
+    def files(destination: Destination) -> Iterator[tuple[str, bytes]]:
+        pages = Site(destination, chosen, logs=logs)
         yield from pages.files()
-        said.extend(pages.warnings)
+        warnings.extend(pages.warnings)
 
     changed = {}
     if site:
@@ -61,10 +62,8 @@ def publish(
     if target:
         changed[f"branch {branch}"] = target.publish(files, f"Publish {chosen.title}\n", push=push)
     console = make_console(as_json=as_json)
-    for line in (
-        *dict.fromkeys(said),
-        *(f"{place}: {'updated' if did else 'up to date'}" for place, did in changed.items()),
-    ):
+    states = [f"{name}: {'updated' if did else 'up to date'}" for name, did in changed.items()]
+    for line in (*dict.fromkeys(warnings), *states):
         console.print(plain(line), soft_wrap=True)
     if as_json:
         print_json({"runs": [each.id for each in chosen.runs], "changed": changed, "pushed": push})

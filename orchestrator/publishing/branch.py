@@ -14,17 +14,17 @@ from orchestrator.support.retries import with_retries
 
 Files = Callable[[Destination], Iterator[tuple[str, bytes]]]
 
-_NETWORK_SECONDS = 600
+_GIT_SECONDS = 600
 _KINDS: dict[str, Kind] = {"100644": "file", "100755": "file", "040000": "folder"}
 
 
 @dataclass(frozen=True)
 class _Tree:
-    """The files of a commit, as a place for a site."""
+    """The files of a commit, as a `Destination`."""
 
     title: str
-    listing: dict[str, tuple[Kind, str]]
-    content: Callable[[str], bytes]
+    listing: dict[str, tuple[Kind, str]]  # the kind and the object of each path
+    content: Callable[[str], bytes]  # reads an object
 
     def kind(self, name: str) -> Kind | None:
         return self.listing[name][0] if name in self.listing else None
@@ -34,6 +34,8 @@ class _Tree:
 
 
 class Branch:
+    """A branch of the repository that `folder` is in, which holds a site."""
+
     def __init__(self, name: str, folder: Path) -> None:
         self._name, self._ref, self._folder = name, f"refs/heads/{name}", folder
         if not self._git("rev-parse", "--git-dir").exit.ok:
@@ -44,8 +46,10 @@ class Branch:
             raise InputError(f"--branch: {name} is checked out, and its files would go stale. Name another branch.")
 
     def publish(self, files: Files, message: str, *, push: bool) -> bool:
-        """Whether the branch changed, here or on the remote."""
-        remote = self._remote()
+        """Commits the files. Returns whether the branch changed, here or on the remote."""
+        remotes = self._text("remote").split()
+        only = remotes[0] if len(remotes) == 1 else None
+        remote = "origin" if "origin" in remotes else only
         if push and not remote:
             raise InputError("--push: this repository has no remote named origin, or several others. Add `origin`.")
         return with_retries(lambda: self._publish(files, message, remote, push=push), Activity())
@@ -69,7 +73,7 @@ class Branch:
         return tip != ours or (push and tip != theirs)
 
     def _parents(self, ours: str | None, theirs: str | None) -> list[str]:
-        """Where the two have parted, the remote's site is the base, and both histories are kept."""
+        """The next commit's parents. Where the two have diverged, the remote's site is the base, and both are kept."""
         if not (ours and theirs):
             return list(filter(None, (ours, theirs)))
         for older, newer in ((ours, theirs), (theirs, ours)):
@@ -78,10 +82,9 @@ class Branch:
         return [theirs, ours]
 
     def _commit(self, parents: list[str], files: Files, message: str) -> str:
-        place = _Tree(f"The branch {self._name}", self._listing(parents[0]) if parents else {}, self._read)
         with scratch_folder() as scratch:
             names = []
-            for number, (name, content) in enumerate(files(place)):
+            for number, (name, content) in enumerate(files(self._tree(parents[0] if parents else None))):
                 (scratch / str(number)).write_bytes(content)
                 names.append(name)
             paths = "".join(f"{scratch / str(number)}\n" for number in range(len(names)))
@@ -102,21 +105,16 @@ class Branch:
             return None
         copy = f"refs/remotes/{remote}/{self._name}"
         fetch = ("fetch", "--no-tags", "--no-recurse-submodules", "--", remote, f"+{self._ref}:{copy}")
-        if not (reply := self._git(*fetch) if listed.exit.ok else listed).exit.ok:
+        reply = self._git(*fetch) if listed.exit.ok else listed
+        if not reply.exit.ok:
             raise InfrastructureError(
                 f"Cannot read {remote}: {reply.complaint}", Category.NETWORK, hint="Check its URL and your credentials."
             )
         return self._commit_of(copy)
 
-    def _remote(self) -> str | None:
-        remotes = self._text("remote").split()
-        return "origin" if "origin" in remotes else remotes[0] if len(remotes) == 1 else None
-
     def _identity(self) -> dict[str, str]:
-        """The caller's, or else the tool's, as a CI job has none."""
-        given = {
-            name: value for name, value in os.environ.items() if name.startswith(("GIT_AUTHOR_", "GIT_COMMITTER_"))
-        }
+        """The variables that name a commit's author: the caller, or else the tool, as a CI job has no name."""
+        given = {name: os.environ[name] for name in os.environ if name.startswith(("GIT_AUTHOR_", "GIT_COMMITTER_"))}
         stated = ("-c", "user.useConfigOnly=true", "var")  # git would make one up from the names of user and host
         if all(self._git(*stated, f"GIT_{role}_IDENT", env=given).exit.ok for role in ("AUTHOR", "COMMITTER")):
             return given
@@ -126,17 +124,14 @@ class Branch:
     def _commit_of(self, ref: str) -> str | None:
         return self._git("rev-parse", "--verify", "--quiet", f"{ref}^{{commit}}").output.decode().strip() or None
 
-    def _listing(self, commit: str) -> dict[str, tuple[Kind, str]]:
-        """The kind and the object of each path."""
+    def _tree(self, commit: str | None) -> _Tree:
         listing = {}
-        for line in filter(None, self._text("ls-tree", "-r", "-t", "-z", "--full-tree", commit).split("\0")):
+        lines = self._text("ls-tree", "-r", "-t", "-z", "--full-tree", commit) if commit else ""
+        for line in filter(None, lines.split("\0")):
             details, _, name = line.partition("\t")
             mode, _, blob = details.split()
             listing[name] = (_KINDS.get(mode, "other"), blob)
-        return listing
-
-    def _read(self, blob: str) -> bytes:
-        return self._git("cat-file", "blob", blob).checked()
+        return _Tree(f"The branch {self._name}", listing, lambda blob: self._git("cat-file", "blob", blob).checked())
 
     def _text(self, *arguments: str, stdin: str = "", env: dict[str, str] | None = None) -> str:
         return os.fsdecode(self._git(*arguments, stdin=stdin, env=env).checked()).strip()
@@ -144,6 +139,4 @@ class Branch:
     def _git(self, *arguments: str, stdin: str = "", env: dict[str, str] | None = None) -> GitOutput:
         environment = network_environment() | (env or {})
         command = ["-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false", *arguments]
-        return run_git(
-            command, self._folder, environment, Activity(), stdin=os.fsencode(stdin), timeout=_NETWORK_SECONDS
-        )
+        return run_git(command, self._folder, environment, Activity(), stdin=os.fsencode(stdin), timeout=_GIT_SECONDS)

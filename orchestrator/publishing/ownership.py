@@ -1,6 +1,7 @@
-"""Which files of a site cudamatrix wrote. It replaces no other."""
+"""Where a site is written, and the ledger of the files that cudamatrix wrote there. It replaces no other."""
 
 import hashlib
+import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -44,15 +45,15 @@ class Folder:
         path = self.path / name
         if path.is_dir():
             return "folder"
-        if path.is_symlink():
-            return "other"
-        return "file" if path.is_file() else "other" if path.exists() else None
+        if path.is_file() and not path.is_symlink():
+            return "file"
+        return "other" if os.path.lexists(path) else None
 
     def read(self, name: str) -> bytes | None:
         return (self.path / name).read_bytes() if self.kind(name) == "file" else None
 
     def write(self, files: Iterable[tuple[str, bytes]]) -> bool:
-        """Whether anything changed."""
+        """Writes those that differ. Returns whether any did."""
         remove_abandoned_drafts(self.path.rglob(".*.tmp"))
         changed = False
         for name, content in files:
@@ -63,17 +64,17 @@ class Folder:
 
 
 class Ledger:
-    """The digest of each file that was written to a place. `is_ours` judges a file that it does not list."""
+    """The digest of each file that was written to a site. `is_ours` judges a file that it does not list."""
 
-    def __init__(self, place: Destination, is_ours: Callable[[str, bytes], bool]) -> None:
-        self._place, self._is_ours = place, is_ours
+    def __init__(self, target: Destination, is_ours: Callable[[str, bytes], bool]) -> None:
+        self._target, self._is_ours = target, is_ours
         try:
-            self._digests = _DIGESTS.validate_json(place.read(LEDGER) or b"") if place.kind(LEDGER) else {}
+            self._digests = _DIGESTS.validate_json(target.read(LEDGER) or b"") if target.kind(LEDGER) else {}
         except ValidationError:
             raise self._refusal(LEDGER) from None
 
     def lists(self, name: str) -> bool:
-        return name in self._digests and self._place.kind(name) == "file"
+        return name in self._digests and self._target.kind(name) == "file"
 
     def guard(self, files: Iterable[tuple[str, bytes]]) -> Iterator[tuple[str, bytes]]:
         """The files to write, with the ledger among them. If one would replace somebody else's, there are none.
@@ -99,11 +100,11 @@ class Ledger:
     def _replaceable(self, name: str, content: bytes) -> bytes | None:
         """What is there now. Raises unless that is ours, or nothing."""
         for parent in map(str, PurePosixPath(name).parents[:-1]):
-            if self._place.kind(parent) not in ("folder", None):
+            if self._target.kind(parent) not in ("folder", None):
                 raise self._refusal(parent)
-        if not self._place.kind(name):
+        if not self._target.kind(name):
             return None
-        if (present := self._place.read(name)) is not None:
+        if (present := self._target.read(name)) is not None:
             is_ours = _digest(present) in self._digests[name] if name in self._digests else self._is_ours(name, present)
             if is_ours or present == content:
                 return present
@@ -111,11 +112,11 @@ class Ledger:
 
     def _refusal(self, name: str) -> InputError:
         return InputError(
-            f"{self._place.title} has its own {name}, which cudamatrix did not write, or which was edited since. "
+            f"{self._target.title} has its own {name}, which cudamatrix did not write, or which was edited since. "
             "Nothing was changed. Move that file away, or name another place."
         )
 
 
 def _digest(content: bytes) -> str:
-    """Git may change the ends of lines on the way, and a hook the end of the file."""
+    """A hash that ignores the ends of lines, which git may change, and the end of the file, which a hook may."""
     return hashlib.sha256(content.replace(b"\r\n", b"\n").rstrip()).hexdigest()[:32]

@@ -10,28 +10,46 @@ from orchestrator.errors import InputError
 from orchestrator.publishing.selection import Selection
 from orchestrator.reports.markdown import markdown, text
 from orchestrator.reports.model import Report
-from orchestrator.reports.wording import is_partial
+from orchestrator.reports.privacy import short_id
+from orchestrator.reports.wording import is_partial, summary_counts
 from orchestrator.support.files import remove_abandoned_drafts, replacing
 
 START, END = "<!-- cudamatrix:start -->", "<!-- cudamatrix:end -->"
 
 _FENCE = re.compile(r" {0,3}(`{3,}|~{3,})(.*)")
 _WIDE = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+_HEADING = re.compile(r"\s*### (?P<matrix>.*): (?P<totals>\d+ [a-z]+[^:\r\n]*)")
+_FAILING = re.compile(r"<!-- cudamatrix:failing ([^>]*) -->")
 
 
-def read_block(path: Path) -> str:
-    """What is between the marks now, if anything."""
-    try:
-        content = path.read_bytes()
-    except OSError:
-        return ""
-    lines = _lines(content.decode(_WIDE.get(content[:2], "utf-8"), "replace"))
-    marks, _ = _marks(lines)
-    return "".join(lines[marks[0][0] + 1 : marks[1][0]]) if [mark for _, mark in marks] == [START, END] else ""
+def table_for(readme: Path, chosen: Selection, *, is_named: bool) -> tuple[str, str]:
+    """The matrix that the block is to show, and its table. The table that is there is never lost by surprise.
+
+    Unless a run is named, a block stays with the matrix that it shows.
+    """
+    block = _read_block(readme)
+    heading = _HEADING.match(block)
+    shown = [name for name in chosen.matrices if heading and text(name) == heading["matrix"]]
+    if heading and not shown and not is_named:
+        raise InputError(
+            f"{readme} shows the table of {heading['matrix']}, and {chosen.results} has no finished run of that. "
+            f"Run it, or name another to show: cudamatrix publish {chosen.matrices[0]} --readme {readme}"
+        )
+    matrix = (shown or chosen.matrices)[0]
+    report = chosen.table(chosen.standing(matrix))
+    if not is_partial(report.run):
+        return matrix, markdown(report)
+    if heading and shown and summary_counts(heading["totals"], "fail") and not _covers_failures(report, block):
+        raise InputError(
+            f"{readme} shows a failing cell, and {chosen.results} has only a part of {matrix}, which could hide it. "
+            "Run the whole matrix and publish again, or empty the block first."
+        )
+    failing = " ".join(short_id(cell.id) for cell in report.run.cells if cell.status == "fail")
+    return matrix, markdown(report) + (f"\n<!-- cudamatrix:failing {failing} -->\n" if failing else "")
 
 
 def update_readme(path: Path, table: str) -> bool:
-    """Whether that changed the file. The block is appended where there is none."""
+    """Puts the table in the block, which is appended if there is none. Returns whether the file changed."""
     path = Path(os.path.realpath(path))  # a link stays a link
     try:
         before = path.read_bytes() if path.exists() else b""
@@ -49,6 +67,17 @@ def update_readme(path: Path, table: str) -> bool:
     return after != before
 
 
+def _read_block(path: Path) -> str:
+    """What is between the marks now, if anything."""
+    try:
+        content = path.read_bytes()
+    except OSError:
+        return ""
+    lines = _lines(content.decode(_WIDE.get(content[:2], "utf-8"), "replace"))
+    marks, _ = _marks(lines)
+    return "".join(lines[marks[0][0] + 1 : marks[1][0]]) if [mark for _, mark in marks] == [START, END] else ""
+
+
 def _with_block(text: str, table: str, path: Path) -> str:
     newline = next((each for each in ("\r\n", "\n", "\r") if each in text), "\n")
     body = f"\n{table}\n".replace("\n", newline)
@@ -59,8 +88,9 @@ def _with_block(text: str, table: str, path: Path) -> str:
             f"{path}:{fence}: this code block is never closed, so a table after it would not show. Close it."
         )
     if not marks:
-        gap = "" if not text or text.endswith(newline * 2) else newline if text.endswith(newline[-1]) else newline * 2
-        return f"{text}{gap}{START}{newline}{body}{END}{newline}"
+        if text and not text.endswith(newline * 2):
+            text += newline if text.endswith(newline[-1]) else newline * 2
+        return f"{text}{START}{newline}{body}{END}{newline}"
     if [mark for _, mark in marks] != [START, END]:
         raise InputError(
             f"{path}:{marks[-1][0] + 1}: the marks do not pair up, so nothing was changed. "
@@ -89,40 +119,8 @@ def _marks(lines: list[str]) -> tuple[list[tuple[int, str]], int | None]:
     return marks, opened
 
 
-# MERGED Chooses the table for a README's block, so that the one there is not lost by surprise.
-_HEADING = re.compile(r"\s*### (?P<matrix>.*): (?P<totals>\d+ [a-z]+[^:\r\n]*)")
-_FAILING = re.compile(r"<!-- cudamatrix:failing ([^>]*) -->")
-
-
-def table_for(readme: Path, chosen: Selection, *, is_named: bool) -> tuple[str, str]:
-    """The name of a matrix, and its table. Unless a run is named, a block stays with the matrix that it shows."""
-    block = read_block(readme)
-    heading = _HEADING.match(block)
-    shown = [name for name in chosen.matrices if heading and text(name) == heading["matrix"]]
-    if heading and not shown and not is_named:
-        raise InputError(
-            f"{readme} shows the table of {heading['matrix']}, and {chosen.results} has no finished run of that. "
-            f"Run it, or name another to show: cudamatrix publish {chosen.matrices[0]} --readme {readme}"
-        )
-    matrix = (shown or chosen.matrices)[0]
-    report = chosen.table(chosen.standing(matrix))
-    if not is_partial(report.run):
-        return matrix, markdown(report)
-    if heading and shown and " fail" in heading["totals"] and not _covers_failures(report, block):
-        raise InputError(
-            f"{readme} shows a failing cell, and {chosen.results} has only a part of {matrix}, which could hide it. "
-            "Run the whole matrix and publish again, or empty the block first."
-        )
-    failing = " ".join(_mark(cell.id) for cell in report.run.cells if cell.status == "fail")
-    return matrix, markdown(report) + (f"\n<!-- cudamatrix:failing {failing} -->\n" if failing else "")
-
-
 def _covers_failures(report: Report, block: str) -> bool:
-    """A partial table lists its failing cells, so that a later one which has verdicts on them may replace it."""
+    """Whether a report has verdicts on all the failing cells that the partial table in the block lists."""
     listed = _FAILING.search(block)
-    judged = {_mark(cell.id) for cell in report.run.cells if cell.status in ("pass", "fail")}
+    judged = {short_id(cell.id) for cell in report.run.cells if cell.status in ("pass", "fail")}
     return listed is not None and judged.issuperset(listed[1].split())
-
-
-def _mark(cell_id: str) -> str:
-    return cell_id.rpartition("-")[2]

@@ -1,12 +1,11 @@
-"""What a `publish` takes from the results folder."""
+"""What a `publish` takes from the results folder, and how each matrix stands by it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from orchestrator.errors import InputError
-from orchestrator.reports.model import Report
-from orchestrator.reports.pivot import pivot
+from orchestrator.reports.model import Layout, Report
 from orchestrator.reports.privacy import Privacy
 from orchestrator.reports.wording import is_partial, summary
 from orchestrator.store.bisects import Bisect, BisectStore
@@ -16,19 +15,19 @@ from orchestrator.store.results import Results
 from orchestrator.support.text import printable
 
 
-# MERGED How a matrix stands: its newest whole run, brought up to date by the partial runs since.
-# MERGED
-# MERGED A badge or a table that showed only the newest run would turn green when one passing cell is
-# MERGED repeated with `--only`.
 class Standing:
-    """Made from runs of one matrix, in any order. Of two with the same id, the later one given is used."""
+    """How a matrix stands: its newest whole run, brought up to date by the partial runs since.
+
+    A badge that showed only the newest run would turn green when one passing cell is repeated with `--only`.
+    The runs may come in any order. Of two with the same id, the later one given is used.
+    """
 
     def __init__(self, runs: Sequence[Run]) -> None:
         ordered = sorted({run.id: run for run in runs}.values(), key=lambda run: run.id)
-        start = max((place for place, run in enumerate(ordered) if not is_partial(run)), default=0)
+        start = max((index for index, run in enumerate(ordered) if not is_partial(run)), default=0)
         # Public, as some may have come from a site, and a cell must have one id in all of them.
         ordered = [Privacy.of(run).record(run) for run in ordered[start:]]
-        self._hosts = {cell.host for run in runs for cell in run.cells}
+        self.privacy = Privacy({cell.host for run in runs for cell in run.cells})
         self._cells: dict[str, Outcome] = {}
         origins = {}
         for run in ordered:
@@ -36,7 +35,7 @@ class Standing:
                 if _supersedes(cell, run, self._cells.get(cell.id)):
                     self._cells[cell.id], origins[cell.id] = cell, run.id
         giving = set(origins.values())
-        self._shown = [run for run in ordered if run.id in giving] or ordered[:1]
+        self.shown = [run for run in ordered if run.id in giving] or ordered[:1]
         self.whole = None if is_partial(ordered[0]) else ordered[0]
         # The runs that a later Standing needs, to come to the same table.
         self.runs = [run for run in ordered if run is ordered[0] or run.id in giving]
@@ -44,35 +43,17 @@ class Standing:
     @property
     def run(self) -> Run:
         """One run with each cell's newest result. It is partial only if no whole run is known."""
-        newest, cells = self._shown[-1], tuple(self._cells.values())
-        steps = tuple(step for step in newest.steps if all(step in run.steps for run in self._shown))
+        newest, cells = self.shown[-1], tuple(self._cells.values())
+        steps = tuple(step for step in newest.steps if all(step in run.steps for run in self.shown))
         if self.whole:
             return replace(
                 newest, finished=self.whole.finished, only=(), steps=steps, planned=tuple(self._cells), cells=cells
             )
-        planned = tuple(dict.fromkeys(name for run in self._shown for name in run.planned))
-        choices = dict.fromkeys(" ".join(run.only) for run in self._shown if run.only)
+        planned = tuple(dict.fromkeys(name for run in self.shown for name in run.planned))
+        choices = dict.fromkeys(" ".join(run.only) for run in self.shown if run.only)
         only = (", or ".join(choices),) if choices else ()
         finished = (newest.finished or newest.started) if only and len(planned) == len(cells) else None
         return replace(newest, finished=finished, only=only, steps=steps, planned=planned, cells=cells)
-
-    def report(self, results: Path, rows: Sequence[str], columns: Sequence[str]) -> Report:
-        report = report_of(self.run, results, rows, columns)
-        sources = tuple(run.started for run in self._shown) if len(self._shown) > 1 else ()
-        return replace(report, sources=sources, privacy=Privacy(self._hosts))
-
-
-def report_of(run: Run, results: Path, rows: Sequence[str], columns: Sequence[str]) -> Report:
-    """Laid out by those of the chosen axes that this run has."""
-    axes = {axis for cell in run.cells for axis in cell.axes}
-    return Report.of(run, results, [each for each in rows if each in axes], [each for each in columns if each in axes])
-
-
-def _supersedes(cell: Outcome, run: Run, earlier: Outcome | None) -> bool:
-    """A failure stands until the cell fails anew, or gets past the step that failed."""
-    if not earlier or earlier.status != "fail" or cell.status == "fail":
-        return True
-    return earlier.stage in run.steps and cell.passed(earlier.stage)
 
 
 @dataclass(frozen=True)
@@ -98,18 +79,22 @@ class Selection:
         return list(dict.fromkeys(run.matrix for run in reversed(self.runs)))
 
     def report(self, run: Run) -> Report:
-        return report_of(run, self.results, self.rows, self.columns)
+        """A run's report, laid out by those of the chosen axes that it has."""
+        axes = {axis for cell in run.cells for axis in cell.axes}
+        rows, columns = ([axis for axis in chosen if axis in axes] for chosen in (self.rows, self.columns))
+        return Report.of(run, self.results, rows, columns)
 
     def standing(self, matrix: str, published: Sequence[Run] = ()) -> Standing:
-        """`published` are runs that a site knows, whose results may be gone."""
+        """How a matrix stands. `published` are runs that a site knows, whose results may be gone."""
         return Standing([*published, *(run for run in self.evidence if run.matrix == matrix)])
 
     def table(self, standing: Standing) -> Report:
-        return standing.report(self.results, self.rows, self.columns)
+        sources = tuple(run.started for run in standing.shown) if len(standing.shown) > 1 else ()
+        return replace(self.report(standing.run), sources=sources, privacy=standing.privacy)
 
 
 def select(folder: Path, name: str | None, rows: Sequence[str], columns: Sequence[str]) -> Selection:
-    """The one that is named, or else all that are finished."""
+    """Selects the run or the bisect that is named, or else all that are finished."""
     if name:
         stored, results = find_stored(folder, name)
         if not stored.finished:
@@ -124,17 +109,24 @@ def select(folder: Path, name: str | None, rows: Sequence[str], columns: Sequenc
         everything: list[Run | Bisect] = [*evidence, *bisects]
         warnings += [f"{each.id} is unfinished, so it gets no page." for each in everything if not each.finished]
         runs, bisects = [run for run in evidence if run.finished], [each for each in bisects if each.finished]
-        warnings += _narrowed(runs)
+        warnings += _narrowed(runs) if runs else []
     if not (runs or bisects):
         remedy = "Run a matrix first, or name another folder with --results."
         raise InputError("\n".join([*warnings, f"{folder} holds no finished run to publish. {remedy}"]))
     if runs:  # The chosen axes must suit the newest run. Older ones may have had others.
-        pivot(runs[-1].cells, rows, columns)
+        Layout.of(runs[-1].cells, rows, columns)
     return Selection(results.folder, runs, bisects, evidence, rows, columns, warnings)
 
 
+def _supersedes(cell: Outcome, run: Run, earlier: Outcome | None) -> bool:
+    """Whether a result replaces an earlier one. A failure stands until the cell fails anew, or passes that step."""
+    if not earlier or earlier.status != "fail" or cell.status == "fail":
+        return True
+    return earlier.stage in run.steps and cell.passed(earlier.stage)
+
+
 def _all_stored(results: Results) -> tuple[list[Run], list[Bisect], list[str]]:
-    """With a warning for each that cannot be read."""
+    """Every run and bisect, and a warning for each that cannot be read."""
     store = BisectStore(results)
     found: list[Run | Bisect] = []
     warnings = []
@@ -148,14 +140,11 @@ def _all_stored(results: Results) -> tuple[list[Run], list[Bisect], list[str]]:
 
 
 def _narrowed(runs: Sequence[Run]) -> list[str]:
-    """Says what becomes of the cells that the newest run lacks."""
-    if not runs:
-        return []
+    """A warning that says what becomes of the cells that the newest run lacks."""
     newest = runs[-1]
     wider = [run for run in runs if run.matrix == newest.matrix and set(run.planned) > set(newest.planned)]
     if not wider:
         return []
-    fate = "The others keep their earlier results." if is_partial(newest) else "The others have left the matrix."
-    return [
-        f"The newest run has only {len(newest.planned)} of the {len(wider[-1].planned)} cells of {wider[-1].id}. {fate}"
-    ]
+    share = f"{len(newest.planned)} of the {len(wider[-1].planned)} cells of {wider[-1].id}"
+    fate = "keep their earlier results" if is_partial(newest) else "have left the matrix"
+    return [f"The newest run has only {share}. The others {fate}."]

@@ -19,43 +19,16 @@ from orchestrator.publishing.ownership import Destination, Ledger
 from orchestrator.publishing.selection import Selection, Standing
 from orchestrator.reports.bisect import headline
 from orchestrator.reports.html import IndexEntry, bisect_page, index_page, run_page
-from orchestrator.reports.model import Report
-from orchestrator.reports.privacy import Privacy, log_name, public_bisect
+from orchestrator.reports.privacy import Privacy, log_file, log_name, public_bisect
 from orchestrator.reports.svg import svg
-from orchestrator.reports.wording import is_partial, summary
+from orchestrator.reports.wording import is_partial, summary, summary_counts
 from orchestrator.store.log_search import BLOCK_BYTES, NOTE
 from orchestrator.store.records import Run
 from orchestrator.support.files import as_json
 from orchestrator.support.text import printable
 
-# MERGED A log as a site gets it.
 # GitHub warns of a file over 50 MiB, and refuses a push with one over 100.
-LARGEST = 50_000_000
-
-
-def public_log(path: Path, cause: Diagnosis | None, privacy: Privacy) -> bytes:
-    """One that is too large keeps its head, its tail and its cause."""
-    size, copy = path.stat().st_size, io.BytesIO()
-    with path.open("rb") as file:
-        if size > LARGEST:
-            _copy(file, copy, privacy, until=LARGEST * 3 // 4)
-            head = file.tell()
-            file.seek(size - LARGEST // 8)
-            file.readline(BLOCK_BYTES)
-            note = f"{decimal(file.tell() - head)} of this log is not published"
-            note += f". The cause: {privacy.text(cause.line)}" if cause and cause.line else ""
-            copy.write(b"\n" + NOTE + note.encode(errors="replace") + b"\n")
-        _copy(file, copy, privacy, until=size)
-    return copy.getvalue()
-
-
-def _copy(file: BinaryIO, copy: BinaryIO, privacy: Privacy, until: int) -> None:
-    """In whole lines, so that no private path is split."""
-    while block := file.read(max(min(BLOCK_BYTES, until - file.tell()), 0)):
-        lines = block if block.endswith(b"\n") else block + file.readline(BLOCK_BYTES)
-        copy.write(privacy.text(io.TextIOWrapper(io.BytesIO(lines), "utf-8", "replace").read()).encode())
-
-
+MAX_LOG_BYTES = 50_000_000
 HISTORY = "cudamatrix-history.json"
 # Our index.html and .nojekyll would put a site that starts from one of these out of sight.
 _FRONT_PAGES = ("index.html", "index.md", "index.htm", "_config.yml")
@@ -68,16 +41,20 @@ _Item = TypeVar("_Item")
 
 
 class Site:
-    """What a selection adds to the site in a place. Somebody else's site is refused."""
+    """What a selection adds to the site at a destination. Somebody else's site is refused."""
 
-    def __init__(self, place: Destination, chosen: Selection, *, logs: bool) -> None:
-        self._place, self._chosen, self._logs = place, chosen, logs
+    def __init__(self, target: Destination, chosen: Selection, *, logs: bool) -> None:
+        self._target, self._chosen, self._logs = target, chosen, logs
         self.warnings: list[str] = []
-        if not place.kind(HISTORY):
-            _refuse_another_site(place)
+        others = [name for name in _FRONT_PAGES if target.kind(name) and _OUR_MARK not in (target.read(name) or b"")]
+        if others and not target.kind(HISTORY):
+            raise InputError(
+                f"{target.title} has its own {others[0]}, which cudamatrix did not write, so nothing was changed. "
+                "Name another place."
+            )
         self._before = self._load(HISTORY, _ENTRIES)
         self._entries = {entry.href: entry for entry in self._before}
-        self._ledger = Ledger(place, self._is_in_the_history)
+        self._ledger = Ledger(target, self._is_in_the_history)
 
     def files(self) -> _Files:
         """Each file to write, by its path in the site. The list of pages is last, so a site cut short is completed."""
@@ -89,45 +66,43 @@ class Site:
             yield from self._run_files(run)
         for bisect in self._chosen.bisects:
             public, href = public_bisect(bisect), f"bisects/{_file_name(bisect.id)}/index.html"
-            self._entries[href] = IndexEntry(
-                "bisect", public.matrix, bisect.started, headline(public), href, bisect.exit_code == 0
-            )
+            ok = bisect.exit_code is ExitCode.OK
+            self._entries[href] = IndexEntry("bisect", public.matrix, bisect.started, headline(public), href, ok)
             if not self._ledger.lists(href):
                 yield href, bisect_page(bisect, self._chosen.results).encode()
         tables = {}
         runs = [entry for entry in self._listed() if entry.kind == "run"]
         # The site's own badge follows the newest whole run, so no part of one matrix takes it from another.
-        for place, matrix in enumerate(dict.fromkeys(entry.name for entry in sorted(runs, key=lambda e: e.partial))):
-            tables[matrix], files = self._matrix_files(matrix, [entry for entry in runs if entry.name == matrix])
-            folder = _matrix_folder(matrix)
+        for index, matrix in enumerate(dict.fromkeys(entry.name for entry in sorted(runs, key=lambda e: e.partial))):
+            folder = f"matrices/{_file_name(matrix)}"
+            tables[matrix], files = self._matrix_files(folder, [entry for entry in runs if entry.name == matrix])
             yield from ((f"{folder}/{name}", content) for name, content in files.items())
-            if place == 0:
+            if index == 0:
                 for name in ("badge.json", "table.svg"):
-                    if content := files.get(name) or self._place.read(f"{folder}/{name}"):
+                    if content := files.get(name) or self._target.read(f"{folder}/{name}"):
                         yield name, content
-        if not self._place.kind(".nojekyll"):
+        if not self._target.kind(".nojekyll"):
             yield ".nojekyll", b""
         yield "index.html", index_page(self._listed(), tables).encode()
 
     def _run_files(self, run: Run) -> _Files:
-        folder, results = _run_folder(run), self._chosen.results
+        folder = f"runs/{_file_name(run.id)}"
         entry = _entry(run, summary(run), f"{folder}/index.html", f"{folder}/table.svg")
         self._entries[entry.href] = entry
         if self._ledger.lists(entry.href) and not self._logs:  # a finished run never changes
             return
         report = self._chosen.report(run).public
-        has_logs = self._logs or self._place.kind(f"{folder}/logs") == "folder"
+        has_logs = self._logs or self._target.kind(f"{folder}/logs") == "folder"
         yield entry.href, run_page(replace(report, logs_at="logs/" if has_logs else None)).encode()
         yield entry.grid, svg(report).encode()
         for cell in report.run.cells:
-            log, name = results / (cell.log or ""), f"{folder}/logs/{log_name(cell)}"
-            is_wanted = cell.log and (self._logs or self._place.kind(name))
-            if is_wanted and log.is_file() and log.resolve().is_relative_to(results.resolve()):
+            name = f"{folder}/logs/{log_name(cell)}"
+            if (self._logs or self._target.kind(name)) and (log := log_file(cell, self._chosen.results)):
                 yield name, public_log(log, cell.diagnosis, report.privacy or Privacy.of(run))
 
-    def _matrix_files(self, matrix: str, history: list[IndexEntry]) -> tuple[IndexEntry, dict[str, bytes]]:
+    def _matrix_files(self, folder: str, history: list[IndexEntry]) -> tuple[IndexEntry, dict[str, bytes]]:
         """How a matrix stands: its entry at the top of the index, and the files of its folder that may have changed."""
-        folder = _matrix_folder(matrix)
+        matrix = history[0].name
         published = self._load(f"{folder}/runs.json", _RUNS)
         whole = next((entry for entry in history if not entry.partial), None)
         if not published and matrix not in self._chosen.matrices:
@@ -141,26 +116,27 @@ class Site:
             )
             return whole, files
         report = self._chosen.table(standing)
-        page = f"{_run_folder(report.run)}/index.html"
-        needs_a_page = report.sources or report.run.only != standing.runs[-1].only or page not in self._entries
-        entry = _entry(
-            report.run, report.summary, f"{folder}/index.html" if needs_a_page else page, f"{folder}/table.svg"
-        )
+        run = report.run
+        page = f"runs/{_file_name(run.id)}/index.html"
+        needs_a_page = report.sources or run.only != standing.runs[-1].only or page not in self._entries
+        href = f"{folder}/index.html" if needs_a_page else page
+        entry = _entry(run, report.summary, href, f"{folder}/table.svg")
         if matrix not in self._chosen.matrices:
             return entry, {}
         if needs_a_page or self._ledger.lists(f"{folder}/index.html"):
             files["index.html"] = run_page(report).encode()
-        return entry, files | {"badge.json": as_json(_badge(report)), "table.svg": svg(report).encode()}
+        badge = {"schemaVersion": 1, "label": printable(matrix), "message": report.summary, "color": _colour(run)}
+        return entry, files | {"badge.json": as_json(badge), "table.svg": svg(report).encode()}
 
     def _listed(self) -> list[IndexEntry]:
         return sorted(self._entries.values(), key=lambda entry: (entry.date, entry.href), reverse=True)
 
     def _load(self, name: str, shape: TypeAdapter[list[_Item]]) -> list[_Item]:
         try:
-            return shape.validate_json(self._place.read(name) or b"") if self._place.kind(name) else []
+            return shape.validate_json(self._target.read(name) or b"") if self._target.kind(name) else []
         except ValidationError:
             raise InputError(
-                f"{self._place.title}: {name} is damaged, or is not cudamatrix's. Restore it, or move it away."
+                f"{self._target.title}: {name} is damaged, or is not cudamatrix's. Restore it, or move it away."
             ) from None
 
     def _is_in_the_history(self, name: str, content: bytes) -> bool:
@@ -175,13 +151,27 @@ class Site:
         )
 
 
-def _refuse_another_site(place: Destination) -> None:
-    for name in _FRONT_PAGES:
-        if place.kind(name) and _OUR_MARK not in (place.read(name) or b""):
-            raise InputError(
-                f"{place.title} has its own {name}, which cudamatrix did not write, so nothing was changed. "
-                "Name another place."
-            )
+def public_log(path: Path, cause: Diagnosis | None, privacy: Privacy) -> bytes:
+    """A log as a site gets it, with nothing private. One that is too large keeps its head, its tail and its cause."""
+    size, copy = path.stat().st_size, io.BytesIO()
+    with path.open("rb") as file:
+        if size > MAX_LOG_BYTES:
+            _copy(file, copy, privacy, until=MAX_LOG_BYTES * 3 // 4)
+            head = file.tell()
+            file.seek(size - MAX_LOG_BYTES // 8)
+            file.readline(BLOCK_BYTES)
+            note = f"{decimal(file.tell() - head)} of this log is not published"
+            note += f". The cause: {privacy.text(cause.line)}" if cause and cause.line else ""
+            copy.write(b"\n" + NOTE + note.encode(errors="replace") + b"\n")
+        _copy(file, copy, privacy, until=size)
+    return copy.getvalue()
+
+
+def _copy(file: BinaryIO, copy: BinaryIO, privacy: Privacy, until: int) -> None:
+    """Copies in whole lines, so that no private path is split."""
+    while block := file.read(max(min(BLOCK_BYTES, until - file.tell()), 0)):
+        lines = block if block.endswith(b"\n") else block + file.readline(BLOCK_BYTES)
+        copy.write(privacy.text(io.TextIOWrapper(io.BytesIO(lines), "utf-8", "replace").read()).encode())
 
 
 def _heading(name: str, content: bytes) -> str | None:
@@ -204,7 +194,7 @@ def _outranks(whole: IndexEntry, standing: Standing) -> bool:
     """Whether a whole run of which the site has only the page tells more than the runs that are at hand."""
     if standing.whole and standing.whole.started >= whole.date:
         return False
-    has_failures = not whole.ok or " fail" in whole.summary
+    has_failures = not whole.ok or summary_counts(whole.summary, "fail")
     is_worse = whole.ok and _verdict(standing.run) is ExitCode.UNEXPECTED
     return whole.date > standing.run.started or (has_failures and not is_worse)
 
@@ -214,41 +204,27 @@ def _entry(run: Run, totals: str, href: str, grid: str) -> IndexEntry:
 
 
 def _verdict(run: Run) -> ExitCode:
-    """By the cells that it has, even if it was cut short."""
+    """A run's exit code by the cells that it has, even if it was cut short."""
     return replace(run, finished=run.started).exit_code
 
 
 def _for_the_site(run: Run) -> Run:
-    """A public run, without the places of its logs in the results folder."""
+    """A public run, without the paths of its logs in the results folder."""
     return replace(run, cells=tuple(replace(cell, log=cell.log and log_name(cell)) for cell in run.cells))
 
 
-def _badge(report: Report) -> dict[str, object]:
-    """A shields.io endpoint. It is green only for the whole matrix, and if no cell is merely built."""
-    run = report.run
+def _colour(run: Run) -> str:
+    """A shields.io badge's colour. It is green only for the whole matrix, and if no cell is merely built."""
     statuses = {cell.status for cell in run.cells}
-    passed = "lightgrey" if is_partial(run) else "brightgreen"
-    colour = {ExitCode.OK: "blue" if "built" in statuses else "yellow" if "fail" in statuses else passed}
-    colour |= {ExitCode.UNEXPECTED: "red"}
-    return {
-        "schemaVersion": 1,
-        "label": printable(run.matrix),
-        "message": report.summary,
-        "color": colour.get(_verdict(run), "orange"),
-    }
-
-
-def _run_folder(run: Run) -> str:
-    return f"runs/{_file_name(run.id)}"
-
-
-def _matrix_folder(matrix: str) -> str:
-    return f"matrices/{_file_name(matrix)}"
+    if _verdict(run) is not ExitCode.OK:
+        return "red" if _verdict(run) is ExitCode.UNEXPECTED else "orange"
+    if statuses & {"built", "fail"}:
+        return "blue" if "built" in statuses else "yellow"
+    return "lightgrey" if is_partial(run) else "brightgreen"
 
 
 def _file_name(name: str) -> str:
     if re.fullmatch(r"\w[\w.-]{0,80}", name, re.ASCII):
         return name
-    return (
-        f"{re.sub(r'[^A-Za-z0-9]+', '-', name).strip('-')[:40]}-{hashlib.sha256(ascii(name).encode()).hexdigest()[:8]}"
-    )
+    readable = re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-")[:40]
+    return f"{readable}-{hashlib.sha256(ascii(name).encode()).hexdigest()[:8]}"

@@ -7,19 +7,19 @@ from orchestrator.reports.markdown import markdown
 from orchestrator.reports.model import Report
 
 # GitHub drops a larger summary whole, with what other commands of the step have put in it.
-_LIMIT = 1 << 20
-_LEAST_ROOM = 1000
+_MAX_BYTES = 1 << 20
+_MIN_FREE_BYTES = 1000
 
 
 def write_step_summary(report: Report) -> str | None:
-    """What went wrong, if anything did. That must not change the run's verdict."""
+    """Appends the report. Returns what went wrong, if anything, as that must not change the run's verdict."""
     if not (name := os.environ.get("GITHUB_STEP_SUMMARY")):
         return None
     try:
         with Path(name).open("ab") as file:
-            if (room := _LIMIT - file.tell() - 2) < _LEAST_ROOM:
+            if (free := _MAX_BYTES - file.tell() - 2) < _MIN_FREE_BYTES:
                 return "The step summary is full, so the table is not in it."
-            file.write(f"\n{markdown(report, room)}".encode())
+            file.write(f"\n{markdown(report, free)}".encode())
     except OSError as error:
         return f"Cannot write the step summary: {error}."
     return None

@@ -4,15 +4,16 @@ import shlex
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from orchestrator.matrix.model import format_axes
 from orchestrator.reports import markdown as markdown_text
-from orchestrator.reports.privacy import public_text
+from orchestrator.reports.privacy import public_bisect, public_text
 from orchestrator.reports.wording import duration
 from orchestrator.store.bisects import Bisect, Probe
 from orchestrator.support.text import printable
 
-_MOST_LISTED = 20
+_MAX_LISTED = 20
 
 
 @dataclass(frozen=True)
@@ -22,16 +23,12 @@ class _Style:
     text: Callable[[str], str]
     code: Callable[[str], str]
     block: Callable[[list[str], str], str]
-    heading: str
-    strong: str
-
-
-def _indented(lines: list[str], _language: str) -> str:
-    return "\n".join(f"    {printable(line)}" for line in lines)
+    heading: str = "{}"
+    strong: str = "{}"
 
 
 _MARKDOWN = _Style(markdown_text.text, markdown_text.code, markdown_text.block, "### {}", "**{}**")
-_PLAIN = _Style(printable, printable, _indented, "{}", "{}")
+_PLAIN = _Style(printable, printable, lambda lines, _: "\n".join(f"    {printable(line)}" for line in lines))
 
 
 def short(axis: str, value: str) -> str:
@@ -39,15 +36,17 @@ def short(axis: str, value: str) -> str:
 
 
 def headline(bisect: Bisect) -> str:
-    """As plain text."""
+    """The answer in one line of plain text."""
     what = "fixed" if bisect.kind == "fix" else "broken"
     if bisect.first_new is not None:
         return f"{bisect.matrix} was {what} by {bisect.axis} {short(bisect.axis, bisect.first_new)}"
     if bisect.verdict == "range":
         things = "commits" if bisect.axis == "commit" else f"values of {bisect.axis}"
         return f"{bisect.matrix} was {what} by one of {len(bisect.candidates)} {things}"
-    if bisect.verdict and (good := _failing_good_end(bisect)):
-        return f"{bisect.matrix}: the good end fails too" + (", in another way" if good.verdict == "skip" else "")
+    verdicts = {probe.value: probe.verdict for probe in bisect.probes}
+    good, bad = verdicts.get(bisect.good), verdicts.get(bisect.bad)
+    if bisect.verdict and bad == "bad" and good in ("bad", "skip"):
+        return f"{bisect.matrix}: the good end fails too" + (", in another way" if good == "skip" else "")
     return f"{bisect.matrix}: " + ("the failure was not reproduced" if bisect.verdict else "the bisect is unfinished")
 
 
@@ -59,15 +58,12 @@ def evidence(bisect: Bisect) -> Probe | None:
     return next(iter(near or (failed if bisect.verdict != "not-reproduced" else others[::-1])), None)
 
 
-def _failing_good_end(bisect: Bisect) -> Probe | None:
-    """It counts only where the bad end did fail."""
-    ends = {probe.value: probe for probe in bisect.probes}
-    good, bad = ends.get(bisect.good), ends.get(bisect.bad)
-    return good if good and bad and bad.verdict == "bad" and good.verdict != "good" else None
-
-
 def markdown(bisect: Bisect) -> str:
     return "\n\n".join(_parts(bisect, _MARKDOWN)) + "\n"
+
+
+def public_markdown(bisect: Bisect, _results: Path) -> str:
+    return markdown(public_bisect(bisect))
 
 
 def plain_text(bisect: Bisect) -> str:
@@ -114,9 +110,9 @@ def _named(bisect: Bisect, value: str, style: _Style) -> str:
 
 
 def _listed(items: Sequence[str]) -> Iterator[str]:
-    if len(items) > _MOST_LISTED:
-        half = _MOST_LISTED // 2
-        items = [*items[:half], f"and {len(items) - _MOST_LISTED} more", *items[-half:]]
+    if len(items) > _MAX_LISTED:
+        half = _MAX_LISTED // 2
+        items = [*items[:half], f"and {len(items) - _MAX_LISTED} more", *items[-half:]]
     if items:
         yield "\n".join(f"- {item}" for item in items)
 

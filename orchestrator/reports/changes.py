@@ -6,10 +6,12 @@ from orchestrator.diagnosis.signatures import overlaps
 from orchestrator.matrix.model import format_axes
 from orchestrator.store.records import Outcome, Run
 
+_MAX_DRIFT = 12
+
 
 @dataclass(frozen=True)
 class Drift:
-    """None is the side that lacks it."""
+    """A version or an input that differs between two results of a cell. None is the side that lacks it."""
 
     name: str
     before: str | None
@@ -20,8 +22,8 @@ class Drift:
 
 
 @dataclass(frozen=True)
-class Change:
-    """`before` and `after` are statuses."""
+class CellChange:
+    """How one cell differs between two runs. A status is None in the run that lacks the cell."""
 
     id: str
     axes: dict[str, str]
@@ -33,51 +35,49 @@ class Change:
     def label(self) -> str:
         return format_axes(self.axes) or self.id
 
-    def summary(self, most: int) -> str:
+    def summary(self) -> str:
         if not (self.before and self.after):
             return str(self.before or self.after)
-        more = [f"{len(self.drift) - most} more"] if len(self.drift) > most else []
-        drift = ", ".join([*map(str, self.drift[:most]), *more]) or "nothing that is recorded"
-        return f"{self.before} -> {self.after}{' in another way' * (self.before == self.after)}. Drifted: {drift}."
+        more = [f"{len(self.drift) - _MAX_DRIFT} more"] if len(self.drift) > _MAX_DRIFT else []
+        drift = ", ".join([*map(str, self.drift[:_MAX_DRIFT]), *more]) or "nothing that is recorded"
+        how = " in another way" if self.before == self.after else ""
+        return f"{self.before} -> {self.after}{how}. Drifted: {drift}."
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """`other` are changes that show nothing about the code getting worse or better, such as a GPU that is gone."""
+    """The cells that changed since the run `against`, by the kind of change."""
 
     against: str
-    regressions: tuple[Change, ...]
-    fixes: tuple[Change, ...]
-    new: tuple[Change, ...]
-    removed: tuple[Change, ...]
-    other: tuple[Change, ...]
+    regressions: tuple[CellChange, ...]
+    fixes: tuple[CellChange, ...]
+    new: tuple[CellChange, ...]
+    removed: tuple[CellChange, ...]
+    other: tuple[CellChange, ...]  # those that say nothing of the code, such as a GPU that is gone
 
     @property
-    def groups(self) -> dict[str, tuple[Change, ...]]:
-        named = {"Regressions": self.regressions, "Fixes": self.fixes, "New cells": self.new}
-        return {
-            name: each
-            for name, each in (named | {"Removed": self.removed, "Other changes": self.other}).items()
-            if each
-        }
+    def groups(self) -> dict[str, tuple[CellChange, ...]]:
+        titles = ("Regressions", "Fixes", "New cells", "Removed", "Other changes")
+        groups = (self.regressions, self.fixes, self.new, self.removed, self.other)
+        return {title: group for title, group in zip(titles, groups, strict=True) if group}
 
 
 def compare(before: Run, after: Run) -> Comparison:
     earlier, planned = {cell.id: cell for cell in before.cells}, set(after.planned)
-    groups: dict[str, list[Change]] = {name: [] for name in ("regressions", "fixes", "new", "removed", "other")}
+    groups: dict[str, list[CellChange]] = {name: [] for name in ("regressions", "fixes", "new", "removed", "other")}
     untried = set(before.steps) ^ set(after.steps)
     for cell in after.cells:
         if not (old := earlier.get(cell.id)):
-            groups["new"].append(Change(cell.id, cell.axes, None, cell.status))
+            groups["new"].append(CellChange(cell.id, cell.axes, None, cell.status))
         elif kind := _kind(old, cell, untried):
-            groups[kind].append(Change(cell.id, cell.axes, old.status, cell.status, _drift(old, cell)))
+            groups[kind].append(CellChange(cell.id, cell.axes, old.status, cell.status, _drift(old, cell)))
     if not after.only:  # a cell that was not chosen is still in the matrix
-        groups["removed"] = [Change(c.id, c.axes, c.status, None) for c in before.cells if c.id not in planned]
+        groups["removed"] = [CellChange(c.id, c.axes, c.status, None) for c in before.cells if c.id not in planned]
     return Comparison(before.id, **{name: tuple(changes) for name, changes in groups.items()})
 
 
 def _kind(old: Outcome, new: Outcome, untried: set[str]) -> str | None:
-    """A step counts only if both runs tried it."""
+    """The field of `Comparison` that the change belongs in, if any. A step counts only if both runs tried it."""
     if new.status == "fail" and new.stage not in untried and old.passed(new.stage):
         return "regressions"
     if old.status == "fail" and old.stage not in untried and new.passed(old.stage) and new.status != "fail":
@@ -88,11 +88,10 @@ def _kind(old: Outcome, new: Outcome, untried: set[str]) -> str | None:
 
 
 def _drift(old: Outcome, new: Outcome) -> tuple[Drift, ...]:
-    """What was outside the cell first, then what was found in it."""
+    """What differs: first outside the cell, then among what was found in it."""
     before, after = _described(old), _described(new)
-    return tuple(
-        Drift(name, before.get(name), after.get(name)) for name in before | after if before.get(name) != after.get(name)
-    )
+    pairs = (Drift(name, before.get(name), after.get(name)) for name in before | after)
+    return tuple(each for each in pairs if each.before != each.after)
 
 
 def _described(cell: Outcome) -> dict[str, str]:
@@ -110,6 +109,4 @@ def _described(cell: Outcome) -> dict[str, str]:
         for name, value in outside.items()
         if value
     }
-    return (
-        short | cell.versions | {name: version for name, version in cell.packages.items() if name not in cell.versions}
-    )
+    return short | cell.versions | (cell.packages | cell.versions)  # `versions` come first, and win

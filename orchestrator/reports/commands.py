@@ -12,7 +12,7 @@ from orchestrator.store.records import Run
 
 
 def bisect_words(file: str, axis: str, only: Sequence[str], flags: Mapping[str, object]) -> tuple[str, ...]:
-    """All but --good and --bad. A flag that is false or None is left out."""
+    """A bisect's command line, but for --good and --bad. A flag that is false or None is left out."""
     given = [name if value is True else f"{name}={value}" for name, value in flags.items() if value]
     chosen = [word for choice in only for word in ("--only", choice)]
     return ("cudamatrix", "bisect", file, *chosen, *(("--axis", axis) if axis != "commit" else ()), *given)
@@ -20,9 +20,10 @@ def bisect_words(file: str, axis: str, only: Sequence[str], flags: Mapping[str, 
 
 def suggested_bisects(run: Run, file: Path, flags: Mapping[str, object]) -> list[str]:
     """For each finding with a neighbour that works, the bisect between them. One on commits is preferred."""
-    cells, commands = {cell.id: cell for cell in run.cells}, []
-    for finding in (finding for finding in run.findings if finding.nearest):
-        pair = min(finding.nearest, key=lambda pair: (pair.axis not in SOURCE_AXES, pair.axis in MEANINGFUL_AXES))
+    cells = {cell.id: cell for cell in run.cells}
+    commands = []
+    for pairs in filter(None, (finding.nearest for finding in run.findings)):
+        pair = min(pairs, key=lambda pair: (pair.axis not in SOURCE_AXES, pair.axis in MEANINGFUL_AXES))
         bad, good = cells[pair.fails].axes, cells[pair.works].axes
         only = [f"{axis}={value}" for axis, value in bad.items() if axis != pair.axis]
         are_versions = pair.axis not in SOURCE_AXES and all(

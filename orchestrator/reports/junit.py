@@ -3,7 +3,7 @@
 from xml.etree import ElementTree as xml
 
 from orchestrator.reports.model import Report
-from orchestrator.reports.wording import evidence, status_word
+from orchestrator.reports.wording import evidence, explanation, status_word
 from orchestrator.store.records import Outcome
 from orchestrator.support.text import printable
 
@@ -28,9 +28,8 @@ def junit(report: Report) -> str:
     # Jenkins splits a class's name at its last dot.
     group = name.replace(".", "_")
     for cell, kind in zip(run.cells, kinds, strict=True):
-        case = xml.SubElement(
-            suite, "testcase", classname=group, name=printable(cell.label), time=f"{cell.seconds:.2f}"
-        )
+        case = xml.SubElement(suite, "testcase", classname=group, name=printable(cell.label))
+        case.set("time", f"{cell.seconds:.2f}")
         if kind:
             _explain(xml.SubElement(case, kind), cell, report)
         seen = [f"{what}: {text}" for what, text in evidence(cell).items()]
@@ -53,7 +52,7 @@ def _kind(cell: Outcome) -> str | None:
 
 def _explain(element: xml.Element, cell: Outcome, report: Report) -> None:
     cause = cell.diagnosis
-    why = report.explanation(cell) if cause or cell.as_expected else "known_failures lists it, and it did not fail"
+    why = explanation(cell) if cause or cell.as_expected else "known_failures lists it, and it did not fail"
     message = f"{status_word(cell)}{f' at {cell.stage}' if cell.stage else ''}: {why}"
     element.set("message", printable(message))
     if cause and element.tag != "skipped":

@@ -1,27 +1,39 @@
-"""A run as GitHub's Markdown."""
+"""A run as GitHub's Markdown, and the escapes that keep any text from being read as Markdown."""
 
 import re
 from collections.abc import Iterable, Iterator
 
 from orchestrator.reports.model import Report
-from orchestrator.reports.pivot import shortened
-from orchestrator.reports.wording import legend, notes, status_sign, status_word, troubles
+from orchestrator.reports.wording import explanation, legend, notes, status_sign, status_word, troubles
 from orchestrator.store.records import Outcome
 from orchestrator.support.text import printable
 
+_NOTE_BYTES = 200
 
-# MERGED Any text as Markdown that shows just that text.
+
+def markdown(report: Report, limit: int | None = None) -> str:
+    """The report, in at most `limit` bytes. Whole rows and paragraphs are left out from the end to fit."""
+    kept, size = [], 0
+    for piece in _pieces(report.public):
+        size += len(piece.encode())
+        if limit and size > limit - _NOTE_BYTES:
+            kept.append("\nThe rest does not fit here. `cudamatrix report --format html` has all of it.\n")
+            break
+        kept.append(piece)
+    return "".join(kept)
+
+
 def text(value: str) -> str:
-    """Safe in a table's cell too. `@name` and `#1` would notify people and link issues, so they are parted."""
+    """Plain text, safe in a table too. `@name` and `#1` would notify people and link issues, so they are split."""
     escaped = re.sub(r"([\\`*_\[\]|~$])", r"\\\1", printable(value))
     escaped = escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     return re.sub(r"(?:@|(?<!&)#)(?=\w)", "\\g<0>\u200b", escaped)
 
 
 def code(value: str) -> str:
-    """Not for a table's cell."""
+    """Inline code. It is not safe in a table."""
     ticks = _fence(value, 1)
-    padding = " " * ("`" in value)
+    padding = " " if "`" in value else ""
     return f"{ticks}{padding}{printable(value)}{padding}{ticks}" if value else ""
 
 
@@ -32,22 +44,6 @@ def block(lines: list[str], language: str = "") -> str:
 
 def _fence(value: str, shortest: int) -> str:
     return "`" * max([shortest, *(len(run) + 1 for run in re.findall("`+", value))])
-
-
-_MOST_DRIFT = 12
-_ROOM_FOR_THE_NOTE = 200
-
-
-def markdown(report: Report, limit: int | None = None) -> str:
-    """`limit` is in bytes. What does not fit is left out from the end, a whole row or paragraph at a time."""
-    kept, size = [], 0
-    for piece in _pieces(report.public):
-        size += len(piece.encode())
-        if limit and size > limit - _ROOM_FOR_THE_NOTE:
-            kept.append("\nThe rest does not fit here. `cudamatrix report --format html` has all of it.\n")
-            break
-        kept.append(piece)
-    return "".join(kept)
 
 
 def _pieces(report: Report) -> Iterator[str]:
@@ -61,27 +57,18 @@ def _pieces(report: Report) -> Iterator[str]:
         yield f"\n**Against run {text(comparison.against)}**" + ("\n" if comparison.groups else ": no change.\n")
         for title, changes in comparison.groups.items():
             yield f"\n{title}:\n"
-            yield from _list(f"{code(change.label)}: {text(change.summary(_MOST_DRIFT))}" for change in changes)
+            yield from _list(f"{code(change.label)}: {text(change.summary())}" for change in changes)
     if run.cells:
-        yield from _table(report)
+        header = report.layout.header
+        yield "\n" + _row(map(text, header)) + _row(["---"] * len(header))
+        for labels, cells in report.layout.rows:
+            yield _row([*map(text, labels), *(_status(report, cell) if cell else "" for cell in cells)])
         yield "\n" + "; ".join(f"{sign} {word}: {meaning}" for sign, word, meaning in legend(run)) + ".\n"
     skips = dict.fromkeys(f"skip: {cell.reason}" for cell in run.cells if cell.status == "skip" and cell.reason)
     yield from _list(map(text, [*notes(run), *skips]))
     for cell, *alike in troubles(run):
         others = f", and {len(alike)} more" if alike else ""
-        yield (
-            f"\n**{status_word(cell)}** at {cell.stage}: {code(cell.label)}{others}\n\n"
-            f"{block([report.explanation(cell)])}\n"
-        )
-
-
-def _table(report: Report) -> Iterator[str]:
-    layout = report.layout
-    headings = [*layout.row_axes, *layout.headings]
-    yield "\n" + _row(map(text, headings)) + _row(["---"] * len(headings))
-    for values, cells in layout.rows.items():
-        results = [_status(report, cells[column]) if column in cells else "" for column in layout.columns]
-        yield _row([*(text(shortened(value)) for value in values), *results])
+        yield f"\n**{status_word(cell)}** at {cell.stage}: {code(cell.label)}{others}\n\n{block([explanation(cell)])}\n"
 
 
 def _status(report: Report, cell: Outcome) -> str:
@@ -95,4 +82,4 @@ def _row(cells: Iterable[str]) -> str:
 
 def _list(items: Iterable[str]) -> Iterator[str]:
     for number, item in enumerate(items):
-        yield "\n" * (number == 0) + f"- {item}\n"
+        yield f"- {item}\n" if number else f"\n- {item}\n"

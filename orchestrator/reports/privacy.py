@@ -8,18 +8,19 @@ import os
 import posixpath
 import re
 import socket
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import fields, is_dataclass, replace
 from enum import Enum
 from functools import lru_cache
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import Any, TypeVar, cast
 
 from orchestrator.store.bisects import Bisect
 from orchestrator.store.records import Outcome, Run
 from orchestrator.support.hashing import digest
 
-HIDDEN = "/..."
+_HIDDEN = "/..."
 _HOST, _USER = "<host>", "<user>"
 
 # The local runtime's folders stand for the cell's own.
@@ -55,7 +56,7 @@ _BEFORE_A_PATH = re.compile(r"(?:^|[^\w.~)}*-]|(?<![\w/.-])-[A-Za-z]+|\x1b\[[\d;
 _ONLY_A_PATH = re.compile(r"([\w-]+=|)(/(?:[^ :]| (?![/-]))+)")  # a label such as sdk=/my folder
 _NEXT_ARGUMENT = re.compile(r" (?=[/&|<>-])")
 
-# Places where a word names a host or a user, whatever the word is.
+# Patterns in which a word names a host or a user, whatever the word is.
 _ENGINE_URL = re.compile(r"\b(?:ssh|tcp|ray)://(?:(?P<user>[\w.-]+)@)?(?P<host>\[[\w:.]+\]|[\w.-]*\w)")
 _NAMING = (
     (_ENGINE_URL, lambda match: f"{match[0].partition(':')[0]}://{_HOST}"),
@@ -88,7 +89,9 @@ class Privacy:
 
     def __init__(self, hosts: Iterable[str] = (), users: Iterable[str] = ()) -> None:
         self._home = os.path.expanduser("~").rstrip("/")
-        names = dict.fromkeys([*users, *_own_user()], _USER)
+        names = dict.fromkeys(users, _USER)
+        with suppress(KeyError, OSError):  # a container's user may have no name
+            names[getpass.getuser()] = _USER
         for host in (*hosts, socket.gethostname()):
             is_address = re.fullmatch(r"[\d.]+", host)
             names |= dict.fromkeys([host] if is_address else [host, host.partition(".")[0]], _HOST)
@@ -98,28 +101,28 @@ class Privacy:
         either = "|".join(map(re.escape, sorted(self._names, key=len, reverse=True))) or "(?!)"
         domain = r"(?:(?:\.[a-z][\w-]*){2,}|\.(?:local|localdomain|lan|internal))?"
         self._named = re.compile(rf"(?<![\w.-])({either}){domain}(?![\w-]|\.\w)")
-        self._string = lru_cache(4096)(lambda text, is_label: self.label(text) if is_label else self.text(text))
+        self._string = lru_cache(4096)(lambda text, is_label: self._label(text) if is_label else self.text(text))
 
     @classmethod
     def of(cls, stored: Run | Bisect) -> "Privacy":
-        """Knows every host that took part, by its name and by any address that an error gave."""
+        """One that knows every host that took part, by its name and by any address that an error gave."""
         cells = stored.cells if isinstance(stored, Run) else [probe.outcome for probe in stored.probes]
         troubles = stored.host_troubles if isinstance(stored, Run) else ()
-        said = {each.trouble for each in troubles}
-        said |= {f"{cell.diagnosis.line} {cell.diagnosis.hint}" for cell in cells if cell.diagnosis}
-        urls = [match for text in said for match in _ENGINE_URL.finditer(text)]
+        errors = {each.trouble for each in troubles}
+        errors |= {f"{cell.diagnosis.line} {cell.diagnosis.hint}" for cell in cells if cell.diagnosis}
+        urls = [match for text in errors for match in _ENGINE_URL.finditer(text)]
         hosts = {cell.host for cell in cells} | {each.host for each in troubles} | {url["host"] for url in urls}
         return cls(hosts, {url["user"] for url in urls if url["user"]})
 
     def text(self, text: str) -> str:
-        """What a step or an error said. A private path keeps only the name of its file."""
+        """Masks what a step or an error printed. A private path keeps only the name of its file."""
         text = _PATH.sub(self._path, _without_cell_folders(text))
         for pattern, mask in _NAMING:
             text = pattern.sub(mask, text)
         return self._named.sub(lambda match: self._names[match[1]], text)
 
-    def label(self, text: str) -> str:
-        """A name or an axis value. Its words are the user's choice, and two that differ must still differ."""
+    def _label(self, text: str) -> str:
+        """Masks a name or an axis value. Its words are the user's choice, and two that differ must still differ."""
         whole = _ONLY_A_PATH.fullmatch(text)
         public = whole[1] + self._public_path(whole[2]) if whole else text
         public = _PATH.sub(self._path, public)
@@ -127,8 +130,7 @@ class Privacy:
 
     def record(self, value: _Record) -> _Record:
         """A copy of a run, a bisect or a comparison, with every text in it made public."""
-        public: _Record = self._copy(value, is_label=False)
-        return public
+        return cast(_Record, self._copy(value, is_label=False))
 
     def _copy(self, value: Any, *, is_label: bool) -> Any:
         if isinstance(value, str) and not isinstance(value, Enum):
@@ -152,17 +154,17 @@ class Privacy:
             if field.name not in _EXACT_FIELDS
         }
         if hasattr(record, "id") and copies.get("axes") != getattr(record, "axes", None):
-            copies["id"] = record.id.rpartition("-")[2]  # the rest of a cell's id spells out its values
+            copies["id"] = short_id(record.id)
         return replace(record, **copies)
 
     def _run(self, run: Run) -> Run:
-        """With no findings, as a report makes its own from the cells."""
+        """A public copy with no findings, as a report makes its own from the cells."""
         public: Run = self._fields(replace(run, findings=(), host_troubles=()), is_label=False)
         ids = {old.id: new.id for old, new in zip(run.cells, public.cells, strict=True)}
-        return replace(public, planned=tuple(ids.get(name) or name.rpartition("-")[2] for name in run.planned))
+        return replace(public, planned=tuple(ids.get(name) or short_id(name) for name in run.planned))
 
     def _path(self, match: re.Match[str]) -> str:
-        """A match may go on past its path, as a space need not end one. The rest is searched again."""
+        """Masks the path that a match starts with. A space need not end one, so the rest is searched again."""
         found, before = match[0], match.string[max(0, match.start() - 24) : match.start()]
         is_url = found.startswith("//") and before.endswith(":")
         is_closing_tag = before.endswith("<") and found.count("/") == 1
@@ -181,23 +183,25 @@ class Privacy:
         path = written.rstrip(".!?")
         normal = posixpath.normpath("/" + path.lstrip("/"))
         is_path = re.match(r"/+[\w.@+-][^/]*/[^/]|/[A-Za-z][\w.-]{2}", path)
-        if not is_path or written.startswith(HIDDEN):
+        if not is_path or written.startswith(_HIDDEN):
             return written
         home = self._home_of(normal)
         if not home and _ORDINARY.fullmatch(normal):
             return written
         rest = normal.removeprefix(home)
         kept = _telling_end(rest)
-        return ("~" if home else "") + ("" if kept == rest else HIDDEN) + kept + written[len(path) :]
+        return ("~" if home else "") + ("" if kept == rest else _HIDDEN) + kept + written[len(path) :]
 
     def _home_of(self, path: str) -> str:
-        """A home folder names its owner, and the caller's may be anywhere."""
+        """The home folder that a path is in, if any. It names its owner, and the caller's may be anywhere."""
         is_own = self._home not in ("", "/home", "/Users", "/tmp") and f"{path}/".startswith(f"{self._home}/")
-        return self._home if is_own else match[0] if (match := _ANY_HOME.match(path)) else ""
+        if is_own:
+            return self._home
+        return match[0] if (match := _ANY_HOME.match(path)) else ""
 
 
 def public_text(text: str) -> str:
-    """For a text that belongs to no run."""
+    """Masks a text that belongs to no run."""
     return Privacy().text(text)
 
 
@@ -205,9 +209,23 @@ def public_bisect(bisect: Bisect) -> Bisect:
     return Privacy.of(bisect).record(bisect)
 
 
+def short_id(cell_id: str) -> str:
+    """The hash that ends a cell's id. The rest spells out its values."""
+    return cell_id.rpartition("-")[2]
+
+
+def log_file(cell: Outcome, results: Path) -> Path | None:
+    """A cell's log, if it is in the results folder. A run from someone else must not get another file published."""
+    with suppress(OSError, ValueError):
+        path = (results / (cell.log or "")).resolve()
+        if path.is_relative_to(results.resolve()) and path.is_file():
+            return path
+    return None
+
+
 def log_name(cell: Outcome) -> str:
     """What the log of a public cell is called. Its own name spells out the cell's values."""
-    is_private = any(HIDDEN in value or "~" in value for value in cell.axes.values())
+    is_private = any(_HIDDEN in value or "~" in value for value in cell.axes.values())
     return f"{cell.id}.log" if is_private else posixpath.basename(cell.log or "")
 
 
@@ -218,7 +236,7 @@ def _without_cell_folders(text: str) -> str:
 
 
 def _telling_end(path: str) -> str:
-    """The part of a private path that a reader needs: a file's name, a program's, or the place in a Python package."""
+    """The part of a private path that a reader needs: a file's name, a program's, or the path in a Python package."""
     if package := re.search(r"/(?:site|dist)-packages/.*", path):
         return package[0]
     folder, _, name = path.rpartition("/")
@@ -226,8 +244,3 @@ def _telling_end(path: str) -> str:
         return f"/{name}"
     name = name.rpartition(" ")[2]
     return f"/{name}" if _FILE_NAME.fullmatch(name) else ""
-
-
-def _own_user() -> Iterator[str]:
-    with suppress(KeyError, OSError):  # a container's user may have no name
-        yield getpass.getuser()

@@ -1,5 +1,6 @@
 """A run on a terminal: the findings, the grid, then each failure with its cause."""
 
+import io
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -9,14 +10,12 @@ from rich.table import Table
 from rich.text import Text
 
 from orchestrator.reports.model import Report
-from orchestrator.reports.pivot import shortened
 from orchestrator.reports.wording import launches, look, notes, only_builds, status_word, totals, troubles
 from orchestrator.store.records import Outcome, Run
 from orchestrator.support.text import printable
 
-_STYLES = {"pass": "green", "built": "cyan", "fail": "red", "error": "magenta", "skip": "dim"}
-_MOST_DRIFT = 12
-_MOST_BOXED_ROWS = 100
+_STYLES = {"pass": "green", "built": "cyan", "fail": "red", "error": "magenta", "skip": "dim", "known": "yellow"}
+_MAX_BOXED_ROWS = 100
 
 
 def plain(text: str, style: str = "") -> Text:
@@ -25,9 +24,7 @@ def plain(text: str, style: str = "") -> Text:
 
 
 def status_text(outcome: Outcome) -> Text:
-    known = look(outcome) == "known"
-    style = "yellow" if known else _STYLES[outcome.status] + ("" if outcome.as_expected else " bold")
-    return Text(status_word(outcome), style)
+    return Text(status_word(outcome), _STYLES[look(outcome)] + ("" if outcome.as_expected else " bold"))
 
 
 def print_report(console: Console, report: Report, bisects: Sequence[str] = ()) -> None:
@@ -41,7 +38,7 @@ def print_report(console: Console, report: Report, bisects: Sequence[str] = ()) 
     for finding in report.findings:
         say(finding)
     if run.cells:
-        is_long = len(report.layout.rows) > _MOST_BOXED_ROWS
+        is_long = len(report.layout.rows) > _MAX_BOXED_ROWS
         console.print(_lines(report) if is_long else _grid(report), soft_wrap=is_long)
     say(plain("; ".join(report.facts.values()), "dim"))
     for cell, *alike in troubles(run):
@@ -60,7 +57,7 @@ def print_report(console: Console, report: Report, bisects: Sequence[str] = ()) 
         for title, changes in comparison.groups.items():
             say(f"{title}:")
             for change in changes:
-                say("  ", plain(change.label, "bold"), f": {change.summary(_MOST_DRIFT)}")
+                say("  ", plain(change.label, "bold"), f": {change.summary()}")
     say()
     for line in _notes(run):
         say(line)
@@ -70,9 +67,15 @@ def print_report(console: Console, report: Report, bisects: Sequence[str] = ()) 
     say(plain(totals(run.cells), "bold"), f"; {reused} reused" if reused else "", f". Results: {results}/runs/{run.id}")
 
 
+def report_text(report: Report) -> str:
+    """What the terminal would show, for a file."""
+    print_report(Console(file=(text := io.StringIO()), width=200, color_system=None), report)
+    return text.getvalue()
+
+
 def _grid(report: Report) -> Table:
-    layout, table = report.layout, Table(box=box.SQUARE)
-    for heading in (*layout.row_axes, *layout.headings):
+    table = Table(box=box.SQUARE)
+    for heading in report.layout.header:
         table.add_column(plain(heading), overflow="fold")
     for row in _rows(report, "\n"):
         table.add_row(*row)
@@ -80,9 +83,8 @@ def _grid(report: Report) -> Table:
 
 
 def _lines(report: Report) -> Text:
-    """The same with no box, which is far quicker to lay out."""
-    layout = report.layout
-    rows = [[plain(heading, "bold") for heading in (*layout.row_axes, *layout.headings)], *_rows(report, ", ")]
+    """The grid with no box, which is far quicker to lay out."""
+    rows = [[plain(heading, "bold") for heading in report.layout.header], *_rows(report, ", ")]
     widths = [max(cell.cell_len for cell in column) + 2 for column in zip(*rows, strict=True)]
     text = Text()
     for row in rows:
@@ -93,14 +95,13 @@ def _lines(report: Report) -> Text:
 
 
 def _rows(report: Report, separator: str) -> Iterator[list[Text]]:
-    """`separator` parts a status from each remark on it."""
+    """The texts of each row. `separator` goes between a status and each remark on it."""
 
     def result(cell: Outcome) -> Text:
         return Text(separator).join([status_text(cell), *(plain(remark, "dim") for remark in report.remarks(cell))])
 
-    for values, cells in report.layout.rows.items():
-        results = [result(cells[column]) if column in cells else Text() for column in report.layout.columns]
-        yield [*(plain(shortened(value)) for value in values), *results]
+    for labels, cells in report.layout.rows:
+        yield [*map(plain, labels), *(result(cell) if cell else Text() for cell in cells)]
 
 
 def _details(cell: Outcome, results: Path) -> list[str]:

@@ -1,5 +1,6 @@
-"""The words for outcomes, the same in every report."""
+"""The words for outcomes and findings, the same in every format. They claim no more than the cells show."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import get_args
@@ -9,10 +10,11 @@ from orchestrator.matrix.model import matches
 from orchestrator.store.records import Outcome, Run, Status
 from orchestrator.support.text import counted
 
+# A shape for each look, as colour alone must not tell them apart.
 _SIGNS = {"pass": "\u2713", "built": "\u25cb", "fail": "\u2717", "known": "\u25b3", "error": "!", "skip": "\u2013"}
 
 BUILD_ONLY = "build only"
-_MOST_NAMED = 3
+_MAX_NAMED = 3
 
 MEANINGS = {
     "pass": "every step passed",
@@ -38,8 +40,19 @@ def status_word(outcome: Outcome) -> str:
 
 
 def status_sign(outcome: Outcome) -> str:
-    """A shape for each status, as colour alone must not tell them apart."""
     return _SIGNS[look(outcome)]
+
+
+def explanation(cell: Outcome) -> str:
+    """The cause of a `fail` or an `error`, or the reason for a `built` or a `skip`."""
+    return cell.diagnosis.line if cell.diagnosis else cell.reason or ""
+
+
+def shortened(value: str | None) -> str:
+    """An axis value as a table shows it."""
+    if value is None:
+        return "-"
+    return value[:12] if re.fullmatch(r"[0-9a-f]{40}", value) else value or '""'
 
 
 def totals(outcomes: Iterable[Outcome]) -> str:
@@ -61,6 +74,15 @@ def summary(run: Run, *more: str) -> str:
     limits = [BUILD_ONLY] if only_builds(run) and any(cell.status == "pass" for cell in run.cells) else []
     limits += ["part of the matrix"] if is_partial(run) else []
     return totals(run.cells) + (f" ({', '.join([*limits, *more])})" if limits or more else "")
+
+
+def summary_counts(text: str, status: Status) -> bool:
+    """Whether a summary counts such cells. A site and a README keep only its text, so its words cannot change."""
+    return f" {status}" in text
+
+
+def runtime(cell: Outcome) -> str:
+    return " ".join(filter(None, (cell.machine, cell.runtime)))
 
 
 def launches(cell: Outcome) -> str:
@@ -91,10 +113,10 @@ def notes(run: Run) -> list[str]:
     """What a reader of the table must know too: why cells are only built, and each warning."""
     built = [cell for cell in run.cells if cell.status == "built"]
     reasons: dict[str, list[Outcome]] = {}
-    for cell in built:
-        reasons.setdefault(cell.reason or "no reason is recorded", []).append(cell)
     warnings: dict[str, list[Outcome]] = {}
     for cell in run.cells:
+        if cell.status == "built":
+            reasons.setdefault(cell.reason or "no reason is recorded", []).append(cell)
         for warning in dict.fromkeys(cell.warnings):
             warnings.setdefault(warning, []).append(cell)
     lines = [f"{len(cells)} built: {reason}{_which(cells, built)}" for reason, cells in reasons.items()]
@@ -103,13 +125,6 @@ def notes(run: Run) -> list[str]:
     if unseen and not only_builds(run):
         lines.append(f"{len(unseen)} pass with no record of a kernel's launch{_which(unseen, run.cells)}")
     return lines
-
-
-def _which(cells: Sequence[Outcome], among: Sequence[Outcome]) -> str:
-    if len(cells) == len(among):
-        return ""
-    more = [f"and {len(cells) - _MOST_NAMED} more"] if len(cells) > _MOST_NAMED else []
-    return f" ({'; '.join([*(cell.label for cell in cells[:_MOST_NAMED]), *more])})"
 
 
 def legend(run: Run) -> list[tuple[str, str, str]]:
@@ -133,19 +148,31 @@ def duration(seconds: float) -> str:
     minutes, rest = divmod(round(seconds), 60)
     if minutes >= 60:
         return f"{minutes // 60}h{minutes % 60:02}m"
-    return f"{minutes}m{rest:02}s" if minutes else f"{seconds:.1f}s" if seconds < 10 else f"{rest}s"
+    if minutes:
+        return f"{minutes}m{rest:02}s"
+    return f"{seconds:.1f}s" if seconds < 10 else f"{rest}s"
 
 
-# MERGED Findings as sentences, which claim no more than the cells show.
+def moment(time: str) -> str:
+    return time.replace("T", " ")[:16] + " UTC"
+
+
 def sentence(finding: Finding, cells: Mapping[str, Outcome], *, is_partial: bool) -> str:
-    """`cells` are by id. A partial run says nothing about the cells that it left out."""
+    """A finding in words. `cells` are by id. A partial run says nothing about the cells that it left out."""
     opening = "Among the cells that were run, it" if is_partial else "It"
     parts = [f"{opening} fails {_where(finding, cells)}.", _doubt(finding), _remedy(finding, cells)]
     return " ".join(filter(None, parts))
 
 
+def _which(cells: Sequence[Outcome], among: Sequence[Outcome]) -> str:
+    if len(cells) == len(among):
+        return ""
+    more = [f"and {len(cells) - _MAX_NAMED} more"] if len(cells) > _MAX_NAMED else []
+    return f" ({'; '.join([*(cell.label for cell in cells[:_MAX_NAMED]), *more])})"
+
+
 def _where(finding: Finding, cells: Mapping[str, Outcome]) -> str:
-    """Where several conditions fit, it gives them all, and prefers none."""
+    """The condition that fails. Where several fit, it gives them all, and prefers none."""
     together = {axis: values for when in (finding.when, *finding.alternatives) for axis, values in when.items()}
     condition = " and ".join(f"{axis}={' or '.join(together[axis])}" for axis in in_fixed_order(together))
     condition += f" ({finding.category.value})"
@@ -158,7 +185,10 @@ def _where(finding: Finding, cells: Mapping[str, Outcome]) -> str:
 def _doubt(finding: Finding) -> str:
     conditions = [set(when) for when in (finding.when, *finding.alternatives)]
     suspects = in_fixed_order(set.union(*conditions) - set.intersection(*conditions))
-    doubts = [f"{_listed(suspects)} change together here, so they cannot be told apart."] if suspects else []
+    doubts = []
+    if suspects:
+        names = f"{', '.join(suspects[:-1])} and {suspects[-1]}"
+        doubts.append(f"The axes {names} change together here, so they cannot be told apart.")
     if finding.compilers:
         doubts.append(
             f"These cells got {' or '.join(finding.compilers)}, which no axis names. "
@@ -170,9 +200,6 @@ def _doubt(finding: Finding) -> str:
 def _remedy(finding: Finding, cells: Mapping[str, Outcome]) -> str:
     changes = [f"{each.axis}={cells[each.works].axes[each.axis]}" for each in finding.nearest]
     statuses = {cells[each.works].status for each in finding.nearest}
-    verb = "passes" if statuses == {"pass"} else "gets further" if "fail" in statuses else "builds"
+    short_of_passing = "gets further" if "fail" in statuses else "builds"
+    verb = "passes" if statuses == {"pass"} else short_of_passing
     return f"It {verb} with {', or with '.join(changes)}." if changes else ""
-
-
-def _listed(names: Sequence[str]) -> str:
-    return f"The axes {', '.join(names[:-1])} and {names[-1]}"

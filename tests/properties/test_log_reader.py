@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from orchestrator.diagnosis.reader import diagnose
 from orchestrator.diagnosis.rules import rulebook
-from orchestrator.reports.html.details import excerpt
+from orchestrator.reports.excerpt import excerpt
 from orchestrator.store.log_search import log_contains, log_matches
 from orchestrator.store.logs import CellLog
 from orchestrator.store.records import Outcome

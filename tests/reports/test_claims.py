@@ -4,20 +4,18 @@ import csv
 import io
 from dataclasses import replace
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
-from rich.console import Console
 
 from orchestrator.cli.report import report
 from orchestrator.diagnosis.model import Diagnosis
 from orchestrator.errors import Category, InputError
 from orchestrator.reports.changes import compare
-from orchestrator.reports.formats import FORMATS
+from orchestrator.reports.formats import render
 from orchestrator.reports.html import IndexEntry, index_page
 from orchestrator.reports.model import Report
 from orchestrator.reports.privacy import public_text
-from orchestrator.reports.terminal import print_report
+from orchestrator.reports.terminal import report_text
 from orchestrator.store.lookup import find_stored
 from orchestrator.store.records import DeviceCode, Kernels, Outcome, Run
 
@@ -40,10 +38,7 @@ def failing(axes, signature="", category=Category.COMPILE_ERROR, **fields):
 
 
 def shown(run, kind):
-    if kind != "table":
-        return FORMATS[kind](Report.of(run, Path()))
-    print_report(Console(file=(text := io.StringIO()), width=200), Report.of(run, Path()))
-    return text.getvalue()
+    return report_text(Report.of(run, Path())) if kind == "table" else render(run, Path(), kind)
 
 
 def findings(run):
@@ -163,7 +158,7 @@ def test_only_a_pass_looks_like_one_in_the_index(summary, look):
 @pytest.mark.parametrize("kind", ["md", "html", "csv", "junit"])
 def test_a_home_folder_is_not_named(kind):
     run = run_of(status="skip", reason="nothing in /home/alice/ext or -I/Users/alice/include")
-    assert "alice" not in FORMATS[kind](Report.of(run, Path()))
+    assert "alice" not in shown(run, kind)
 
 
 @pytest.mark.parametrize(
@@ -193,7 +188,10 @@ def test_a_matrix_file_is_not_called_a_damaged_run(tmp_path):
         find_stored(tmp_path, "m.yaml")
 
 
-def test_against_is_not_ignored_for_a_bisect(monkeypatch):
-    monkeypatch.setattr("orchestrator.store.lookup.find_stored", lambda *_: (SimpleNamespace(id="b"), None))
-    with pytest.raises(InputError, match="b is a bisect"):
-        report("b", against="previous")
+def test_against_takes_no_bisect_on_either_side():
+    results = Path(__file__).parents[1] / "store" / "format-1"
+    (run,), (bisect,) = results.glob("runs/*"), results.glob("bisects/*")
+    with pytest.raises(InputError, match=f"{bisect.name} is a bisect"):
+        report(bisect.name, against="previous", results=results)
+    with pytest.raises(InputError, match=f"'{bisect.name}' is a bisect"):
+        report(run.name, against=bisect.name, results=results)

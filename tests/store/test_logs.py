@@ -56,7 +56,7 @@ def test_disk_and_memory_stay_bounded_while_it_prints(tmp_path, chunk):
 
 
 def test_a_published_log_keeps_its_head_its_tail_and_its_cause(tmp_path, monkeypatch):
-    monkeypatch.setattr(published, "LARGEST", 2000)
+    monkeypatch.setattr(published, "MAX_LOG_BYTES", 2000)
     log, middle = CellLog(tmp_path / "log", []), b"in /home/ada/src\n" * 500
     start = log.section("build")
     log.write(middle + b"/home/ada/" + ERROR.encode() + b"\n" + middle + b"last\n")

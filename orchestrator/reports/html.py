@@ -1,0 +1,226 @@
+"""Runs, bisects and a site's index as web pages. Each is one file, in which only its own style and script may run."""
+
+import base64
+import hashlib
+import json
+import shlex
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from importlib.resources import files
+from pathlib import Path
+from typing import Literal
+from urllib.parse import quote
+
+import jinja2
+from markupsafe import Markup
+
+from orchestrator.reports import wording
+from orchestrator.reports.bisect import evidence, headline, short
+from orchestrator.reports.excerpt import MAX_LINES, excerpt, without_codes
+from orchestrator.reports.model import Report, Values
+from orchestrator.reports.privacy import Privacy, log_name
+from orchestrator.store.bisects import Bisect
+from orchestrator.store.records import Outcome
+from orchestrator.support.text import counted, printable
+
+_PACKAGE = "orchestrator.reports"
+_MAX_LOG_LINES_IN_A_PAGE = 20_000
+_MIN_EXCERPT_LINES = 4
+
+
+@dataclass(frozen=True)
+class IndexEntry:
+    """A page of a site. `href`, and `grid` for a run's SVG table, are relative to the index."""
+
+    kind: Literal["run", "bisect"]
+    name: str
+    date: str
+    summary: str
+    href: str
+    ok: bool
+    grid: str = ""
+    partial: bool = False  # a run that lacks cells of its matrix
+
+    @property
+    def verdict(self) -> tuple[str, str, str]:
+        """The look, the sign and the words. Only a run that passed looks like a pass."""
+        if self.kind == "bisect":
+            return ("pass", "\u2713", "answered") if self.ok else ("known", "!", "no answer")
+        if not self.ok:
+            return "known", "!", "needs a look"
+        if wording.summary_counts(self.summary, "fail"):
+            return "known", "\u25b3", "known failures"
+        if wording.summary_counts(self.summary, "built"):
+            return "built", "\u25cb", "built, not all seen to run"
+        if self.partial:
+            return "skip", "\u2013", "some cells only"
+        return "pass", "\u2713", "builds" if wording.BUILD_ONLY in self.summary else "as expected"
+
+
+def run_page(report: Report) -> str:
+    report = report.public
+    cells = report.run.cells
+    axes = (*report.layout.row_axes, *report.layout.column_axes)
+    filters = {axis: values for axis in axes if len(values := report.layout.values[axis]) > 1}
+    examples = {wording.status_word(cell): cell for cell in cells}
+    counts = Counter(map(wording.status_word, cells))
+    order = list(wording.MEANINGS)
+    statuses = sorted(examples, key=lambda word: (order.index(word.removesuffix(" (unexpected)")), word))
+    return _page(
+        "run",
+        scripts=("copy.js", "run.js"),
+        report=report,
+        findings=_findings(report),
+        filters=filters,
+        statuses=[(examples[word], counts[word]) for word in statuses],
+        notes=wording.notes(report.run),
+        legend=wording.legend(report.run),
+        details=Markup(_details(report, filters)),
+    )
+
+
+def bisect_page(bisect: Bisect, results: Path) -> str:
+    privacy = Privacy.of(bisect)
+    bisect = privacy.record(bisect)
+    probe = evidence(bisect)
+    shown = probe or next(iter(bisect.probes), None)
+    return _page(
+        "bisect",
+        scripts=("copy.js",),
+        bisect=bisect,
+        headline=headline(bisect),
+        short=partial(short, bisect.axis),
+        probe=probe,
+        excerpt=excerpt(probe.outcome, results, privacy=privacy) if probe else None,
+        outcome=shown.outcome if shown else None,
+        command=shlex.join(bisect.command),
+    )
+
+
+def index_page(entries: Sequence[IndexEntry], tables: dict[str, IndexEntry] | None = None) -> str:
+    """A site's index, of `entries` newest first. A matrix is headed by its entry in `tables`, or its newest run."""
+    newest: dict[str, IndexEntry] = {}
+    for entry in entries:
+        if entry.kind == "run":
+            newest.setdefault(entry.name, entry)
+    return _page("index", images="'self' data:", latest=list((newest | (tables or {})).values()), entries=entries)
+
+
+def _findings(report: Report) -> list[tuple[str, Outcome]]:
+    """Each sentence with a cell that shows it. Causes that no condition on the axes explains come last."""
+    cells = {cell.id: cell for cell in report.run.cells}
+    found = [(sentence, cells[finding.cells[0]]) for sentence, finding in report.explained]
+    covered = {name for _, finding in report.explained for name in finding.cells}
+    rest: dict[tuple[str, str | None, str], list[Outcome]] = {}
+    for cell in cells.values():
+        if (cause := cell.diagnosis) and cell.id not in covered:
+            rest.setdefault((cell.status, cell.stage, cause.signature or cause.line), []).append(cell)
+    for (status, stage, _), alike in rest.items():
+        what = "failed" if status == "fail" else "got no verdict"
+        found.append((f"{counted(len(alike), 'cell')} {what} at {stage}.", alike[0]))
+    return found
+
+
+def _details(report: Report, filters: dict[str, Values]) -> str:
+    """What the page's script knows of each cell, in the table's order, as JSON that is safe in a script element.
+
+    A cell is a row of positions in `pool`, which holds each distinct value once; so is a list within the pool.
+    """
+    pool: dict[Hashable, int] = {}
+
+    def pooled(value: Hashable) -> int:
+        return pool.setdefault(tuple(map(pooled, value)) if isinstance(value, tuple) else value, len(pool))
+
+    cells = [cell for _, row in report.layout.rows for cell in row if cell]
+    failures = sum(1 for cell in cells if cell.diagnosis)
+    most = max(_MIN_EXCERPT_LINES, min(MAX_LINES, _MAX_LOG_LINES_IN_A_PAGE // max(failures, 1)))
+    positions = {axis: {value: index for index, value in enumerate(values)} for axis, values in filters.items()}
+    described = [_described(report, cell, most) for cell in cells]
+    document = {
+        "fields": list(described[0]) if described else [],
+        "cells": [[pooled(value) for value in each.values()] for each in described],
+        "places": [[positions[axis][cell.axes.get(axis)] for cell in cells] for axis in filters],
+        "pool": list(pool),
+    }
+    return json.dumps(document, separators=(",", ":")).replace("<", "\\u003c")
+
+
+def _described(report: Report, cell: Outcome, most: int) -> dict[str, Hashable]:
+    cause = cell.diagnosis
+    seconds = cell.timings | ({"total": cell.seconds} if cell.seconds else {})
+    facts = {
+        "repeats": f"{cell.repeats.failures} of {cell.repeats.runs} runs failed" if cell.repeats else None,
+        "GPU": cell.gpu,
+        "runtime": wording.runtime(cell),
+        "commit": (cell.commit or "")[:12],
+        "release": cell.release,
+        "image": (cell.image or "").removeprefix("sha256:")[:12],
+        "result": "reused" if cell.cached else None,
+    }
+    return {
+        "axes": _pairs({name: wording.shortened(value) for name, value in cell.axes.items()}),
+        "where": printable(f"at {cell.stage}, {cause.category.value}") if cause else "",
+        "cause": without_codes(cause.line) if cause else "",
+        "hint": without_codes(cause.hint) if cause else "",
+        "reason": without_codes(cell.reason or ""),
+        "warnings": tuple(map(without_codes, cell.warnings)),
+        "evidence": _pairs(wording.evidence(cell)),
+        "versions": _pairs(cell.versions),
+        "timings": _pairs({stage: wording.duration(each) for stage, each in seconds.items()}),
+        "facts": _pairs(facts),
+        "excerpt": excerpt(cell, report.results, most, report.privacy),
+        "log": f"{report.logs_at}{quote(printable(log_name(cell)))}" if report.logs_at is not None and cell.log else "",
+        "command": printable(report.command(cell)),
+    }
+
+
+def _pairs(values: Mapping[str, str | None]) -> tuple[tuple[str, str], ...]:
+    return tuple((printable(name), printable(value)) for name, value in values.items() if value)
+
+
+def _page(name: str, *, scripts: Sequence[str] = (), images: str = "data:", **values: object) -> str:
+    style, script = _inlined(("page.css", f"{name}.css")), _inlined(scripts)
+    policy = (
+        f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; "
+        f"img-src {images}; base-uri 'none'; form-action 'none'"
+    )
+    return _templates().get_template(f"{name}.html").render(values, style=style, script=script, policy=policy)
+
+
+def _inlined(names: Sequence[str]) -> Markup:
+    return Markup("".join((files(_PACKAGE) / "assets" / name).read_text("utf-8") for name in names))
+
+
+def _digest(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+
+
+def _as_text(value: object) -> object:
+    """A value as a page shows it. Escaping alone would let control characters and lone surrogates through."""
+    return value if isinstance(value, Markup) else printable(str(value))
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(_PACKAGE),
+        autoescape=True,
+        finalize=_as_text,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {
+        "plain": without_codes,
+        "shortened": wording.shortened,
+        "duration": wording.duration,
+        "word": wording.status_word,
+        "sign": wording.status_sign,
+        "look": wording.look,
+        "relative": lambda path: quote(printable(path).lstrip("/")),
+        "moment": lambda date: wording.moment(date) if "T" in date else date[:16],
+    }
+    return environment
