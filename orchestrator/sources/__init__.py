@@ -1,1 +1,1 @@
-"""A git ref or a folder, frozen as an archive with a digest."""
+"""A git ref, a folder or a release, frozen as an archive with a digest."""

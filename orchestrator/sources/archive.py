@@ -7,14 +7,13 @@ import stat
 import sys
 import tarfile
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Set
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Mapping, Set
+from contextlib import suppress
 from functools import partial
 from itertools import chain
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
-from types import MappingProxyType
-from typing import IO, Any
+from typing import IO
 
 from rich.filesize import decimal
 
@@ -26,30 +25,16 @@ from orchestrator.support.files import draft_in, read_cached_json, write_json
 from orchestrator.support.hashing import file_digest
 from orchestrator.support.sizes import source_limit
 
-
-# MERGED The limit on a source's size, which is checked before any of it is copied.
-def require_within_limit(sizes: Iterable[tuple[str, int]]) -> None:
-    """`sizes` are those of its files, by their names in the work folder."""
-    tops: Counter[str] = Counter()
-    for name, size in sizes:
-        tops[name.partition("/")[0]] += size
-    if 0 < (limit := source_limit()) < tops.total():
-        ((name, size),) = tops.most_common(1)
-        raise InfrastructureError(
-            f"The source is {decimal(tops.total())}, over the limit of {decimal(limit)}, and {name!r} is "
-            f"{decimal(size)} of that. List what the build needs in `source.paths`, or raise CUDAMATRIX_SOURCE_LIMIT.",
-            Category.DEPENDENCY,
-        )
-
-
 # The start of 2000. A wheel is a zip file, which cannot hold a date before 1980.
 MTIME = 946_684_800
+# The dates of a folder's files lie within this many seconds of MTIME. All that a build makes is younger by far.
+_SPAN = 80_000
+LATEST = MTIME + _SPAN + 1
 
-Dates = Mapping[str, int]
-Essences = Mapping[str, Callable[[bytes], bytes]]
+Normalizer = Callable[[bytes], bytes]  # gives the part of a file's content that counts for the digest
 
-_NONE: Mapping[str, Any] = MappingProxyType({})
 _COMMIT_VARIABLE = b"MATRIX_COMMIT"
+_END_MARK = bytes(2 * tarfile.BLOCKSIZE)
 _CHUNK = 1 << 20
 _IN_MEMORY = 64 << 20
 
@@ -73,22 +58,30 @@ def is_intact(archive: Path) -> bool:
 
 
 def find_or_pack(
-    members: Mapping[str, Path], activity: Activity, dates: Dates = _NONE, essences: Essences = _NONE
+    members: Mapping[str, Path],
+    activity: Activity,
+    dates: Mapping[str, int] = {},
+    normalizers: Mapping[str, Normalizer] = {},
 ) -> Snapshot:
     """Like `pack`, for files that have probably not changed: they are only read if the cache has their archive."""
-    snapshot = _stream(members, lambda _: None, activity, dates, essences)
-    return snapshot if is_intact(snapshot.archive) else pack(members, activity, dates, essences)
+    snapshot = _stream(members, lambda _: None, activity, dates, normalizers)
+    return snapshot if is_intact(snapshot.archive) else pack(members, activity, dates, normalizers)
 
 
-def pack(members: Mapping[str, Path], activity: Activity, dates: Dates = _NONE, essences: Essences = _NONE) -> Snapshot:
+def pack(
+    members: Mapping[str, Path],
+    activity: Activity,
+    dates: Mapping[str, int] = {},
+    normalizers: Mapping[str, Normalizer] = {},
+) -> Snapshot:
     """Archive each path under its name. A folder stands for itself alone, and the folders above a name are implied.
 
-    The digest does not cover `dates`. Of a file that has an entry in `essences`, it covers what that returns.
+    The digest does not cover `dates`. Of a file that has an entry in `normalizers`, it covers what that returns.
     """
     draft = draft_in(cache_folder("sources", "archives"))
     try:
         with draft.open("wb") as file:
-            snapshot = _stream(members, file.write, activity, dates, essences)
+            snapshot = _stream(members, file.write, activity, dates, normalizers)
             file.flush()
             os.fsync(file.fileno())
         os.replace(draft, snapshot.archive)
@@ -98,18 +91,58 @@ def pack(members: Mapping[str, Path], activity: Activity, dates: Dates = _NONE, 
     return snapshot
 
 
+def dates_of(members: Mapping[str, Path], committed: Set[str], edited: Set[str], oldest: Set[str]) -> dict[str, int]:
+    """Dates for a folder's files in the order that they have on disk, so that make remakes what it would by hand.
+
+    The `committed` files share MTIME, as a checkout writes them in no meaningful order, and the `edited` ones follow
+    them. The `oldest` come before all others, so any rule that can remake them does. MTIME is not listed.
+    """
+    times = {}
+    for name in members.keys() - oldest:
+        with suppress(FileNotFoundError):
+            times[name] = members[name].lstat().st_mtime_ns
+    anchor = max((times[name] for name in committed & times.keys()), default=min(times.values(), default=0))
+    times |= {name: max(times[name], anchor + 1) for name in edited & times.keys()}
+    times = {name: time for name, time in times.items() if name not in committed}
+    order = sorted({anchor, *times.values()})
+    step = min(1.0, _SPAN / len(order))
+    middle = order.index(anchor)
+    dates = {time: MTIME + round((rank - middle) * step) for rank, time in enumerate(order)}
+    found = {name: dates[time] for name, time in times.items() if time != anchor}
+    return found | dict.fromkeys(oldest, MTIME - _SPAN - 1)
+
+
+def require_within_limit(sizes: Iterable[tuple[str, int]]) -> None:
+    """Refuse a source that is too large, before any of it is copied. Files are named from the work folder."""
+    tops: Counter[str] = Counter()
+    for name, size in sizes:
+        tops[name.partition("/")[0]] += size
+    limit = source_limit()
+    if 0 < limit < tops.total():
+        ((name, size),) = tops.most_common(1)
+        raise InfrastructureError(
+            f"The source is {decimal(tops.total())}, over the limit of {decimal(limit)}, and {name!r} is "
+            f"{decimal(size)} of that. List what the build needs in `source.paths`, or raise CUDAMATRIX_SOURCE_LIMIT.",
+            Category.DEPENDENCY,
+        )
+
+
 def _stamp(archive: Path) -> list[int]:
     status = archive.stat()
     return [status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
 
 
 def _stream(
-    members: Mapping[str, Path], write: Callable[[bytes], object], activity: Activity, dates: Dates, essences: Essences
+    members: Mapping[str, Path],
+    write: Callable[[bytes], object],
+    activity: Activity,
+    dates: Mapping[str, int],
+    normalizers: Mapping[str, Normalizer],
 ) -> Snapshot:
-    """Hash the very bytes that are written, so that no edit can come between the archive and its digest."""
+    """Write the tar and hash those very bytes, so that no edit can come between the archive and its digest."""
     require_within_limit((name, _size(path)) for name, path in members.items())
     checksum = hashlib.sha256()
-    meaning = hashlib.sha256() if dates or essences else None
+    meaning = hashlib.sha256() if dates or normalizers else None
     reads_commit = False
 
     def emit(data: bytes, counted: bytes) -> None:
@@ -121,15 +154,20 @@ def _stream(
 
     folders = {parent for name in members for parent in parents(name)}
     for name in sorted(folders.union(members), key=os.fsencode):
-        with _opened(name, None if name in folders else members[name]) as (info, content):
+        # The header states the size first, so work from a copy that cannot grow or shrink.
+        with SpooledTemporaryFile(_IN_MEMORY) as content:
+            try:
+                info = _read(name, None if name in folders else members[name], content)
+            except FileNotFoundError:  # it has just been deleted
+                continue
             if not info:
                 continue
             header = _encoded(info)
-            counts = name not in essences or not info.isfile()
+            counts = name not in normalizers or not info.isfile()
             if not counts:
-                essence = essences[name](content.read())
+                normalized = normalizers[name](content.read())
                 content.seek(0)
-                emit(b"", repr((name, info.mode, essence)).encode(errors="backslashreplace"))
+                emit(b"", repr((name, info.mode, normalized)).encode(errors="backslashreplace"))
             info.mtime = dates.get(name, MTIME)
             emit(_encoded(info) if name in dates else header, header if counts else b"")
             tail = b""
@@ -137,7 +175,7 @@ def _stream(
                 emit(piece, piece if counts else b"")
                 reads_commit = reads_commit or (counts and _COMMIT_VARIABLE in tail + piece)
                 tail = piece[-len(_COMMIT_VARIABLE) :]
-    emit(end := bytes(2 * tarfile.BLOCKSIZE), end)
+    emit(_END_MARK, _END_MARK)
     return Snapshot(archive_path(checksum.hexdigest()), (meaning or checksum).hexdigest(), reads_commit=reads_commit)
 
 
@@ -149,21 +187,8 @@ def _size(path: Path) -> int:
     return status.st_size if stat.S_ISREG(status.st_mode) else 0
 
 
-@contextmanager
-def _opened(name: str, path: Path | None) -> Iterator[tuple[tarfile.TarInfo | None, IO[bytes]]]:
-    """A header and the content. A special file has no header, nor has one that has just been deleted."""
-    # The header states the size first, so work from a copy that cannot grow or shrink.
-    with SpooledTemporaryFile(_IN_MEMORY) as copy:
-        try:
-            info = _read(name, path, copy)
-        except FileNotFoundError:
-            info = None
-        copy.seek(0)
-        yield info, copy
-
-
 def _read(name: str, path: Path | None, copy: IO[bytes]) -> tarfile.TarInfo | None:
-    """With no `path`, it is a folder."""
+    """The header, or None for a special file. The content goes to `copy`. With no `path`, it is a folder."""
     info = tarfile.TarInfo(name)
     info.mode, info.mtime = 0o755, MTIME
     if not path or stat.S_ISDIR(mode := path.lstat().st_mode):
@@ -173,7 +198,9 @@ def _read(name: str, path: Path | None, copy: IO[bytes]) -> tarfile.TarInfo | No
     elif stat.S_ISREG(mode):
         with path.open("rb") as file:
             shutil.copyfileobj(file, copy)
-        info.mode, info.size = 0o755 if mode & stat.S_IXUSR else 0o644, copy.tell()
+        info.mode = 0o755 if mode & stat.S_IXUSR else 0o644
+        info.size = copy.tell()
+        copy.seek(0)
     else:
         return None
     return info
@@ -181,29 +208,3 @@ def _read(name: str, path: Path | None, copy: IO[bytes]) -> tarfile.TarInfo | No
 
 def _encoded(info: tarfile.TarInfo) -> bytes:
     return info.tobuf(tarfile.GNU_FORMAT, sys.getfilesystemencoding(), "surrogateescape")
-
-
-# MERGED Dates for a folder's files, in the order that they have on disk, so that make remakes what it would by hand.
-# In seconds, either way from MTIME. All that a build makes is younger by far.
-_SPAN = 80_000
-LATEST = MTIME + _SPAN + 1
-
-
-def dates_of(members: Mapping[str, Path], committed: Set[str], edited: Set[str], oldest: Set[str]) -> dict[str, int]:
-    """The dates that are not MTIME.
-
-    The `committed` files share MTIME, as a checkout writes them in no meaningful order, and the `edited` ones follow
-    them. The `oldest` come before all others, so any rule that can remake them does.
-    """
-    times = {}
-    for name in members.keys() - oldest:
-        with suppress(FileNotFoundError):
-            times[name] = members[name].lstat().st_mtime_ns
-    anchor = max((times[name] for name in committed & times.keys()), default=min(times.values(), default=0))
-    times |= {name: max(times[name], anchor + 1) for name in edited & times.keys()}
-    times = {name: time for name, time in times.items() if name not in committed}
-    order = sorted({anchor, *times.values()})
-    step, middle = min(1.0, _SPAN / len(order)), order.index(anchor)
-    dates = {time: MTIME + round((place - middle) * step) for place, time in enumerate(order)}
-    found = {name: dates[time] for name, time in times.items() if time != anchor}
-    return found | dict.fromkeys(oldest, MTIME - _SPAN - 1)

@@ -8,14 +8,14 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-_LARGEST = 1 << 20
+_MAX_BYTES = 1 << 20
 _INERT = re.compile(
     r"(?:^|/)(?:\.git[^/]*(?:/|$)|\.pre-commit|\.circleci/|(?:LICENSE|README)[^/]*$)|\.(?:md|rst|html|ipynb)$"
 )
 
 
 def texts_on_disk(members: Mapping[str, Path]) -> Iterator[tuple[str, bytes]]:
-    """Each with its name, and those nearest to the top first."""
+    """The name and content of each such file, those nearest to the top first."""
     for name in sorted(members, key=lambda name: name.count("/")):
         with suppress(FileNotFoundError):
             status = members[name].lstat()
@@ -37,7 +37,7 @@ def as_word(name: str) -> re.Pattern[bytes]:
 
 
 def _may_steer(name: str, size: int) -> bool:
-    return size <= _LARGEST and not _INERT.search(name)
+    return size <= _MAX_BYTES and not _INERT.search(name)
 
 
 def _if_text(name: str, content: bytes) -> Iterator[tuple[str, bytes]]:

@@ -1,15 +1,14 @@
-"""Files frozen for a cell's work folder."""
+"""A snapshot: files frozen for a cell's work folder, with which of them were wanted and which were left out."""
 
 import os
 import posixpath
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
 
 from orchestrator.errors import InfrastructureError
 
-# MERGED Which part of a tree is wanted. Names are relative, with forward slashes, and are never patterns.
 ROOT = "."
 
 
@@ -21,6 +20,8 @@ def parents(name: str) -> Iterator[str]:
 
 @dataclass(frozen=True)
 class PathSelection:
+    """Which part of a tree is wanted. Names are relative, with forward slashes, and are never patterns."""
+
     names: frozenset[str]
 
     @classmethod
@@ -56,11 +57,8 @@ class PathSelection:
         paths = (Path(parent, name) for parent, folders, files in walk for name in (*folders, *files))
         return {name: path for path in paths if self.covers(name := path.relative_to(folder).as_posix())}
 
-    def absent_from(self, found: Iterable[str]) -> list[str]:
-        present = {ROOT}
-        for name in found:
-            present.update((name, *parents(name)))
-        return sorted(self.names - present)
+    def absent_from(self, found: Collection[str]) -> list[str]:
+        return sorted(self.names.difference([ROOT], found, *map(parents, found)))
 
 
 EVERYTHING = PathSelection(frozenset([ROOT]))
@@ -92,17 +90,12 @@ class Omission:
 
 @dataclass(frozen=True)
 class Snapshot:
-    """A plain tar in the cache, whose members are relative to the work folder.
-
-    `digest` covers everything in it that a step could tell apart. `commit` is the full hash, for a git source.
-    `reads_commit` is false only where no file mentions MATRIX_COMMIT, so that equal files may share a result.
-    `release` is the version that was taken, for a `pypi` source.
-    """
+    """A plain tar in the cache, whose members are relative to the work folder."""
 
     archive: Path
-    digest: str
-    commit: str | None = None
-    reads_commit: bool = True
-    release: str | None = None
+    digest: str  # covers everything in it that a step could tell apart
+    commit: str | None = None  # the full hash, for a git source
+    reads_commit: bool = True  # false only where no file mentions MATRIX_COMMIT, so that equal files share a result
+    release: str | None = None  # the version that was taken, for a `pypi` source
     omissions: tuple[Omission, ...] = field(default=(), compare=False, repr=False)
     commands: str = field(default="", compare=False, repr=False)  # of the steps, which may name an omission

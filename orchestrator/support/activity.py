@@ -11,28 +11,14 @@ from rich.filesize import decimal
 
 from orchestrator.errors import InfrastructureError, Interrupted
 
-# MERGED The output of a question that we put to a cell, whose programs may be anything.
 MAX_CAPTURED_BYTES = 32_000_000
-
-
-class BoundedBuffer(bytearray):
-    """Part of an answer could give a wrong verdict, so one that goes on and on is an error."""
-
-    def extend(self, chunk: Iterable[SupportsIndex], /) -> None:
-        super().extend(chunk)
-        if len(self) > MAX_CAPTURED_BYTES:
-            raise InfrastructureError(
-                f"A program that was asked about the cell printed over {decimal(MAX_CAPTURED_BYTES)}.",
-                hint="Check that the cell's python, compilers and nvidia-smi print no more than they are asked for.",
-            )
-
 
 # Set when a library has left threads that would crash Python's own shutdown.
 has_stuck_threads = threading.Event()
 
 
 class Cancellation:
-    """Shared by the threads of a run. Blocking work registers the action that unblocks it."""
+    """The request to stop a run, shared by its threads. Blocking work registers the action that unblocks it."""
 
     def __init__(self) -> None:
         self._event = threading.Event()
@@ -74,6 +60,35 @@ class Cancellation:
             self.check()
 
 
+def _ignore(_: object) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class Activity:
+    """The log, the progress line and the cancellation of one piece of work."""
+
+    write: Callable[[bytes], object] = _ignore
+    progress: Callable[[str], object] = _ignore
+    cancellation: Cancellation = field(default_factory=Cancellation)
+
+    def note(self, text: str) -> None:
+        """Add a line of our own to the log."""
+        self.write(f"==> {text}\n".encode(errors="replace"))
+
+
+class BoundedBuffer(bytearray):
+    """Captured output of a cell's program. Too much is an error, since a part of it could give a wrong verdict."""
+
+    def extend(self, chunk: Iterable[SupportsIndex], /) -> None:
+        super().extend(chunk)
+        if len(self) > MAX_CAPTURED_BYTES:
+            raise InfrastructureError(
+                f"A program that was asked about the cell printed over {decimal(MAX_CAPTURED_BYTES)}.",
+                hint="Check that the cell's python, compilers and nvidia-smi print no more than they are asked for.",
+            )
+
+
 @contextmanager
 def thread_pool(count: int, cancellation: Cancellation) -> Iterator[ThreadPoolExecutor]:
     """Threads that Ctrl-C, or any fault in the block, reaches as a cancellation. Their clean-up is waited for."""
@@ -89,31 +104,19 @@ def thread_pool(count: int, cancellation: Cancellation) -> Iterator[ThreadPoolEx
 def deadline(seconds: float | None, action: Callable[[], object]) -> Iterator[threading.Event]:
     """Call `action` if the block outlasts `seconds`. The event says whether it did."""
     expired = threading.Event()
+    if not seconds:
+        yield expired
+        return
 
     def expire() -> None:
         expired.set()
         with suppress(Exception):  # what it stops may have just ended
             action()
 
-    timer = threading.Timer(min(seconds or threading.TIMEOUT_MAX, threading.TIMEOUT_MAX), expire)
+    timer = threading.Timer(min(seconds, threading.TIMEOUT_MAX), expire)
     timer.daemon = True
     timer.start()
     try:
         yield expired
     finally:
         timer.cancel()
-
-
-def _ignore(_: object) -> None:
-    pass
-
-
-@dataclass(frozen=True)
-class Activity:
-    write: Callable[[bytes], object] = _ignore
-    progress: Callable[[str], object] = _ignore
-    cancellation: Cancellation = field(default_factory=Cancellation)
-
-    def note(self, text: str) -> None:
-        """Add a line of our own to the log."""
-        self.write(f"==> {text}\n".encode(errors="replace"))

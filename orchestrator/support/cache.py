@@ -1,15 +1,17 @@
-"""The cache folder, and locks in it that hold across threads and processes."""
+"""The cache folder: its scratch space, its locks across threads and processes, and who is using it."""
 
 import fcntl
 import os
 import re
 import secrets
 import tempfile
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
+from typing import IO
 
 from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
@@ -20,6 +22,41 @@ from orchestrator.support.files import read_cached_json, remove_tree, write_json
 from orchestrator.support.hashing import digest
 from orchestrator.support.owner import is_dead, this_process
 from orchestrator.support.text import legible
+
+
+class CacheKind(str, Enum):
+    """What a cache entry is, in the words that `clean` shows."""
+
+    DOWNLOADS = "downloads"
+    SOURCES = "sources"
+    TOOLCHAINS = "local toolchains"
+    OBJECTS = "compiled objects"
+    LAYERS = "Docker layers"
+    EXPORTS = "exported images"
+    VOLUMES = "Docker volumes"
+    LEFTOVERS = "dead runs' leftovers"
+
+
+@dataclass(frozen=True)
+class CacheEntry:
+    """One thing that cudamatrix made and may free."""
+
+    kind: CacheKind
+    size: int
+    remove: Callable[[], bool] | None  # says whether it went; None for what must stay
+    used: float | None = None  # None where the size limit does not apply
+
+
+@dataclass
+class _CacheUse:
+    """This process's use of the cache. `cache_held` resets it when the first holder arrives."""
+
+    has_built: bool = False  # a runtime has added to the cache, which may now be over its limit
+    holders: int = 0
+    lock = threading.Lock()
+
+
+visit = _CacheUse()
 
 
 def cache_root() -> Path:
@@ -40,18 +77,12 @@ def locked(name: str, activity: Activity, waiting_for: str = "") -> AbstractCont
 @contextmanager
 def locked_any(names: Sequence[str], activity: Activity, waiting_for: str = "") -> Iterator[int]:
     """Hold the first of these locks to come free, and yield its index."""
-    locks = [FileLock(cache_folder("locks") / digest(name)[:32]) for name in names]
     while True:
-        for index, lock in enumerate(locks):
-            try:
-                lock.acquire(blocking=False)
-            except Timeout:
-                continue
-            try:
-                yield index
-            finally:
-                lock.release()
-            return
+        for index, name in enumerate(names):
+            with locked_if_free(name) as is_held:
+                if is_held:
+                    yield index
+                    return
         if waiting_for:
             activity.progress(f"waiting for {waiting_for}")
         activity.cancellation.sleep(0.05)
@@ -70,18 +101,20 @@ def locked_if_free(name: str) -> Iterator[bool]:
 
 
 def cache_identity() -> str:
-    """Tells this cache from any other, an earlier one at the same path included."""
+    """A token that tells this cache from any other, an earlier one at the same path included."""
     return persistent_token("identity", 16)
 
 
 def persistent_token(name: str, digits: int) -> str:
     """Random hex digits that stay with this cache. A file of that name that holds anything else is left as it is."""
-    usual, spare = cache_folder() / f"{name}.json", cache_folder("locks") / f"cudamatrix-{name}.json"
+    usual = cache_folder() / f"{name}.json"
+    spare = cache_folder("locks") / f"cudamatrix-{name}.json"
     with locked(name, Activity()):
         for token in map(read_cached_json, (spare, usual)):
             if isinstance(token, str) and re.fullmatch(f"[0-9a-f]{{{digits}}}", token):
                 return token
-        write_json(spare if os.path.lexists(usual) else usual, token := secrets.token_hex(digits // 2))
+        token = secrets.token_hex(digits // 2)
+        write_json(spare if os.path.lexists(usual) else usual, token)
     return token
 
 
@@ -99,60 +132,33 @@ def abandoned_scratch_folders() -> list[Path]:
     return [folder for folder in cache_folder("scratch").iterdir() if is_dead(folder.name.partition("_")[0])]
 
 
-# MERGED Who is using the cache, and when each thing in it was last used.
-class CacheKind(str, Enum):
-    DOWNLOADS = "downloads"
-    SOURCES = "sources"
-    TOOLCHAINS = "local toolchains"
-    OBJECTS = "compiled objects"
-    LAYERS = "Docker layers"
-    EXPORTS = "exported images"
-    VOLUMES = "Docker volumes"
-    LEFTOVERS = "dead runs' leftovers"
-
-
-@dataclass(frozen=True)
-class CacheEntry:
-    """One thing that cudamatrix made. `remove` says whether it went, and is None for what must stay.
-
-    `used` is None where the size limit does not apply.
-    """
-
-    kind: CacheKind
-    size: int
-    remove: Callable[[], bool] | None
-    used: float | None = None
-
-
-@dataclass
-class Visit:
-    """This process's use of the cache."""
-
-    has_built: bool = False
-
-
-visit = Visit()
-
-
 @contextmanager
 def cache_held(on_wait: Callable[[], object] = lambda: None) -> Iterator[float]:
-    """Nothing is freed during the block. It yields the time, by the clock that dates the cache's files."""
+    """Keep anything from being freed during the block. Yield the time, by the clock that dates the cache's files."""
     if (shown := legible(str(cache_root()))) != str(cache_root()):  # conda and venv cannot install there
         raise InputError(f"The path of the cache, {shown}, is not UTF-8. Set CUDAMATRIX_CACHE to another folder.")
-    with _lock() as lock:
+    with _open_use_lock() as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:
             on_wait()
             fcntl.flock(lock, fcntl.LOCK_SH)
-        os.utime(lock)
-        yield os.fstat(lock).st_mtime
+        os.utime(lock.fileno())
+        with visit.lock:
+            if not visit.holders:
+                visit.has_built = False
+            visit.holders += 1
+        try:
+            yield os.fstat(lock.fileno()).st_mtime
+        finally:
+            with visit.lock:
+                visit.holders -= 1
 
 
 @contextmanager
 def cache_held_exclusively() -> Iterator[bool]:
     """Yield whether no one holds the cache. If so, new runs wait for the block to end."""
-    with _lock() as lock:
+    with _open_use_lock() as lock:
         is_alone = False
         with suppress(BlockingIOError):
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -165,10 +171,5 @@ def mark_used(path: Path) -> None:
         os.utime(path)
 
 
-@contextmanager
-def _lock() -> Iterator[int]:
-    descriptor = os.open(cache_folder("locks") / "in-use", os.O_RDWR | os.O_CREAT, 0o666)
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)
+def _open_use_lock() -> IO[bytes]:
+    return (cache_folder("locks") / "in-use").open("a+b")

@@ -1,4 +1,4 @@
-"""Full disks."""
+"""Recognises a full disk, and turns trouble with a disk into an error that says what to do."""
 
 import errno
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from shutil import disk_usage
 from orchestrator.errors import Category, InfrastructureError
 from orchestrator.support.cache import cache_root
 
-# Less than this is a full disk: a write that fails can leave a little room behind it.
+# Less than this is a full disk: a write that fails can leave a little space behind it.
 MIN_FREE_BYTES = 1 << 20
 
 
@@ -27,7 +27,6 @@ def disk_full_in(folder: Path, hint: str) -> InfrastructureError:
     return InfrastructureError(f"No room is left in {folder}.", Category.DISK_FULL, hint=hint)
 
 
-# MERGED Trouble with the disk, as an error that says what to do.
 def disk_full() -> InfrastructureError:
     return disk_full_in(cache_root(), "Free some space, or set CUDAMATRIX_CACHE to a larger disk.")
 

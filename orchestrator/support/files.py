@@ -21,7 +21,7 @@ DRAFT = r"\.(?:([\w-]+)_)?[0-9a-f]{32}\.tmp"
 
 
 def draft_in(folder: Path) -> Path:
-    """A new name, which tells its owner."""
+    """A new name for a temporary file, which tells the process that owns it."""
     return folder / f".{this_process()}_{uuid.uuid4().hex}.tmp"
 
 
@@ -57,7 +57,7 @@ def write_bytes(path: Path, content: bytes) -> None:
 
 
 def write_durably(path: Path, content: bytes, top: Path) -> None:
-    """It outlasts a power cut, as do the folders that lead to it from `top`."""
+    """Write a file so that it outlasts a power cut, as do the folders that lead to it from `top`."""
     with replacing(path) as draft:
         draft.write_bytes(content)
         _sync(draft)
@@ -65,17 +65,6 @@ def write_durably(path: Path, content: bytes, top: Path) -> None:
         if folder.is_relative_to(top):
             with suppress(PermissionError):  # a folder may be open to writing alone
                 _sync(folder)
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    except OSError as error:
-        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # some file systems cannot
-            raise
-    finally:
-        os.close(descriptor)
 
 
 def read_cached_json(path: Path) -> Any:
@@ -87,7 +76,7 @@ def read_cached_json(path: Path) -> Any:
 
 
 def write_sealed(path: Path, fields: object) -> None:
-    """For an entry that no check of its shape could tell from a wrong one."""
+    """Write a cache entry with a checksum, where no check of its shape could tell it from a wrong one."""
     write_json(path, {"fields": fields, "seal": digest(path.stem, fields)})
 
 
@@ -115,3 +104,14 @@ def portable(file: Path) -> str:
     relative = os.path.relpath(file)
     name = legible(file.name if relative.startswith("..") else relative)
     return f"./{name}" if name.startswith("-") else name
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # some file systems cannot
+            raise
+    finally:
+        os.close(descriptor)

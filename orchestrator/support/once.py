@@ -14,6 +14,8 @@ _FAILURE_SECONDS = 30
 
 
 class Once(Generic[T]):
+    """A thread-safe memo by key. It also remembers an infrastructure error for a short time."""
+
     def __init__(self) -> None:
         self._guard = threading.Lock()
         self._locks: dict[Hashable, threading.Lock] = {}

@@ -13,7 +13,7 @@ def this_process() -> str:
 
 
 def is_dead(owner: str) -> bool:
-    """False where we cannot tell, as for a process on another machine that uses the same engine."""
+    """Whether an owner has ended. False where we cannot tell, as on another machine that uses the same engine."""
     table, _, rest = owner.partition("-")
     pid, _, started = rest.partition("-")
     if table != _process_table() or not pid.isdigit():
@@ -29,7 +29,7 @@ def is_dead(owner: str) -> bool:
 
 @cache
 def _process_table() -> str:
-    """Process ids can be compared only within one machine and one PID namespace."""
+    """Names this machine and PID namespace, as process ids can be compared only within them."""
     try:
         namespace = os.readlink("/proc/self/ns/pid")
     except OSError:

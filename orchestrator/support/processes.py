@@ -69,7 +69,7 @@ def run_process(
 
 
 def as_shell_code(code: int) -> int:
-    """Python gives a signal as a negative number, and a shell adds it to 128."""
+    """An exit code as a shell gives it: Python has a signal as a negative number, and a shell adds it to 128."""
     return code if code >= 0 else 128 - code
 
 

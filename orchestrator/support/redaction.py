@@ -3,16 +3,29 @@
 import base64
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import lru_cache
 from html.entities import codepoint2name
 from typing import NamedTuple
 from urllib.parse import unquote
 
-# MERGED The ways in which programs print a secret: with its punctuation escaped, in base64 and in hex.
+_MASK = b"***"
+
+# Masking a value such as "1" would wreck a log and hide nothing.
+_MIN_SECRET_LENGTH = 4
+
+_URL_CREDENTIALS = re.compile(rb"://[^/\s'\"]{1,2048}@")
+_MAX_URL_CREDENTIALS = 2052
+_URL_TOKEN = re.compile(r"[?&][\w-]*(?:token|signature|sig|password|secret|key)=([^&#\s]{8,})", re.IGNORECASE)
+# A program may print just the token of "Bearer TOKEN", of "user:TOKEN" or of a JSON key file.
+_LONG_WORD = re.compile(r"[\w+/-]{16,}")
+
+# How a line of base64 or hex ends, when the next line may carry on with it.
+_WRAPPED_LINE = re.compile(rb"(?:[\w+/-]{16}|(?:[ :][0-9a-fA-F]{2}){8}:?)\s{1,3}\Z")
+_MAX_BYTES_PER_CHARACTER = 16
+
 # Spread over lines or columns, the encoding of a shorter secret could be innocent text.
-_SHORTEST_WRAPPED = 8
-_SHORTEST_BASE64 = 6
+_MIN_WRAPPED_BYTES = 8
+_MIN_BASE64_DIGITS = 6
 
 _BASE64_GAP = rb"(?:\s|\\[rn]){0,80}"
 _HEX_GAP = rb"(?:[\s:%]|\\[rnx]){0,80}"
@@ -30,110 +43,6 @@ _OWN_SPELLINGS = {
 _PIECES = re.compile(r"([A-Za-z0-9]+)|(\\*)([^A-Za-z0-9\\])|(\\+)")
 
 
-@dataclass(frozen=True)
-class Spelling:
-    """A pattern, and a `clue` that is far quicker to look for.
-
-    Any text that matches holds the clue: as it is, or once it is `squeezed` if the spelling `has_gaps`.
-    """
-
-    pattern: bytes
-    clue: bytes
-    has_gaps: bool = False
-
-
-def squeezed(data: bytes) -> bytes:
-    """In lower case, and without the characters of which gaps are made."""
-    return data.translate(_LOWER_CASE, _IN_GAPS)
-
-
-@lru_cache(maxsize=1024)
-def escaped(secret: str) -> Spelling:
-    """Letters and digits as they are, and each other character in any of its spellings."""
-    pattern, words = [], [b""]
-    if not re.match("[A-Za-z0-9]", secret):  # this rules out most places at once
-        pattern.append(rb"(?=[\\%%&+\r%b])" % re.escape(_bytes_of(secret)[:1]))
-    for word, backslashes, character, last_backslashes in _PIECES.findall(secret):
-        if word:
-            words.append(word.encode())
-            pattern.append(word.encode())
-            continue
-        # Each round of escaping doubles the backslashes, and may add one.
-        count = len(backslashes or last_backslashes)
-        pattern.append(_BACKSLASH + b"{%d,%d}" % (count, 8 * count + 7))
-        if character:
-            pattern.append(_character(character))
-    return Spelling(b"".join(pattern), max(words, key=len))
-
-
-@lru_cache(maxsize=1024)
-def encoded(secret: str) -> tuple[Spelling, ...]:
-    """In hex, and in base64 after any number of other bytes."""
-    raw = _bytes_of(secret)
-    may_wrap = len(raw) >= _SHORTEST_WRAPPED
-    pairs = [b"%02x" % byte for byte in raw]
-    in_hex = Spelling(b"(?i:%b)" % (_HEX_GAP if may_wrap else b"").join(pairs), squeezed(b"".join(pairs)), True)
-    return (in_hex, *(_in_base64(raw, offset, _BASE64_GAP if may_wrap else b"") for offset in range(3)))
-
-
-def _in_base64(raw: bytes, offset: int, gap: bytes) -> Spelling:
-    """Only the digits that depend on nothing but the secret, as those at its ends share bits with its neighbours."""
-    whole = base64.b64encode(bytes(offset) + raw)
-    start, end = (8 * offset + 5) // 6, 8 * (offset + len(raw)) // 6
-    digits = whole[start:end]
-    if len(digits) < _SHORTEST_BASE64:  # so few count only where the secret ends the text, as a password does
-        digits = whole[start:]
-    signs = {ord("+"): rb"(?:[+-]|%2[Bb]|\\u002[Bb])", ord("/"): rb"(?:[/_]|%2[Ff]|\\/)"}
-    pattern = gap.join(signs.get(digit, bytes([digit])) for digit in digits)
-    return Spelling(pattern, max(map(squeezed, re.split(rb"[+/]", digits)), key=len), True)
-
-
-@lru_cache(maxsize=1024)
-def _character(character: str) -> bytes:
-    """As URLs, JSON, Python, C, shells, CSV, HTML and XML write it. A backslash before it is matched already."""
-    code, units = ord(character), character.encode("utf-16-be", "surrogatepass").hex(" ", 2).encode().split()
-    as_bytes = [
-        rb"(?:%b|%%(?:25)?%02x|(?<=\\)(?:x%02x|0?%03o))" % (re.escape(bytes([byte])), byte, byte, byte)
-        for byte in _bytes_of(character)
-    ]
-    after_backslash = [rb"\\+".join(b"u" + unit for unit in units), b"U%08x" % code, b"x%02x" % code]
-    entities = [b"#0*%d" % code, b"#x0*%x" % code]
-    if character in _AFTER_BACKSLASH:
-        after_backslash.append(_AFTER_BACKSLASH[character])
-    if code in codepoint2name:
-        entities.append(codepoint2name[code].encode())
-    spellings = [
-        rb"&(?:amp;)?(?:%b);" % b"|".join(entities),
-        rb"(?<=\\)(?:%b)" % b"|".join(after_backslash),
-        rb"\\*".join(as_bytes),
-    ]
-    if character in _OWN_SPELLINGS:
-        spellings.append(_OWN_SPELLINGS[character])
-    if "\udc80" <= character <= "\udcff":  # a byte that is not UTF-8, which a program may have replaced
-        spellings.append("\N{REPLACEMENT CHARACTER}|\\?".encode())
-    return b"(?i:%b)" % b"|".join(spellings)
-
-
-def _bytes_of(text: str) -> bytes:
-    return text.encode(errors="surrogateescape")
-
-
-MASK = b"***"
-
-# Masking a value such as "1" would wreck a log and hide nothing.
-SHORTEST_SECRET = 4
-
-_URL_CREDENTIALS = re.compile(rb"://[^/\s'\"]{1,2048}@")
-_LONGEST_URL_CREDENTIALS = 2052
-_URL_TOKEN = re.compile(r"[?&][\w-]*(?:token|signature|sig|password|secret|key)=([^&#\s]{8,})", re.IGNORECASE)
-# A program may print just the token of "Bearer TOKEN", of "user:TOKEN" or of a JSON key file.
-_LONG_WORD = re.compile(r"[\w+/-]{16,}")
-
-# How a line of base64 or hex ends, when the next line may carry on with it.
-_WRAPPED_LINE = re.compile(rb"(?:[\w+/-]{16}|(?:[ :][0-9a-fA-F]{2}){8}:?)\s{1,3}\Z")
-_MOST_BYTES_FOR_A_CHARACTER = 16
-
-
 def without_credentials(url: str) -> str:
     return re.sub(r"(?<=://)[^/\s]*@", "", url)
 
@@ -148,6 +57,8 @@ def url_secrets(text: str) -> list[str]:
 
 
 class _Span(NamedTuple):
+    """A part of a text, and what takes its place."""
+
     start: int
     end: int
     mask: bytes
@@ -160,11 +71,11 @@ class Redactor:
         wholes = {whole for secret in secrets for whole in (secret, *url_secrets(secret))}
         lines = {line.strip() for whole in wholes for line in whole.splitlines()}
         parts = wholes | lines | {word for whole in wholes for word in _LONG_WORD.findall(whole)}
-        self._spellings = [escaped(text) for text in parts if len(text) >= SHORTEST_SECRET]
+        self._spellings = [_escaped(text) for text in parts if len(text) >= _MIN_SECRET_LENGTH]
         for text in {whole.strip() for whole in wholes}:
-            if len(text) >= SHORTEST_SECRET:
-                self._spellings += encoded(text)
-        self._hold = max([_LONGEST_URL_CREDENTIALS, *(_MOST_BYTES_FOR_A_CHARACTER * len(text) for text in wholes)])
+            if len(text) >= _MIN_SECRET_LENGTH:
+                self._spellings += _encoded(text)
+        self._hold = max([_MAX_URL_CREDENTIALS, *(_MAX_BYTES_PER_CHARACTER * len(text) for text in wholes)])
         self._pending = b""
 
     def text(self, text: str) -> str:
@@ -194,11 +105,11 @@ class Redactor:
 
     def _spans(self, data: bytes) -> list[_Span]:
         """What to mask, in order. Spans that overlap are joined, so that no secret leaves a part of another."""
-        found = [_Span(*match.span(), b"://" + MASK + b"@") for match in _URL_CREDENTIALS.finditer(data)]
-        without_gaps = squeezed(data) if self._spellings else b""
+        found = [_Span(*match.span(), b"://" + _MASK + b"@") for match in _URL_CREDENTIALS.finditer(data)]
+        without_gaps = _squeezed(data) if self._spellings else b""
         for spelling in self._spellings:
             if spelling.clue in (without_gaps if spelling.has_gaps else data):
-                found += [_Span(*match.span(), MASK) for match in re.finditer(spelling.pattern, data)]
+                found += [_Span(*match.span(), _MASK) for match in re.finditer(spelling.pattern, data)]
         joined: list[_Span] = []
         for span in sorted(found):
             if joined and span.start < joined[-1].end:
@@ -214,3 +125,89 @@ def _masked(data: bytes, spans: list[_Span]) -> bytes:
         pieces += [data[done : span.start], span.mask]
         done = span.end
     return b"".join([*pieces, data[done:]])
+
+
+class _Spelling(NamedTuple):
+    """One way in which programs print a secret: with its punctuation escaped, in base64 or in hex."""
+
+    pattern: bytes
+    clue: bytes  # in any text that matches, and far quicker to look for
+    has_gaps: bool = False  # the clue is then in the `_squeezed` text
+
+
+def _squeezed(data: bytes) -> bytes:
+    """In lower case, and without the characters of which gaps are made."""
+    return data.translate(_LOWER_CASE, _IN_GAPS)
+
+
+@lru_cache(maxsize=1024)
+def _escaped(secret: str) -> _Spelling:
+    """Letters and digits as they are, and each other character in any of its spellings."""
+    pattern = []
+    words = [b""]
+    if not re.match("[A-Za-z0-9]", secret):  # this rules out most places at once
+        pattern.append(rb"(?=[\\%%&+\r%b])" % re.escape(_bytes_of(secret)[:1]))
+    for word, backslashes, character, last_backslashes in _PIECES.findall(secret):
+        if word:
+            words.append(word.encode())
+            pattern.append(word.encode())
+            continue
+        # Each round of escaping doubles the backslashes, and may add one.
+        count = len(backslashes or last_backslashes)
+        pattern.append(_BACKSLASH + b"{%d,%d}" % (count, 8 * count + 7))
+        if character:
+            pattern.append(_character(character))
+    return _Spelling(b"".join(pattern), max(words, key=len))
+
+
+@lru_cache(maxsize=1024)
+def _encoded(secret: str) -> tuple[_Spelling, ...]:
+    """In hex, and in base64 after any number of other bytes."""
+    raw = _bytes_of(secret)
+    may_wrap = len(raw) >= _MIN_WRAPPED_BYTES
+    pairs = [b"%02x" % byte for byte in raw]
+    in_hex = _Spelling(b"(?i:%b)" % (_HEX_GAP if may_wrap else b"").join(pairs), _squeezed(b"".join(pairs)), True)
+    return (in_hex, *(_in_base64(raw, offset, _BASE64_GAP if may_wrap else b"") for offset in range(3)))
+
+
+def _in_base64(raw: bytes, offset: int, gap: bytes) -> _Spelling:
+    """Only the digits that depend on nothing but the secret, as those at its ends share bits with its neighbours."""
+    whole = base64.b64encode(bytes(offset) + raw)
+    start, end = (8 * offset + 5) // 6, 8 * (offset + len(raw)) // 6
+    digits = whole[start:end]
+    if len(digits) < _MIN_BASE64_DIGITS:  # so few count only where the secret ends the text, as a password does
+        digits = whole[start:]
+    signs = {ord("+"): rb"(?:[+-]|%2[Bb]|\\u002[Bb])", ord("/"): rb"(?:[/_]|%2[Ff]|\\/)"}
+    pattern = gap.join(signs.get(digit, bytes([digit])) for digit in digits)
+    return _Spelling(pattern, max(map(_squeezed, re.split(rb"[+/]", digits)), key=len), True)
+
+
+@lru_cache(maxsize=1024)
+def _character(character: str) -> bytes:
+    """Matches it as URLs, JSON, Python, C, shells, CSV, HTML and XML write it, after any backslash."""
+    code = ord(character)
+    units = character.encode("utf-16-be", "surrogatepass").hex(" ", 2).encode().split()
+    as_bytes = [
+        rb"(?:%b|%%(?:25)?%02x|(?<=\\)(?:x%02x|0?%03o))" % (re.escape(bytes([byte])), byte, byte, byte)
+        for byte in _bytes_of(character)
+    ]
+    after_backslash = [rb"\\+".join(b"u" + unit for unit in units), b"U%08x" % code, b"x%02x" % code]
+    entities = [b"#0*%d" % code, b"#x0*%x" % code]
+    if character in _AFTER_BACKSLASH:
+        after_backslash.append(_AFTER_BACKSLASH[character])
+    if code in codepoint2name:
+        entities.append(codepoint2name[code].encode())
+    spellings = [
+        rb"&(?:amp;)?(?:%b);" % b"|".join(entities),
+        rb"(?<=\\)(?:%b)" % b"|".join(after_backslash),
+        rb"\\*".join(as_bytes),
+    ]
+    if character in _OWN_SPELLINGS:
+        spellings.append(_OWN_SPELLINGS[character])
+    if "\udc80" <= character <= "\udcff":  # a byte that is not UTF-8, which a program may have replaced
+        spellings.append("\N{REPLACEMENT CHARACTER}|\\?".encode())
+    return b"(?i:%b)" % b"|".join(spellings)
+
+
+def _bytes_of(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")

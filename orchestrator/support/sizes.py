@@ -26,7 +26,7 @@ def source_limit() -> int:
 
 
 def _limit(name: str, default: str, meaning_of_zero: str) -> int:
-    """A bare number is refused, as some tools take it for bytes and others for gigabytes."""
+    """A variable's size in bytes. A bare number is refused: some tools take it for bytes and others for gigabytes."""
     text = os.environ.get(name, "").strip() or default
     if text == "0":
         return 0

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from orchestrator.errors import Category, InfrastructureError, InputError
-from orchestrator.sources.git.history import CommitNote, Lineage
+from orchestrator.sources.git.history import CommitNote, CommitRange
 from orchestrator.sources.git.source import GitSource
 from tests.sources.repositories import QUIET, contents, git, unpack, write
 
@@ -32,7 +32,7 @@ def lineage(location, good, bad="HEAD"):
 
 def chain(commits):
     parents = {commit: (commits[index],) for index, commit in enumerate(commits[1:])}
-    return Lineage(commits[0], commits[-1], commits[0], parents)
+    return CommitRange(commits[0], commits[-1], commits[0], parents)
 
 
 def every_byte(folder):
@@ -47,9 +47,9 @@ def test_merges_and_ends_that_are_not_ancestors(repo, source):
     repo.git("merge", "side", "-m", "Merge it")
     merge = repo.git("rev-parse", "HEAD")
     span = {merge: (good, side), side: (fork,)}
-    assert source.lineage("main~1", "main", QUIET) == Lineage(good, merge, good, span)
-    assert source.lineage("main", good, QUIET) == Lineage(merge, good, good, span)
-    assert source.lineage(good, "side", QUIET) == Lineage(good, side, fork, {good: (fork,), side: (fork,)})
+    assert source.lineage("main~1", "main", QUIET) == CommitRange(good, merge, good, span)
+    assert source.lineage("main", good, QUIET) == CommitRange(merge, good, good, span)
+    assert source.lineage(good, "side", QUIET) == CommitRange(good, side, fork, {good: (fork,), side: (fork,)})
     assert source.describe(merge, QUIET).files == ("b",)
     assert source.describe(merge, QUIET, against=side).files == source.describe(root, QUIET).files == ("a",)
 

@@ -121,7 +121,7 @@ def test_a_damaged_mirror_is_fetched_again(repo, server, tmp_path, pattern, by_h
 def test_processes_share_a_mirror(repo, server):
     repo.commit({"a": "1"})
     script = (
-        "import sys; from orchestrator.sources.git_source import GitSource, Activity;"
+        "import sys; from orchestrator.sources.git.source import GitSource, Activity;"
         "print(GitSource(sys.argv[1]).snapshot('main', Activity()).archive)"
     )
     command = [sys.executable, "-c", script, server.url()]

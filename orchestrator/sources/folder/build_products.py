@@ -30,10 +30,10 @@ _PYTHON_PRODUCT = re.compile(r"(?:.*/)?(?:__pycache__|build/(?:(?:lib|temp|bdist
 
 @dataclass(frozen=True)
 class Products:
-    """`stale` were built from these sources. `binaries` may have come from elsewhere, as a vendor's library does."""
+    """The compiled files in a folder."""
 
-    stale: frozenset[str]
-    binaries: frozenset[str]
+    stale: set[str]  # built from these sources
+    binaries: set[str]  # may have come from elsewhere, as a vendor's library does
 
 
 def is_build_output(name: str, path: Path) -> bool:
@@ -52,18 +52,17 @@ def is_build_output(name: str, path: Path) -> bool:
 
 
 def find_products(members: Mapping[str, Path], kept: Set[str]) -> Products:
-    """The files in `kept`, and below the folders in it, are never stale."""
+    """Sort the compiled files. Those in `kept`, and below the folders in it, are never stale."""
     sources = {PurePosixPath(name).name for name in members if name.endswith((*SOURCES, *HEADERS))}
     stems = {name.partition(".")[0] for name in sources}
     compiles = any(name.endswith((*SOURCES, ".pyx")) for name in members)
-    stale: set[str] = set()
-    binaries: set[str] = set()
+    found = Products(stale=set(), binaries=set())
     for name, path in members.items():
         try:
             if name.endswith(".d"):
-                is_own = bool(_DEPENDENCY_RULE.match(_head(path)))
-                if not is_own:
+                if not _DEPENDENCY_RULE.match(_head(path)):
                     continue
+                is_own = True
             elif name.endswith(_OBJECTS):
                 is_own = path.name.partition(".")[0] in stems or not sources.isdisjoint(_compiled_from(path))
             elif _is_binary(path):
@@ -72,8 +71,11 @@ def find_products(members: Mapping[str, Path], kept: Set[str]) -> Products:
                 continue
         except FileNotFoundError:
             continue
-        (stale if is_own and kept.isdisjoint((name, *parents(name))) else binaries).add(name)
-    return Products(frozenset(stale), frozenset(binaries))
+        if is_own and kept.isdisjoint((name, *parents(name))):
+            found.stale.add(name)
+        else:
+            found.binaries.add(name)
+    return found
 
 
 def _is_binary(path: Path) -> bool:

@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from orchestrator.sources.archive import LATEST, archive_path, is_intact, pack
-from orchestrator.sources.git import git_dir as git_folder
-from orchestrator.sources.git.command import neutral_environment, reading_environment, records, run_git
+from orchestrator.sources.git.command import GITLINK, index_entries, reading_environment, records, run_git
+from orchestrator.sources.git.git_dir import NewRepository, Stamp, configure, stamp_index
 from orchestrator.sources.git.repository import LocalRepository
 from orchestrator.sources.git.urls import is_on_the_network
 from orchestrator.sources.snapshot import EVERYTHING, Omission, Reason, Snapshot
@@ -17,50 +17,6 @@ from orchestrator.support.cache import cache_folder, locked, scratch_folder
 from orchestrator.support.files import read_sealed, write_sealed
 from orchestrator.support.hashing import digest
 from orchestrator.support.redaction import without_credentials
-
-# MERGED The state of the git work tree that a folder lies in. The user's repository is only ever read.
-GITLINK = "160000"
-
-
-@dataclass(frozen=True)
-class WorkTree:
-    """Names are paths from `folder`."""
-
-    folder: Path
-    top: Path
-    repository: LocalRepository
-    entries: dict[str, tuple[str, str]]  # of the index: a mode and an object
-    edited: frozenset[str]  # these differ from the index, or are deleted
-
-    @classmethod
-    def around(cls, folder: Path, activity: Activity) -> "WorkTree | None":
-        def ask(*arguments: str) -> bytes | None:
-            reply = run_git(arguments, folder, reading_environment(), activity)
-            return reply.output if reply.exit.ok else None
-
-        if not (said := ask("rev-parse", "--show-toplevel")):
-            return None
-        top = Path(os.fsdecode(said).removesuffix("\n"))
-        if not (folder.is_relative_to(top) and (repository := LocalRepository.at(top, activity))):
-            return None
-        entries = {}
-        for record in records(ask("ls-files", "-z", "--stage") or b""):
-            details, _, name = record.partition("\t")
-            mode, target, _ = details.split()
-            if name != "./":  # that is the folder itself, as a submodule that is not initialised
-                entries[name] = (mode, target)
-        edited = ask("ls-files", "-z", "--modified")  # it fails where a filter's program is not installed
-        return cls(folder, top, repository, entries, frozenset(entries if edited is None else records(edited)))
-
-    @property
-    def submodules(self) -> list[str]:
-        return [name for name, (mode, _) in self.entries.items() if mode == GITLINK]
-
-    def staged(self, name: str, activity: Activity) -> bytes:
-        """A file's content in the index, or nothing if a partial clone lacks it."""
-        command = ["cat-file", "blob", self.entries[name][1]]
-        return run_git(command, self.folder, reading_environment(), activity).output
-
 
 # Raise this when the same state would give a different archive.
 _FORMAT = 1
@@ -74,33 +30,54 @@ _ASKS_GIT = re.compile(
 )
 
 
+@dataclass(frozen=True)
+class WorkTree:
+    """The state of the git work tree that a folder lies in, which is only ever read. Names are paths from `folder`."""
+
+    folder: Path
+    top: Path
+    repository: LocalRepository
+    entries: dict[str, tuple[str, str]]  # of the index: a mode and an object
+    edited: frozenset[str]  # these differ from the index, or are deleted
+
+    @classmethod
+    def around(cls, folder: Path, activity: Activity) -> "WorkTree | None":
+        def ask(*arguments: str) -> bytes | None:
+            reply = run_git(arguments, folder, reading_environment(), activity)
+            return reply.output if reply.exit.ok else None
+
+        if not (output := ask("rev-parse", "--show-toplevel")):
+            return None
+        top = Path(os.fsdecode(output).removesuffix("\n"))
+        if not (folder.is_relative_to(top) and (repository := LocalRepository.at(top, activity))):
+            return None
+        entries = index_entries(ask("ls-files", "-z", "--stage") or b"")
+        entries.pop("./", None)  # that is the folder itself, as a submodule that is not initialised
+        edited = ask("ls-files", "-z", "--modified")  # it fails where a filter's program is not installed
+        return cls(folder, top, repository, entries, frozenset(entries if edited is None else records(edited)))
+
+    @property
+    def submodules(self) -> list[str]:
+        return [name for name, (mode, _) in self.entries.items() if mode == GITLINK]
+
+    def staged(self, name: str, activity: Activity) -> bytes:
+        """A file's content in the index, or nothing if a partial clone lacks it."""
+        command = ["cat-file", "blob", self.entries[name][1]]
+        return run_git(command, self.folder, reading_environment(), activity).output
+
+
 def may_ask_git(texts: Iterable[bytes]) -> bool:
     return any(_ASKS_GIT.search(text.lower()) for text in texts)
 
 
-@dataclass(frozen=True)
-class _State:
-    """All that a step can learn from one `.git`."""
-
-    commit: str | None
-    branch: str | None
-    refs: dict[str, str]
-    shallow: str
-    origin: str | None
-    entries: dict[str, tuple[str, str]]
-    hidden: list[str]
-    part: str | None  # the folder's path, where it is not the top of its repository
-    is_whole: bool
-
-
 def snapshot_git(
-    trees: Mapping[str, WorkTree], stamps: Mapping[str, git_folder.Stamp], hidden: Set[str], activity: Activity
+    trees: Mapping[str, WorkTree], stamps: Mapping[str, Stamp], hidden: Set[str], activity: Activity
 ) -> Snapshot:
     """The `.git` of each of the `trees`, which are keyed by a prefix: their folder's name and a slash, or nothing.
 
     `stamps` are those of the files that are as the index has them. git will not look at the `hidden` ones.
     """
-    states = {prefix: _state(tree, _below(prefix, hidden), activity) for prefix, tree in trees.items()}
+    states = {prefix: _state(tree, prefix, hidden, activity) for prefix, tree in trees.items()}
     described = {prefix: asdict(state) for prefix, state in states.items()}
     key = digest(_FORMAT, described, stamps, sorted(hidden))
     record = cache_folder("sources", "commits") / f"{key}.json"
@@ -119,6 +96,21 @@ def snapshot_git(
     return Snapshot(archive_path(checksum), meaning, reads_commit=False, omissions=tuple(_omissions(states)))
 
 
+@dataclass(frozen=True)
+class _State:
+    """All that a step can learn from one `.git`."""
+
+    commit: str | None
+    branch: str | None
+    refs: dict[str, str]
+    shallow: str
+    origin: str | None
+    entries: dict[str, tuple[str, str]]
+    hidden: list[str]
+    part: str | None  # the folder's path, where it is not the top of its repository
+    is_whole: bool
+
+
 def _omissions(states: Mapping[str, _State]) -> Iterable[Omission]:
     for prefix, state in states.items():
         if state.part:
@@ -126,73 +118,60 @@ def _omissions(states: Mapping[str, _State]) -> Iterable[Omission]:
         yield Omission(f"{prefix}.git", Reason.GIT_PART, () if state.is_whole else ("objects",))
 
 
-def _below(prefix: str, names: Set[str]) -> list[str]:
-    return sorted(name.removeprefix(prefix) for name in names if name.startswith(prefix))
-
-
-def _state(tree: WorkTree, hidden: list[str], activity: Activity) -> _State:
+def _state(tree: WorkTree, prefix: str, hidden: Set[str], activity: Activity) -> _State:
     repository = tree.repository
     commit = repository.look_up("HEAD", activity)
     branch = run_git(["symbolic-ref", "--quiet", "HEAD"], tree.folder, reading_environment(), activity).output
     name = os.fsdecode(branch).strip() or None
     refs = repository.tags(activity) | ({name: commit} if name and commit else {})
-    shallow = (repository.shared_dir / "shallow").read_text() if repository.is_shallow() else ""
-    url = repository.setting("remote.origin.url", activity)
+    url = repository.setting("remote.origin.url", activity)  # a submodule's relative URL needs it
+    origin = without_credentials(url).partition("?")[0] if is_on_the_network(url) else None
     part = None if tree.folder == tree.top else tree.folder.relative_to(tree.top).as_posix()
     sizes = re.findall(r"^size(?:-pack)?: (\d+)", repository.read("count-objects", "-v", activity=activity), re.M)
     borrows = (repository.shared_dir / "objects/info/alternates").exists() or repository.is_partial()
     is_whole = not part and not borrows and sum(map(int, sizes)) <= WHOLE_HISTORY_LIMIT
-    tracked = [name for name in hidden if name in tree.entries]
-    return _State(commit, name, refs, shallow, _public(url), tree.entries, tracked, part, is_whole)
+    tracked = sorted(name for name in tree.entries if prefix + name in hidden)
+    return _State(commit, name, refs, repository.shallow_file(), origin, tree.entries, tracked, part, is_whole)
 
 
-def _public(url: str) -> str | None:
-    """A submodule's relative URL needs that of its parent."""
-    return without_credentials(url).partition("?")[0] if url and is_on_the_network(url) else None
-
-
-def _write(
-    folder: Path, tree: WorkTree, state: _State, stamps: Mapping[str, git_folder.Stamp], activity: Activity
-) -> None:
-    def git(*arguments: str, lines: Iterable[str] = (), end: str = "\n") -> str:
-        command = ["--git-dir=.git", "-c", "index.version=2", "-c", "pack.writeReverseIndex=false", *arguments]
-        given = os.fsencode("".join(line + end for line in lines))
-        return os.fsdecode(run_git(command, folder, neutral_environment(), activity, stdin=given).checked())
-
-    git_dir, refs = folder / ".git", dict(state.refs)
-    example = state.commit or next((target for _, target in state.entries.values()), "")
-    git_folder.create(git_dir, commit=example)
-    (git_dir / "HEAD").write_bytes(os.fsencode(f"ref: {state.branch}\n" if state.branch else f"{state.commit}\n"))
-    (git_dir / "objects/info/alternates").write_bytes(os.fsencode(tree.repository.shared_dir / "objects") + b"\n")
+def _write(folder: Path, tree: WorkTree, state: _State, stamps: Mapping[str, Stamp], activity: Activity) -> None:
+    any_hash = state.commit or next((target for _, target in state.entries.values()), "")  # it tells the format
+    new = NewRepository(folder, tree.repository.shared_dir, any_hash, activity)
+    head = f"ref: {state.branch}" if state.branch else state.commit
+    (new.git_dir / "HEAD").write_bytes(os.fsencode(f"{head}\n"))
     if state.shallow:
-        (git_dir / "shallow").write_text(state.shallow)
+        (new.git_dir / "shallow").write_text(state.shallow)
+    refs = _copy_objects(new, state)
+    if state.entries:
+        listed = (f"{mode} {target}\t{name}" for name, (mode, target) in state.entries.items())
+        new.run("update-index", "-z", "--index-info", lines=listed, end="\0")
+        new.run("update-index", "--assume-unchanged", "-z", "--stdin", lines=state.hidden, end="\0")
+        stamp_index(new.git_dir, len(any_hash) // 2, stamps)
+    configure(new.git_dir, "submodule", {"active": "."})
+    new.detach(refs, state.origin)
 
+
+def _copy_objects(new: NewRepository, state: _State) -> dict[str, str]:
+    """Pack the history and the staged files, and return the refs to write."""
+
+    def git(*arguments: str, lines: Iterable[str] = ()) -> list[str]:
+        return os.fsdecode(new.run(*arguments, lines=lines)).split("\n")[:-1]
+
+    refs = dict(state.refs)
     tips = [*filter(None, [state.commit]), *refs.values()]
     walk = ["rev-list", "--objects", "--missing=allow-any", "--stdin"]
-    objects = git(*walk, *([] if state.is_whole else ["--filter=tree:0"]), lines=tips).split("\n")[:-1] if tips else []
+    filters = [] if state.is_whole else ["--filter=tree:0"]
+    objects = git(*walk, *filters, lines=tips) if tips else []
     if state.commit and not state.is_whole:
-        whole, own = git("rev-parse", f"{state.commit}^{{tree}}").strip(), f"{state.commit}:{state.part or ''}"
-        kind, _, part = git("cat-file", "--batch-check=%(objecttype) %(objectname)", lines=[own]).strip().partition(" ")
-        part = part if kind == "tree" else git("mktree").strip()
-        objects += git(*walk, lines=[part]).split("\n")[:-1]
+        whole = git("rev-parse", f"{state.commit}^{{tree}}")[0]
+        own = f"{state.commit}:{state.part or ''}"
+        kind, _, part = git("cat-file", "--batch-check=%(objecttype) %(objectname)", lines=[own])[0].partition(" ")
+        if kind != "tree":
+            part = git("mktree")[0]
+        objects += git(*walk, lines=[part])
         if part != whole:  # the work folder is the top of its repository, so HEAD must seem to hold it alone
             refs[f"refs/replace/{whole}"] = part
     staged = [target for mode, target in state.entries.values() if mode != GITLINK]
-    objects += [
-        line for line in git("cat-file", "--batch-check=%(objectname)", lines=staged).split("\n") if line.isalnum()
-    ]
-    # Existing deltas are kept. A search for new ones would take far longer than all the rest.
-    options = ["--quiet", "--window=0", "--compression=1", "--delta-base-offset"]
-    git("pack-objects", *options, ".git/objects/pack/pack", lines=(line.partition(" ")[0] for line in objects))
-
-    if state.entries:
-        listed = (f"{mode} {target}\t{name}" for name, (mode, target) in state.entries.items())
-        git("update-index", "-z", "--index-info", lines=listed, end="\0")
-        git("update-index", "--assume-unchanged", "-z", "--stdin", lines=state.hidden, end="\0")
-        git_folder.stamp_index(git_dir, len(example) // 2, stamps)
-    (git_dir / "objects/info/alternates").unlink()
-    (git_dir / "packed-refs").write_bytes(os.fsencode("".join(f"{target} {name}\n" for name, target in refs.items())))
-    git_folder.configure(git_dir, "submodule", {"active": "."})
-    if state.origin:
-        remote = {"url": state.origin, "fetch": "+refs/heads/*:refs/remotes/origin/*"}
-        git_folder.configure(git_dir, "remote", remote, name="origin")
+    objects += filter(str.isalnum, git("cat-file", "--batch-check=%(objectname)", lines=staged))
+    new.pack(lines=(line.partition(" ")[0] for line in objects))
+    return refs

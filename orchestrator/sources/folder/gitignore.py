@@ -16,10 +16,10 @@ _NO_GLOBAL_EXCLUDES = ("-c", f"core.excludesFile={os.devnull}")
 
 @dataclass(frozen=True)
 class Listing:
-    """Names below `root`. `kept` has the files, and the folders that are repositories with rules of their own."""
+    """What git says of a folder, by names below `root`."""
 
     root: Path
-    kept: frozenset[str]
+    kept: frozenset[str]  # files, and the folders that are repositories with rules of their own
     ignored_folders: frozenset[str]
     tracked: frozenset[str]  # files, and the folders above them
 
@@ -38,7 +38,7 @@ def list_folder(folder: Path, activity: Activity) -> Listing:
 
 
 def _follows_a_repository(folder: Path, activity: Activity) -> bool:
-    """False outside any repository, and where the enclosing one ignores the folder itself."""
+    """Whether it lies in a repository that does not ignore the folder itself."""
     environment = reading_environment()
     reply = run_git(["rev-parse", "--show-prefix"], folder, environment, activity)
     if "not a git repository" in reply.complaint:

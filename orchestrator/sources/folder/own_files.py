@@ -4,7 +4,7 @@ None of it is the project's source, so none of it may cost a result its reuse.
 """
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from pathlib import Path
 
 import yaml
@@ -13,9 +13,6 @@ from orchestrator.support.files import DRAFT, RESULTS_MARKER, read_cached_json
 
 SITE_LEDGER, SITE_HISTORY = "cudamatrix-files.json", "cudamatrix-history.json"
 EXPORT_MARKER = ".cudamatrix-export.json"
-
-# The part of a file's content that counts.
-Essence = Callable[[bytes], bytes]
 
 _RECORDS = r"(?:runs|bisects)/\d{8}-\d{6}-[0-9a-f]{6}"
 _RESULTS = rf"{re.escape(RESULTS_MARKER)}|{_RECORDS}|reuse/(?:[a-z]+-)?[0-9a-f]{{32,}}\.json|(?:reuse/)?{DRAFT}"
@@ -40,11 +37,8 @@ def own_names(folder: Path, children: Collection[str], *, holds_results: bool) -
         match read_cached_json(folder / EXPORT_MARKER):
             case {"files": list(names)}:
                 patterns += [re.escape(str(name)) for name in (EXPORT_MARKER, *names)]
-    if (
-        patterns
-        and (folder / ".gitignore").is_file()
-        and (folder / ".gitignore").read_bytes().startswith(_OUR_GITIGNORE)
-    ):
+    gitignore = folder / ".gitignore"
+    if patterns and gitignore.is_file() and gitignore.read_bytes().startswith(_OUR_GITIGNORE):
         patterns.append(r"\.gitignore")
     return re.compile("|".join(patterns)) if patterns else None
 
@@ -54,7 +48,7 @@ def may_hold_table(name: str) -> bool:
 
 
 def without_table(page: bytes) -> bytes:
-    """A page is the same before and after `publish --readme`, which may also add empty lines to its end."""
+    """A page as it is both before and after `publish --readme`, which may also add empty lines to its end."""
     return _TABLE.sub(b"", page).rstrip()
 
 

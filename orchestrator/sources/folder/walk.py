@@ -36,14 +36,14 @@ class _Rules:
 
 @dataclass
 class Walk:
-    """`members` are files, links and empty folders. A folder that holds only what is left out does not appear."""
+    """One pass through a folder, and what it found. A folder that holds only what is left out does not appear."""
 
     root: Path
     selection: PathSelection
     results: Sequence[Path]
     activity: Activity
     is_source: bool = True  # otherwise these are the matrix's `files`, which are taken as they are
-    members: dict[str, Path] = field(default_factory=dict)
+    members: dict[str, Path] = field(default_factory=dict)  # files, links and empty folders
     left_out: dict[str, Reason] = field(default_factory=dict)
     ignored_sources: set[str] = field(default_factory=set)
     repositories: list[str] = field(default_factory=list)  # the folders below the root that have a `.git`
@@ -53,30 +53,33 @@ class Walk:
         self._results = {path.resolve() for path in self.results}
         self._enter(self.root, "", _Rules(listing, is_named=not self.is_source))
 
+    def leads_outside(self, link: Path) -> bool:
+        return not Path(os.path.realpath(link)).is_relative_to(self.root)
+
     def _enter(self, folder: Path, prefix: str, rules: _Rules) -> None:
         self.activity.cancellation.check()
         try:
             children = os.listdir(folder)
         except FileNotFoundError:
             return
-        name, count = prefix[:-1], len(self.members)
+        name = prefix[:-1]
+        count = len(self.members)
         if own := own_names(folder, children, holds_results=folder in self._results):
             rules = replace(rules, own=(*rules.own, (prefix, own)))
         if name and ".git" in children:
             self.repositories.append(name)
-        if name and not children and self.selection.covers(name) and not self._is_our_folder(folder, rules):
+        is_our_folder = rules.own and folder.name in ("runs", "bisects", "reuse")
+        if name and not children and self.selection.covers(name) and not is_our_folder:
             self.members[name] = folder
         for child in children:
             if child != ".git" and not rules.is_ours(prefix + child):
-                self._visit(folder / child, prefix + child, rules)
+                self._sort(folder / child, prefix + child, rules)
         if own and name and len(self.members) == count:
             self.left_out[name] = Reason.OWN_FOLDER
 
-    def _is_our_folder(self, folder: Path, rules: _Rules) -> bool:
-        return bool(rules.own) and folder.name in ("runs", "bisects", "reuse")
-
-    def _visit(self, path: Path, name: str, rules: _Rules) -> None:
-        wanted, on_the_way = self.selection.covers(name), self.selection.leads_through(name)
+    def _sort(self, path: Path, name: str, rules: _Rules) -> None:
+        wanted = self.selection.covers(name)
+        on_the_way = self.selection.leads_through(name)
         is_listed = name in self.selection.names
         if not wanted and not on_the_way:
             self.left_out[name] = Reason.UNLISTED
@@ -106,15 +109,15 @@ class Walk:
             self._enter(path, f"{name}/", rules)
 
     def _take_listed(self, folder: str) -> None:
-        """From a folder that is left out, only what `paths` names."""
+        """From a folder that is left out, take only what `paths` names."""
         for name in sorted(each for each in self.selection.names if each.startswith(f"{folder}/")):
             if os.path.lexists(path := self.root / name):
-                self._visit(path, name, _Rules(None, is_named=True))
+                self._sort(path, name, _Rules(None, is_named=True))
 
     def _reason_to_leave(self, path: Path, name: str, rules: _Rules) -> Reason | None:
         if rules.is_named:
             return None
-        listing, is_folder = rules.listing, path.is_dir() and not path.is_symlink()
+        listing = rules.listing
         listed_as = listing.name_of(path) if listing else ""
         is_tracked = listing is not None and listed_as in listing.tracked
         # A project may track files that are called like a build's, but CMake's cache is good in one place only.
@@ -122,7 +125,7 @@ class Walk:
             return Reason.PRODUCT
         if not listing:
             return None
-        if is_folder:
+        if path.is_dir() and not path.is_symlink():
             return Reason.IGNORED if listed_as in listing.ignored_folders else None
         if listed_as in listing.kept:
             return None
@@ -131,6 +134,3 @@ class Walk:
             self.ignored_sources.add(name)
             return None
         return None if _SETTINGS.fullmatch(path.name) else Reason.IGNORED
-
-    def leads_outside(self, link: Path) -> bool:
-        return not Path(os.path.realpath(link)).is_relative_to(self.root)

@@ -1,169 +1,33 @@
-"""Writes a commit and its submodules into a folder, the same whatever the user's git settings are."""
+"""The snapshot of a commit, with its submodules and LFS files, the same whatever the user's git settings are."""
 
 import os
 import re
 import shutil
 import stat
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from orchestrator.errors import Category, InfrastructureError
 from orchestrator.sources.archive import LATEST, MTIME, archive_path, is_intact, pack, require_within_limit
-from orchestrator.sources.git import git_dir as git_folder
-from orchestrator.sources.git.command import GitFailure, neutral_environment, records, run_git
-from orchestrator.sources.git.repository import History, Repository
-from orchestrator.sources.git.submodules import locate, parse_submodules
+from orchestrator.sources.git.command import GITLINK, GitFailure, index_entries, records
+from orchestrator.sources.git.git_dir import NewRepository, Stamp, configure, stamp_index
+from orchestrator.sources.git.repository import History, LocalRepository, Repository
+from orchestrator.sources.git.urls import is_on_the_network, is_on_this_machine, is_path, resolve_url
 from orchestrator.sources.snapshot import EVERYTHING, Omission, PathSelection, Reason, Snapshot
 from orchestrator.support.activity import Activity
 from orchestrator.support.cache import cache_folder, locked, scratch_folder
 from orchestrator.support.files import read_sealed, remove_tree, write_sealed
 from orchestrator.support.hashing import digest, file_digest
+from orchestrator.support.redaction import without_credentials
 
-# MERGED Git LFS: a pointer file stands for content that may be in the repository's own store.
-_POINTER = re.compile(rb"version https://git-lfs\.github\.com/spec/v1\s+oid sha256:([0-9a-f]{64})\s+size \d+\s*")
-_POINTER_SIZES = range(120, 200)
-
-
-def pointed_at(path: Path) -> str | None:
-    """The hash of the real content, if this is a pointer."""
-    with suppress(FileNotFoundError):
-        status = path.lstat()
-        is_likely = stat.S_ISREG(status.st_mode) and status.st_size in _POINTER_SIZES
-        if is_likely and (pointer := _POINTER.fullmatch(path.read_bytes())):
-            return pointer[1].decode()
-    return None
-
-
-def stored_at(git_dir: Path, checksum: str) -> Path:
-    return git_dir / "lfs/objects" / checksum[:2] / checksum[2:4] / checksum
-
-
-def supply(pointer: Path, stored: Iterable[Path], target: Path) -> bool:
-    """Write the real file to `target`, with the pointer's mode, if one of these has it whole."""
-    for path in stored:
-        if path.is_file() and file_digest(path) == path.name:
-            mode = stat.S_IMODE(pointer.stat().st_mode)
-            shutil.copyfile(path, target)
-            target.chmod(mode)
-            return True
-    return False
-
-
-_GITLINK = "160000"
-_ALTERNATES = ".git/objects/info/alternates"
-
-
-@dataclass(frozen=True)
-class Checkout:
-    """`histories` collects what went into each `.git`, parents first, and `sizes` the files below `root`."""
-
-    root: Path
-    mirror_of: Callable[[str], Repository]
-    activity: Activity
-    histories: list[History] = field(default_factory=list)
-    sizes: dict[str, int] = field(default_factory=dict)
-    omissions: list[Omission] = field(default_factory=list)
-    lfs_found: list[str] = field(default_factory=list)  # the files whose real content took a pointer's place
-    lfs_lacking: list[str] = field(default_factory=list)  # where the content of the other pointers would be stored
-
-    def write(
-        self, repository: Repository, commit: str, folder: Path, selection: PathSelection, history: History | None
-    ) -> None:
-        """Without a `history`, no `.git` is left here or in any submodule."""
-        git_folder.create(folder / ".git", commit=commit)
-        (folder / _ALTERNATES).write_bytes(os.fsencode(repository.shared_dir / "objects") + b"\n")
-        self._git(folder, "read-tree", commit)
-        entries = {}
-        for record in records(self._git(folder, "ls-files", "-z", "--stage")):
-            details, _, name = record.partition("\t")
-            entries[name] = details.split()[:2]
-        names = [name for name in entries if selection.covers(name)]
-        self._weigh(folder, {name: entries[name][1] for name in names})
-        if history:
-            self._copy_history(history, folder)
-        self._write_files(folder, names)
-        self._supply_lfs(repository, [folder / name for name in names])
-        links = {name: target for name, (mode, target) in entries.items() if mode == _GITLINK}
-        links = {name: target for name, target in links.items() if selection.inside(name).names}
-        if links and ".gitmodules" in entries:
-            self._write_submodules(repository, links, folder, selection, with_history=history is not None)
-        for path in (folder / name for name in links):
-            if not (path.is_dir() and any(path.iterdir())):
-                self.omissions.append(Omission(self._name_of(path), Reason.SUBMODULE))
-        if history:
-            stamps = {name: git_folder.Stamp(MTIME, (folder / name).lstat().st_size) for name in entries}
-            git_folder.stamp_index(folder / ".git", len(commit) // 2, stamps)
-        else:
-            remove_tree(folder / ".git")
-
-    def _supply_lfs(self, repository: Repository, paths: list[Path]) -> None:
-        for path in paths:
-            if checksum := pointed_at(path):
-                if supply(path, [stored := stored_at(repository.shared_dir, checksum)], path):
-                    self.lfs_found.append(self._name_of(path))
-                else:
-                    self.lfs_lacking.append(str(stored))
-                    self.omissions.append(Omission(self._name_of(path), Reason.LFS))
-
-    def _name_of(self, path: Path) -> str:
-        return path.relative_to(self.root).as_posix()
-
-    def _weigh(self, folder: Path, objects: dict[str, str]) -> None:
-        asked = "".join(f"{each}\n" for each in objects.values())
-        sizes = self._git(folder, "cat-file", "--batch-check=%(objectsize)", "--buffer", stdin=asked).splitlines()
-        found = zip(objects, sizes, strict=True)
-        self.sizes.update({f"{folder}/{name}": int(size) for name, size in found if size.isdigit()})
-        require_within_limit((name.removeprefix(f"{self.root}/"), size) for name, size in self.sizes.items())
-
-    def _copy_history(self, history: History, folder: Path) -> None:
-        git_dir = folder / ".git"
-        if history.boundary:
-            (git_dir / "shallow").write_text("".join(f"{commit}\n" for commit in history.boundary))
-        tips = "".join(f"{tip}\n" for tip in (history.commit, *history.tags.values()))
-        # Existing deltas are kept. A search for new ones would take far longer than all the rest.
-        options = ["--revs", "--quiet", "--window=0", "--compression=1", "--delta-base-offset"]
-        options += ["--missing=allow-any"] if history.partial else []
-        self._git(folder, "pack-objects", *options, ".git/objects/pack/pack", stdin=tips)
-        (folder / _ALTERNATES).unlink()
-        refs = "".join(f"{target} {name}\n" for name, target in history.tags.items())
-        (git_dir / "packed-refs").write_bytes(os.fsencode(refs))
-        if history.origin:
-            remote = {"url": history.origin, "fetch": "+refs/heads/*:refs/remotes/origin/*"}
-            git_folder.configure(git_dir, "remote", remote, name="origin")
-        self.histories.append(history)
-
-    def _write_files(self, folder: Path, names: list[str]) -> None:
-        self._git(folder, "checkout-index", "-z", "--stdin", stdin="".join(f"{name}\0" for name in names))
-        for name in names:
-            if not os.path.lexists(folder / name):  # git before 2.30 exits with 0 all the same
-                raise GitFailure(f"git could not check out '{name}'. Check the repository with git fsck.")
-
-    def _write_submodules(
-        self, parent: Repository, links: dict[str, str], folder: Path, selection: PathSelection, *, with_history: bool
-    ) -> None:
-        declared = parse_submodules(self._git(folder, "config", "--no-includes", "-z", "--list", "--blob=:.gitmodules"))
-        for path, commit in links.items():
-            if not (submodule := declared.get(path)):
-                continue
-            if (folder / path).resolve() != folder / path:
-                raise GitFailure(f"Submodule '{path}' lies behind a symbolic link. Check the repository with git fsck.")
-            self.activity.progress(f"checking out submodule {path}")
-            repository = locate(submodule, commit, parent, self.mirror_of, self.activity)
-            history = repository.history(commit, self.activity) if with_history else None
-            self.write(repository, commit, folder / path, selection.inside(path), history)
-            settings = {"active": "true", "url": repository.origin or f"./{path}"}
-            git_folder.configure(folder / ".git", "submodule", settings, name=submodule.name)
-
-    def _git(self, folder: Path, *arguments: str, stdin: str = "") -> bytes:
-        command = ["--git-dir=.git", "-c", "index.version=2", "-c", "pack.writeReverseIndex=false", *arguments]
-        return run_git(command, folder, neutral_environment(), self.activity, stdin=os.fsencode(stdin)).checked()
-
-
-# MERGED The snapshot of one commit: found in the cache, or checked out and put there.
 # Raise this when the same commit would give a different archive.
 _FORMAT = 2
+
+# A Git LFS pointer stands for content that may be in the repository's own store.
+_LFS_POINTER = re.compile(rb"version https://git-lfs\.github\.com/spec/v1\s+oid sha256:([0-9a-f]{64})\s+size \d+\s*")
+_LFS_POINTER_SIZES = range(120, 200)
 
 
 def snapshot_commit(
@@ -173,18 +37,19 @@ def snapshot_commit(
     mirror_of: Callable[[str], Repository],
     activity: Activity,
 ) -> Snapshot:
-    """A whole checkout with its history, or the selected files alone."""
+    """A whole checkout with its history, or the selected files alone: found in the cache, or put there."""
     history = None if selection else repository.history(commit, activity)
     names = selection and sorted(selection.names)
     # Two clones of one commit may hold different LFS files.
     store = str(repository.shared_dir) if (repository.shared_dir / "lfs").exists() else None
     key = digest(_FORMAT, commit, repository.origin, history and asdict(history), names, store)
+    record = cache_folder("sources", "commits") / f"{key}.json"
     with locked(f"git checkout {key}", activity, f"another checkout of {commit[:12]}"):
-        if snapshot := _recall(key, commit):
+        if snapshot := _cached_snapshot(record, commit):
             return snapshot
         activity.progress(f"checking out {commit[:12]}")
         with scratch_folder() as folder:
-            checkout = Checkout(folder, mirror_of, activity)
+            checkout = _Checkout(folder, mirror_of, activity)
             checkout.write(repository, commit, folder, selection or EVERYTHING, history)
             members = (selection or EVERYTHING).members_of(folder)
             if selection and not members:
@@ -194,27 +59,209 @@ def snapshot_commit(
                 )
             # git reads each file that is as old as the index, and would take real LFS content for an edit.
             dates = {name: LATEST for name in members if checkout.lfs_found and f"/{name}".endswith("/.git/index")}
-            omissions = (*checkout.omissions, *([Omission(".git", Reason.GIT)] if selection else []))
-            snapshot = replace(pack(members, activity, dates), commit=commit, omissions=omissions)
+            if selection:
+                checkout.omissions.append(Omission(".git", Reason.GIT))
+            snapshot = replace(pack(members, activity, dates), commit=commit, omissions=tuple(checkout.omissions))
         if history:
             # Git may pack the same objects in other bytes, which must not cost the user their results.
             meaning = digest(_FORMAT, [asdict(each) for each in checkout.histories], checkout.lfs_found)
             snapshot = replace(snapshot, digest=meaning)
-        omitted = [[each.name, each.reason.value] for each in omissions]
+        omitted = [[each.name, each.reason.value] for each in snapshot.omissions]
         fields = [snapshot.archive.stem, snapshot.digest, snapshot.reads_commit, omitted, checkout.lfs_lacking]
-        write_sealed(_record(key), fields)
+        write_sealed(record, fields)
         return snapshot
 
 
-def _record(key: str) -> Path:
-    return cache_folder("sources", "commits") / f"{key}.json"
+def lfs_candidates(path: Path, git_dirs: Iterable[Path]) -> list[Path] | None:
+    """Where these repositories would store the real content, or None if the file is no LFS pointer."""
+    with suppress(FileNotFoundError):
+        status = path.lstat()
+        is_likely = stat.S_ISREG(status.st_mode) and status.st_size in _LFS_POINTER_SIZES
+        if is_likely and (pointer := _LFS_POINTER.fullmatch(path.read_bytes())):
+            checksum = pointer[1].decode()
+            return [folder / "lfs/objects" / checksum[:2] / checksum[2:4] / checksum for folder in git_dirs]
+    return None
 
 
-def _recall(key: str, commit: str) -> Snapshot | None:
-    if not (fields := read_sealed(_record(key))):
+def copy_lfs_content(pointer: Path, candidates: Iterable[Path], target: Path) -> bool:
+    """Write the real file to `target`, with the pointer's mode, if one of the candidates has it whole."""
+    for path in candidates:
+        if path.is_file() and file_digest(path) == path.name:
+            mode = stat.S_IMODE(pointer.stat().st_mode)
+            shutil.copyfile(path, target)
+            target.chmod(mode)
+            return True
+    return False
+
+
+def declared_submodules(members: Mapping[str, Path]) -> Iterator[str]:
+    """The submodules that a folder names, even if it came as a zip file and is no repository."""
+    for name, path in members.items():
+        if path.name == ".gitmodules" and path.is_file():
+            for listed in re.findall(rb'^\s*path\s*=\s*"?(.+?)/?"?\s*$', path.read_bytes(), re.MULTILINE):
+                yield name.removesuffix(path.name) + os.fsdecode(listed)
+
+
+@dataclass(frozen=True)
+class _Submodule:
+    """An entry of `.gitmodules`."""
+
+    name: str
+    path: str
+    url: str
+
+
+@dataclass(frozen=True)
+class _Checkout:
+    """Writes a commit and its submodules below `root`, and collects what it finds on the way."""
+
+    root: Path
+    mirror_of: Callable[[str], Repository]
+    activity: Activity
+    histories: list[History] = field(default_factory=list)  # what went into each `.git`, parents first
+    sizes: dict[str, int] = field(default_factory=dict)  # of the files so far
+    omissions: list[Omission] = field(default_factory=list)
+    lfs_found: list[str] = field(default_factory=list)  # the files whose real content took a pointer's place
+    lfs_lacking: list[str] = field(default_factory=list)  # where the content of the other pointers would be stored
+
+    def write(
+        self, repository: Repository, commit: str, folder: Path, selection: PathSelection, history: History | None
+    ) -> None:
+        """Check out one commit. Without a `history`, no `.git` is left here or in any submodule."""
+        new = NewRepository(folder, repository.shared_dir, commit, self.activity)
+        new.run("read-tree", commit)
+        entries = index_entries(new.run("ls-files", "-z", "--stage"))
+        names = [name for name in entries if selection.covers(name)]
+        self._check_size(new, {name: entries[name][1] for name in names})
+        if history:
+            self._copy_history(history, new)
+        new.run("checkout-index", "-z", "--stdin", lines=names, end="\0")
+        for name in names:
+            if not os.path.lexists(folder / name):  # git before 2.30 exits with 0 all the same
+                raise GitFailure(f"git could not check out '{name}'. Check the repository with git fsck.")
+        self._supply_lfs(repository, [folder / name for name in names])
+        links = {name: target for name, (mode, target) in entries.items() if mode == GITLINK}
+        links = {name: target for name, target in links.items() if selection.inside(name).names}
+        if links and ".gitmodules" in entries:
+            self._write_submodules(repository, links, new, selection, with_history=history is not None)
+        for path in (folder / name for name in links):
+            if not (path.is_dir() and any(path.iterdir())):
+                self.omissions.append(Omission(self._name_of(path), Reason.SUBMODULE))
+        if history:
+            stamps = {name: Stamp(MTIME, (folder / name).lstat().st_size) for name in entries}
+            stamp_index(new.git_dir, len(commit) // 2, stamps)
+        else:
+            remove_tree(new.git_dir)
+
+    def _supply_lfs(self, repository: Repository, paths: list[Path]) -> None:
+        for path in paths:
+            if candidates := lfs_candidates(path, [repository.shared_dir]):
+                if copy_lfs_content(path, candidates, path):
+                    self.lfs_found.append(self._name_of(path))
+                else:
+                    self.lfs_lacking.extend(map(str, candidates))
+                    self.omissions.append(Omission(self._name_of(path), Reason.LFS))
+
+    def _name_of(self, path: Path) -> str:
+        return path.relative_to(self.root).as_posix()
+
+    def _check_size(self, new: NewRepository, objects: dict[str, str]) -> None:
+        sizes = new.run("cat-file", "--batch-check=%(objectsize)", "--buffer", lines=objects.values()).splitlines()
+        found = zip(objects, sizes, strict=True)
+        self.sizes.update({f"{new.folder}/{name}": int(size) for name, size in found if size.isdigit()})
+        require_within_limit((name.removeprefix(f"{self.root}/"), size) for name, size in self.sizes.items())
+
+    def _copy_history(self, history: History, new: NewRepository) -> None:
+        if history.boundary:
+            (new.git_dir / "shallow").write_text("".join(f"{commit}\n" for commit in history.boundary))
+        options = ["--missing=allow-any"] if history.partial else []
+        new.pack("--revs", *options, lines=[history.commit, *history.tags.values()])
+        new.detach(history.tags, history.origin)
+        self.histories.append(history)
+
+    def _write_submodules(
+        self,
+        parent: Repository,
+        links: dict[str, str],
+        new: NewRepository,
+        selection: PathSelection,
+        with_history: bool,
+    ) -> None:
+        declared = _parse_submodules(new.run("config", "--no-includes", "-z", "--list", "--blob=:.gitmodules"))
+        for path, commit in links.items():
+            folder = new.folder / path
+            if not (submodule := declared.get(path)):
+                continue
+            if folder.resolve() != folder:
+                raise GitFailure(f"Submodule '{path}' lies behind a symbolic link. Check the repository with git fsck.")
+            self.activity.progress(f"checking out submodule {path}")
+            repository = _find_submodule(submodule, commit, parent, self.mirror_of, self.activity)
+            history = repository.history(commit, self.activity) if with_history else None
+            self.write(repository, commit, folder, selection.inside(path), history)
+            settings = {"active": "true", "url": repository.origin or f"./{path}"}
+            configure(new.git_dir, "submodule", settings, name=submodule.name)
+
+
+def _cached_snapshot(record: Path, commit: str) -> Snapshot | None:
+    if not (fields := read_sealed(record)):
         return None
     checksum, meaning, reads_commit, omitted, lfs_lacking = fields
-    if any(map(os.path.exists, lfs_lacking)) or not is_intact(archive := archive_path(checksum)):
+    if any(map(os.path.exists, lfs_lacking)) or not is_intact(archive_path(checksum)):
         return None
     omissions = tuple(Omission(name, Reason(reason)) for name, reason in omitted)
-    return Snapshot(archive, meaning, commit, reads_commit, omissions=omissions)
+    return Snapshot(archive_path(checksum), meaning, commit, reads_commit, omissions=omissions)
+
+
+def _parse_submodules(listing: bytes) -> dict[str, _Submodule]:
+    """Submodules by path, from `git config -z --list`. As in a recursive clone, `update = none` leaves one out."""
+    sections: dict[str, dict[str, str]] = {}
+    for record in records(listing):
+        key, _, value = record.partition("\n")
+        if key.startswith("submodule."):
+            name, _, field = key.removeprefix("submodule.").rpartition(".")
+            sections.setdefault(name, {})[field] = value
+    submodules = (
+        _Submodule(name, fields["path"].rstrip("/"), fields.get("url", ""))
+        for name, fields in sections.items()
+        if "path" in fields and fields.get("update") != "none"
+    )
+    return {submodule.path: submodule for submodule in submodules}
+
+
+def _find_submodule(
+    submodule: _Submodule, commit: str, parent: Repository, mirror_of: Callable[[str], Repository], activity: Activity
+) -> Repository:
+    """A repository that has the submodule's commit."""
+    failure = None
+    for location in _submodule_locations(submodule, parent, activity):
+        try:
+            repository = LocalRepository.at(Path(location), activity) if is_path(location) else mirror_of(location)
+            if repository and repository.find(commit, activity):
+                return repository
+        except InfrastructureError as error:
+            failure = failure or error
+    raise failure or InfrastructureError(
+        f"Submodule '{submodule.path}' needs commit {commit}, which '{without_credentials(submodule.url)}' does not "
+        "have. Push that commit, or correct the URL in .gitmodules.",
+        Category.DEPENDENCY,
+    )
+
+
+def _submodule_locations(submodule: _Submodule, parent: Repository, activity: Activity) -> Iterator[str]:
+    """Where a submodule may be, first what needs no network. Any will do, since the commit fixes the content."""
+    urls = [resolve_url(submodule.url, parent.location)]
+    if isinstance(parent, LocalRepository):
+        yield str(Path(parent.location, submodule.path))
+        yield str(parent.git_dir / "modules" / submodule.name)
+        yield str(parent.shared_dir / "modules" / submodule.name)
+        urls.append(parent.setting(f"submodule.{submodule.name}.url", activity))
+        if upstream := parent.upstream(activity):
+            urls.append(resolve_url(submodule.url, upstream))
+    for url in sorted(dict.fromkeys(filter(None, urls)), key=is_on_the_network):
+        if not is_on_the_network(url) and not (is_on_this_machine(url) and is_on_this_machine(parent.location)):
+            raise InfrastructureError(
+                f"Submodule '{submodule.path}' points at '{without_credentials(url)}', which is not allowed from "
+                f"{without_credentials(parent.location)}. Clone that with its submodules yourself, and give the path.",
+                Category.DEPENDENCY,
+            )
+        yield str(Path(parent.location, url)) if is_path(url) else url

@@ -13,6 +13,8 @@ from orchestrator.support.disks import disk_full
 from orchestrator.support.processes import Exit, run_process
 from orchestrator.support.redaction import Redactor
 
+GITLINK = "160000"  # the mode of a submodule
+
 # Of git's own variables, only those that carry configuration, credentials or transport settings are passed on.
 _INHERITED = (
     "GIT_ALLOW_PROTOCOL",
@@ -46,9 +48,11 @@ class GitFailure(InfrastructureError):
 
 @dataclass(frozen=True)
 class GitOutput:
+    """How a git command ended, and what it printed."""
+
     exit: Exit
     output: bytes
-    complaint: str
+    complaint: str  # its last lines, with secrets masked
 
     @property
     def out_of_space(self) -> bool:
@@ -70,7 +74,7 @@ def git_is_installed() -> bool:
 
 
 def network_environment() -> dict[str, str]:
-    """The caller's configuration and credentials."""
+    """An environment with the caller's configuration and credentials."""
     kept = {key: value for key, value in os.environ.items() if not key.startswith("GIT_") or key.startswith(_INHERITED)}
     return kept | _FIXED
 
@@ -101,7 +105,7 @@ def run_git(
     timeout: float | None = None,
     secrets: Sequence[str] = (),
 ) -> GitOutput:
-    """Meters go to the activity's progress. Nothing goes to its log."""
+    """Run git to its end. Its meters go to the activity's progress, and nothing goes to the log."""
     if not git_is_installed():
         raise InfrastructureError(
             "A git source needs the git program, which is not on PATH. Install git, or use a `path` source.",
@@ -109,7 +113,7 @@ def run_git(
         )
     output, errors = bytearray(), bytearray()
 
-    def hear(chunk: bytes) -> None:
+    def on_stderr(chunk: bytes) -> None:
         errors.extend(chunk)
         if meters := _METER.findall(chunk):
             activity.progress(meters[-1].decode().lower())
@@ -117,7 +121,7 @@ def run_git(
     options = [part for setting in (*_NO_SIDE_EFFECTS, _TRUE_HISTORY) for part in ("-c", setting)]
     ending = run_process(
         ["git", *options, *arguments],
-        replace(activity, write=hear),
+        replace(activity, write=on_stderr),
         cwd=folder,
         env=environment,
         timeout=timeout,
@@ -131,3 +135,13 @@ def run_git(
 def records(output: bytes) -> list[str]:
     """The items of output that was asked for with -z."""
     return os.fsdecode(output).split("\0")[:-1]
+
+
+def index_entries(output: bytes) -> dict[str, tuple[str, str]]:
+    """The mode and the object of each name, from `ls-files -z --stage`."""
+    entries = {}
+    for record in records(output):
+        details, _, name = record.partition("\t")
+        mode, target, _ = details.split()
+        entries[name] = (mode, target)
+    return entries

@@ -1,17 +1,19 @@
-"""Writes the inside of a git folder directly, so that no template, setting or detail of this machine gets in."""
+"""Writes a git folder directly, so that no template, setting or detail of this machine gets in."""
 
 import hashlib
 import os
 import struct
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
+
+from orchestrator.sources.git.command import GITLINK, neutral_environment, run_git
+from orchestrator.support.activity import Activity
 
 _SHA256_DIGITS = 64
 _INDEX_HEADER = struct.Struct(">4sII")
 # ctime and its nanoseconds, mtime and its nanoseconds, device, inode, mode, uid, gid, size
 _INDEX_STAT = struct.Struct(">10I")
-_GITLINK = 0o160000
 
 
 class Stamp(NamedTuple):
@@ -21,8 +23,40 @@ class Stamp(NamedTuple):
     size: int
 
 
+class NewRepository:
+    """The `.git` of a snapshot while it is written. It borrows the objects of another repository until `detach`."""
+
+    def __init__(self, folder: Path, borrowed_from: Path, commit: str, activity: Activity) -> None:
+        self.folder = folder
+        self.git_dir = folder / ".git"
+        self._activity = activity
+        self._alternates = self.git_dir / "objects/info/alternates"
+        create(self.git_dir, commit=commit)
+        self._alternates.write_bytes(os.fsencode(borrowed_from / "objects") + b"\n")
+
+    def run(self, *arguments: str, lines: Iterable[str] = (), end: str = "\n") -> bytes:
+        """Run git here, with `lines` as its input, and return its output."""
+        command = ["--git-dir=.git", "-c", "index.version=2", "-c", "pack.writeReverseIndex=false", *arguments]
+        stdin = os.fsencode("".join(line + end for line in lines))
+        return run_git(command, self.folder, neutral_environment(), self._activity, stdin=stdin).checked()
+
+    def pack(self, *options: str, lines: Iterable[str]) -> None:
+        """Copy borrowed objects. Deltas are kept, as a search for new ones would take far longer than all the rest."""
+        quickly = ("--quiet", "--window=0", "--compression=1", "--delta-base-offset")
+        self.run("pack-objects", *quickly, *options, ".git/objects/pack/pack", lines=lines)
+
+    def detach(self, refs: Mapping[str, str], origin: str | None) -> None:
+        """Stop borrowing objects, and write the refs and the remote."""
+        self._alternates.unlink()
+        listed = "".join(f"{target} {name}\n" for name, target in refs.items())
+        (self.git_dir / "packed-refs").write_bytes(os.fsencode(listed))
+        if origin:
+            remote = {"url": origin, "fetch": "+refs/heads/*:refs/remotes/origin/*"}
+            configure(self.git_dir, "remote", remote, name="origin")
+
+
 def create(folder: Path, *, commit: str = "", bare: bool = False) -> None:
-    """An empty repository, detached at `commit` if one is given."""
+    """Write an empty repository, detached at `commit` if one is given."""
     for name in ("hooks", "info", "objects/info", "objects/pack", "refs/heads", "refs/tags"):
         (folder / name).mkdir(parents=True, exist_ok=True)
     sha256 = len(commit) == _SHA256_DIGITS
@@ -54,7 +88,9 @@ def stamp_index(folder: Path, hash_size: int, stamps: Mapping[str, Stamp]) -> No
         name_end = index.index(0, name_start)
         mode = _INDEX_STAT.unpack_from(index, start)[6]
         date, size = stamps.get(os.fsdecode(bytes(index[name_start:name_end])), Stamp(0, 0))
-        _INDEX_STAT.pack_into(index, start, date, 0, date, 0, 0, 0, mode, 0, 0, 0 if mode == _GITLINK else size % 2**32)
+        if mode == int(GITLINK, 8):
+            size = 0
+        _INDEX_STAT.pack_into(index, start, date, 0, date, 0, 0, 0, mode, 0, 0, size % 2**32)
         start += ((name_end - start) // 8 + 1) * 8
     checksum = hashlib.new("sha256" if 2 * hash_size == _SHA256_DIGITS else "sha1", index, usedforsecurity=False)
     (folder / "index").write_bytes(index + checksum.digest())

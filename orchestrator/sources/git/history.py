@@ -5,13 +5,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from orchestrator.errors import InputError
-from orchestrator.sources.git.repository import Repository, cut_commits, legible
+from orchestrator.sources.git.repository import Repository, decode_escaped
 from orchestrator.support.activity import Activity
 
+_Graph = Mapping[str, tuple[str, ...]]
 
-# MERGED What commits did to their files, read in few git calls.
+
 @dataclass(frozen=True)
-class Entry:
+class FileVersion:
     """A file in one commit. `blob` is all zeros where the commit lacks it."""
 
     path: str
@@ -24,56 +25,18 @@ class Edit:
     """What `commit` did to one file. A renamed file has another path `after`."""
 
     commit: str
-    before: Entry
-    after: Entry
-
-
-def read_edits(repository: Repository, pairs: Sequence[tuple[str, str]], activity: Activity) -> list[Edit]:
-    """For each commit and the older one that it is paired with, in the order of the pairs."""
-    query = "".join(f"{commit} {older}\n" for commit, older in pairs)
-    options = ("--stdin", "-r", "-z", "--raw", "--no-abbrev", "-M", "--ignore-submodules=none")
-    fields = iter(repository.read("diff-tree", *options, activity=activity, stdin=query).split("\0")[:-1])
-    edits, commit = [], ""
-    for field in fields:
-        if not field.startswith(":"):
-            commit = field
-            continue
-        old_mode, new_mode, old_blob, new_blob, status = field[1:].split()
-        old_path = next(fields)
-        new_path = next(fields) if status.startswith("R") else old_path
-        edits.append(Edit(commit, Entry(old_path, old_mode, old_blob), Entry(new_path, new_mode, new_blob)))
-    return edits
-
-
-def read_blobs(repository: Repository, blobs: Iterable[str], activity: Activity) -> dict[str, bytes]:
-    """Those that the repository lacks, such as a submodule's commit, are empty."""
-    contents = dict.fromkeys(blobs, b"")
-    query = "".join(f"{blob}\n" for blob in contents)
-    output = os.fsencode(repository.read("cat-file", "--batch", activity=activity, stdin=query))
-    start = 0
-    for blob in contents:
-        end = output.index(b"\n", start)
-        header, start = output[start:end].split(), end + 1
-        if header[-1].isdigit():
-            end = start + int(header[-1])
-            contents[blob], start = output[start:end], end + 1
-    return contents
-
-
-_Graph = Mapping[str, tuple[str, ...]]
+    before: FileVersion
+    after: FileVersion
 
 
 @dataclass(frozen=True)
-class Lineage:
-    """Full hashes. `base` is the merge base, and so one of the ends if that is the other's ancestor.
-
-    `parents` has each commit that an end reaches and `base` does not, with all of its parents in order.
-    """
+class CommitRange:
+    """The commits between two ends, as full hashes."""
 
     good: str
     bad: str
-    base: str
-    parents: Mapping[str, tuple[str, ...]]
+    base: str  # the merge base, and so one of the ends if that is the other's ancestor
+    parents: _Graph  # each commit that an end reaches and `base` does not, with all of its parents in order
 
     @property
     def commits(self) -> set[str]:
@@ -83,20 +46,20 @@ class Lineage:
 
 @dataclass(frozen=True)
 class CommitNote:
-    """Printable text. `author` is a name alone, and `date` is the author's, in ISO 8601 with a time and an offset."""
+    """A commit as a report shows it, in printable text."""
 
     subject: str
-    author: str
-    date: str
+    author: str  # a name alone
+    date: str  # the author's, in ISO 8601 with a time and an offset
     files: tuple[str, ...]
 
 
-def trace(repository: Repository, good: str, bad: str, activity: Activity) -> Lineage | None:
-    """Nothing if the history behind a shallow cut could change the answer."""
+def find_range(repository: Repository, good: str, bad: str, activity: Activity) -> CommitRange | None:
+    """What lies between two commits, or None if the history behind a shallow cut could change the answer."""
     # The whole graph, because git's own `A..B` trusts commit dates and goes wrong where clocks did.
     listed = repository.read("rev-list", "--parents", good, bad, "--", activity=activity)
     graph = {commit: tuple(parents) for commit, *parents in map(str.split, listed.splitlines())}
-    cuts = cut_commits(repository, activity).keys() & graph.keys()
+    cuts = repository.cut_commits(activity).keys() & graph.keys()
     common = _reachable(graph, good) & _reachable(graph, bad)
     if not common:
         if cuts:
@@ -111,14 +74,37 @@ def trace(repository: Repository, good: str, bad: str, activity: Activity) -> Li
     span = {commit: parents for commit, parents in graph.items() if commit not in below}
     if cuts and not _clear_of(cuts, span, graph):
         return None
-    return Lineage(good, bad, base, span)
+    return CommitRange(good, bad, base, span)
+
+
+def read_edits(repository: Repository, pairs: Sequence[tuple[str, str]], activity: Activity) -> list[Edit]:
+    """What each commit changed since the older one that it is paired with, in the order of the pairs."""
+    query = "".join(f"{commit} {older}\n" for commit, older in pairs)
+    options = ("--stdin", "-r", "-z", "--raw", "--no-abbrev", "-M", "--ignore-submodules=none")
+    fields = iter(repository.read("diff-tree", *options, activity=activity, stdin=query).split("\0")[:-1])
+    edits, commit = [], ""
+    for field in fields:
+        if not field.startswith(":"):
+            commit = field
+            continue
+        old_mode, new_mode, old_blob, new_blob, status = field[1:].split()
+        old_path = next(fields)
+        new_path = next(fields) if status.startswith("R") else old_path
+        edits.append(Edit(commit, FileVersion(old_path, old_mode, old_blob), FileVersion(new_path, new_mode, new_blob)))
+    return edits
+
+
+def read_blobs(repository: Repository, blobs: Iterable[str], activity: Activity) -> dict[str, bytes]:
+    """The content of each. Those that the repository lacks, such as a submodule's commit, are empty."""
+    contents = dict.fromkeys(blobs, b"")
+    return contents | {name: content for name, _, content in repository.objects(contents, activity)}
 
 
 def changed_files(repository: Repository, commit: str, against: str | None, activity: Activity) -> tuple[str, ...]:
-    """With nothing to compare against, every file. A renamed file has both of its names."""
+    """The files that differ, or every file if there is nothing to compare against. A renamed one has both names."""
     options = ("-r", "-z", "--name-only", "--no-commit-id", "--no-renames", "--ignore-submodules=none")
     listed = repository.read("diff-tree", *options, against or "--root", commit, "--", activity=activity)
-    return tuple(legible(name) for name in sorted(os.fsencode(listed).split(b"\0")[:-1]))
+    return tuple(decode_escaped(name) for name in sorted(os.fsencode(listed).split(b"\0")[:-1]))
 
 
 def lacks_files(repository: Repository, commits: Iterable[str], activity: Activity) -> bool:
@@ -139,6 +125,6 @@ def _reachable(graph: _Graph, tip: str) -> set[str]:
 
 
 def _clear_of(cuts: set[str], span: _Graph, graph: _Graph) -> bool:
-    """A commit that does not descend from a cut may be its hidden ancestor, and then has no place in the span."""
+    """Whether the whole span descends from every cut. A commit that does not may be a cut's hidden ancestor."""
     oldest = (commit for commit, parents in span.items() if span.keys().isdisjoint(parents))
     return cuts.isdisjoint(span) and all(cuts <= _reachable(graph, commit) for commit in oldest)

@@ -20,10 +20,14 @@ from orchestrator.support.once import Once
 from orchestrator.support.redaction import url_secrets, without_credentials
 from orchestrator.support.retries import with_retries
 
-# MERGED One `git fetch`: its credentials, its limits, and what its failure means.
 _TIMEOUT_SECONDS = 2 * 3600
 _STALL_LIMITS = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "120"}
 _CREDENTIAL_HELPER = """!f() { printf 'username=%s\\npassword=%s\\n' "$FETCH_USER" "$FETCH_PASSWORD"; }; f"""
+
+_FULL_HASH = re.compile(r"[0-9a-fA-F]{40}")
+_HASH = re.compile(r"[0-9a-fA-F]{4,40}")
+_REF_NAME = re.compile(r"[^\x00-\x20:*?\[\\]+")
+_BRANCHES_AND_TAGS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
 
 _NO_SUCH_REF = re.compile(r"couldn't find remote ref|not our ref|unadvertised object|invalid refspec", re.IGNORECASE)
 _REFUSED = re.compile(
@@ -41,7 +45,102 @@ _OUTAGE = re.compile(
 )
 
 
-def check_url(url: str) -> None:
+class Mirror(Repository):
+    """The cached copy of one URL. It fetches branches and tags together, and another ref on request; each once."""
+
+    def __init__(self, url: str) -> None:
+        _check_url(url)
+        self._name = without_credentials(url)
+        folder = cache_folder("sources", "mirrors") / digest(self._name)[:32]
+        super().__init__(url, None if is_on_this_machine(url) else self._name, folder, folder)
+        self._unfinished = folder / "unfinished-fetch"
+        self._fetched_tags = folder / "fetched-tags.json"
+        self._fetched: Once[bool] = Once()
+
+    def find(self, ref: str, activity: Activity) -> str | None:
+        if _FULL_HASH.fullmatch(ref) and (commit := self._look_up_without_fetch(ref, activity)):
+            return commit
+        if not _REF_NAME.fullmatch(ref):
+            return None
+        self._fetch(activity, *_BRANCHES_AND_TAGS)
+        name = "HEAD" if ref == "@" else ref
+        # The mirror's own HEAD says nothing of the server's.
+        if name != "HEAD" and (commit := self._look_up_locked(name, activity)):
+            return commit
+        copy = f"refs/asked/{digest(name)}"
+        if self._fetch(activity, f"+{name}:{copy}"):
+            return self._look_up_locked(copy, activity)
+        if _HASH.fullmatch(name):
+            self._fetch(activity, "+refs/*:refs/everything/*")
+            return self._look_up_locked(name, activity)
+        return None
+
+    def fetch_history(self, activity: Activity) -> None:
+        """Fetch all that the server has behind its branches and tags. It may have been shallow, and be so no longer."""
+        self._fetch(activity, *_BRANCHES_AND_TAGS)
+        if self.is_shallow():
+            with_retries(lambda: self._fetch_now(_BRANCHES_AND_TAGS, activity, deepen=True), activity)
+
+    def history(self, commit: str, activity: Activity) -> History:
+        with self._lock(activity):
+            return super().history(commit, activity)
+
+    def discard_if_damaged(self, activity: Activity) -> bool:
+        with self._lock(activity):
+            try:
+                if self.git_dir.exists():
+                    self.read("fsck", "--no-dangling", activity=activity)
+                    return False
+            except GitFailure:
+                activity.note(f"the cached copy of {self._name} is damaged, and will be fetched again")
+                remove_tree(self.git_dir)
+            self._fetched = Once()
+            return True
+
+    def _lock(self, activity: Activity) -> AbstractContextManager[object]:
+        return locked(f"git mirror {self._name}", activity, f"another fetch of {self._name}")
+
+    def _look_up_without_fetch(self, commit: str, activity: Activity) -> str | None:
+        # A fetch that was killed may have brought a commit but not yet its tags, and git passes over a damaged tag.
+        with self._lock(activity):
+            usable = (self.git_dir / "HEAD").exists() and not self._unfinished.exists()
+            if usable and self._fetched_tags.exists():
+                usable = read_cached_json(self._fetched_tags) == digest(self.tags(activity))
+            return self.look_up(commit, activity) if usable else None
+
+    def _look_up_locked(self, ref: str, activity: Activity) -> str | None:
+        with self._lock(activity):
+            return self.look_up(ref, activity)
+
+    def _fetch(self, activity: Activity, *refspecs: str) -> bool:
+        return self._fetched.get(
+            " ".join(refspecs), lambda: with_retries(lambda: self._fetch_now(refspecs, activity), activity)
+        )
+
+    def _fetch_now(self, refspecs: tuple[str, ...], activity: Activity, *, deepen: bool = False) -> bool:
+        with self._lock(activity):
+            if not (self.git_dir / "HEAD").exists():
+                remove_tree(self.git_dir)
+                git_dir.create(self.git_dir, bare=True)
+            was_unfinished = self._unfinished.exists()
+            if was_unfinished:
+                for leftover in [*self.git_dir.rglob("*.lock"), *self.git_dir.glob("objects/pack/tmp_*")]:
+                    leftover.unlink()
+            activity.progress(f"fetching {self._name}")
+            packs = self._packs()
+            self._unfinished.touch()
+            reply = _run_fetch(self.git_dir, self.location, refspecs, activity, unshallow=deepen and self.is_shallow())
+            if reply.exit.ok:
+                write_json(self._fetched_tags, digest(self.tags(activity)))
+            if reply.exit.ok or (not was_unfinished and self._packs() == packs and not reply.exit.timed_out):
+                self._unfinished.unlink()
+            return _was_found(reply, self.location)
+
+    def _packs(self) -> set[str]:
+        return {pack.name for pack in self.git_dir.glob("objects/pack/*.idx")}
+
+
+def _check_url(url: str) -> None:
     """Refuse, without repeating it, a URL whose credentials could not be told from the rest."""
     if url.lower().startswith(("http://", "https://")):
         try:
@@ -55,9 +154,7 @@ def check_url(url: str) -> None:
             )
 
 
-def fetch(
-    git_dir: Path, url: str, refspecs: Sequence[str], activity: Activity, *, unshallow: bool = False
-) -> GitOutput:
+def _run_fetch(folder: Path, url: str, refspecs: Sequence[str], activity: Activity, *, unshallow: bool) -> GitOutput:
     environment = _STALL_LIMITS | network_environment()
     # Objects that stay in one pack arrive all at once, so a commit is never there without its files.
     settings = ["fetch.unpackLimit=1", "core.logAllRefUpdates=false"]
@@ -69,24 +166,24 @@ def fetch(
         settings += ["credential.helper=", f"credential.{site}.helper={_CREDENTIAL_HELPER}"]
         environment |= {"FETCH_USER": unquote(parts.username or ""), "FETCH_PASSWORD": unquote(parts.password or "")}
     command = [
-        f"--git-dir={git_dir}",
+        f"--git-dir={folder}",
         *(part for setting in settings for part in ("-c", setting)),
         *("fetch", "--progress", "--prune", "--no-tags", "--no-recurse-submodules", "--update-shallow"),
         *(["--unshallow"] if unshallow else []),
         *("--", target, *refspecs),
     ]
     try:
-        return run_git(command, git_dir, environment, activity, timeout=_TIMEOUT_SECONDS, secrets=url_secrets(url))
+        return run_git(command, folder, environment, activity, timeout=_TIMEOUT_SECONDS, secrets=url_secrets(url))
     finally:
-        (git_dir / "FETCH_HEAD").unlink(missing_ok=True)
+        (folder / "FETCH_HEAD").unlink(missing_ok=True)
 
 
 def _holds_secret(url: SplitResult) -> bool:
-    """A password, or a token in the place of a user. A user's own name is left for their credential helper."""
+    """Whether it has a password, or a token as its user. A user's own name is left for their credential helper."""
     return url.password is not None or bool(re.fullmatch(r"[\w-]{32,}", url.username or ""))
 
 
-def was_found(reply: GitOutput, url: str) -> bool:
+def _was_found(reply: GitOutput, url: str) -> bool:
     """Whether the server had what was asked for. Any other failure is raised."""
     if reply.exit.ok:
         return True
@@ -113,104 +210,3 @@ def was_found(reply: GitOutput, url: str) -> bool:
             f"{problem}Check the network and any proxy, then run again.", Category.NETWORK, transient=True
         )
     raise GitFailure(f"{problem}Check that `git clone` works with this URL.")
-
-
-_FULL_HASH = re.compile(r"[0-9a-fA-F]{40}")
-_HASH = re.compile(r"[0-9a-fA-F]{4,40}")
-_REF_NAME = re.compile(r"[^\x00-\x20:*?\[\\]+")
-_BRANCHES_AND_TAGS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
-
-
-class Mirror(Repository):
-    """Branches and tags are fetched together, and any other ref when it is asked for; each once for this object."""
-
-    def __init__(self, url: str) -> None:
-        check_url(url)
-        self._name = without_credentials(url)
-        folder = cache_folder("sources", "mirrors") / digest(self._name)[:32]
-        super().__init__(url, None if is_on_this_machine(url) else self._name, folder, folder)
-        self._unfinished = folder / "unfinished-fetch"
-        self._fetched_tags = folder / "fetched-tags.json"
-        self._fetched: Once[bool] = Once()
-
-    def find(self, ref: str, activity: Activity) -> str | None:
-        if _FULL_HASH.fullmatch(ref) and (commit := self._already_here(ref, activity)):
-            return commit
-        if not _REF_NAME.fullmatch(ref):
-            return None
-        self._fetch(activity, *_BRANCHES_AND_TAGS)
-        name = "HEAD" if ref == "@" else ref
-        # The mirror's own HEAD says nothing of the server's.
-        if name != "HEAD" and (commit := self._current(name, activity)):
-            return commit
-        copy = f"refs/asked/{digest(name)}"
-        if self._fetch(activity, f"+{name}:{copy}"):
-            return self._current(copy, activity)
-        if _HASH.fullmatch(name):
-            self._fetch(activity, "+refs/*:refs/everything/*")
-            return self._current(name, activity)
-        return None
-
-    def fetch_history(self, activity: Activity) -> None:
-        """All that the server has behind its branches and tags. It may have been shallow once, and be so no longer."""
-        self._fetch(activity, *_BRANCHES_AND_TAGS)
-        if self.is_shallow():
-            with_retries(lambda: self._fetch_now(_BRANCHES_AND_TAGS, activity, deepen=True), activity)
-
-    def history(self, commit: str, activity: Activity) -> History:
-        with self._lock(activity):
-            return super().history(commit, activity)
-
-    def discard_if_damaged(self, activity: Activity) -> bool:
-        with self._lock(activity):
-            try:
-                if self.git_dir.exists():
-                    self.read("fsck", "--no-dangling", activity=activity)
-                    return False
-            except GitFailure:
-                activity.note(f"the cached copy of {self._name} is damaged, and will be fetched again")
-                remove_tree(self.git_dir)
-            self._fetched = Once()
-            return True
-
-    def _lock(self, activity: Activity) -> AbstractContextManager[object]:
-        return locked(f"git mirror {self._name}", activity, f"another fetch of {self._name}")
-
-    def _already_here(self, commit: str, activity: Activity) -> str | None:
-        """A fetch that was killed may have brought a commit but not yet its tags, and git passes over a damaged tag."""
-        with self._lock(activity):
-            usable = (self.git_dir / "HEAD").exists() and not self._unfinished.exists()
-            if usable and self._fetched_tags.exists():
-                usable = read_cached_json(self._fetched_tags) == digest(self.tags(activity))
-            return self.look_up(commit, activity) if usable else None
-
-    def _current(self, ref: str, activity: Activity) -> str | None:
-        with self._lock(activity):
-            return self.look_up(ref, activity)
-
-    def _fetch(self, activity: Activity, *refspecs: str) -> bool:
-        return self._fetched.get(
-            " ".join(refspecs), lambda: with_retries(lambda: self._fetch_now(refspecs, activity), activity)
-        )
-
-    def _fetch_now(self, refspecs: tuple[str, ...], activity: Activity, *, deepen: bool = False) -> bool:
-        with self._lock(activity):
-            if not (self.git_dir / "HEAD").exists():
-                remove_tree(self.git_dir)
-                git_dir.create(self.git_dir, bare=True)
-            was_unfinished = self._unfinished.exists()
-            if was_unfinished:
-                for leftover in [*self.git_dir.rglob("*.lock"), *self.git_dir.glob("objects/pack/tmp_*")]:
-                    leftover.unlink()
-            activity.progress(f"fetching {self._name}")
-            packs = self._packs()
-            self._unfinished.touch()
-            reply = fetch(self.git_dir, self.location, refspecs, activity, unshallow=deepen and self.is_shallow())
-            if reply.exit.ok:
-                write_json(self._fetched_tags, digest(self.tags(activity)))
-            if reply.exit.ok or (not was_unfinished and self._packs() == packs and not reply.exit.timed_out):
-                self._unfinished.unlink()
-            return was_found(reply, self.location)
-
-    def _packs(self) -> set[str]:
-        return {pack.name for pack in self.git_dir.glob("objects/pack/*.idx")}

@@ -1,5 +1,6 @@
-"""A git repository as the source of one run."""
+"""A git repository as the source of one run. A shallow or partial clone is completed where history is needed."""
 
+import os
 import re
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -7,16 +8,19 @@ from typing import TypeVar
 
 from orchestrator.errors import Category, InfrastructureError, InputError
 from orchestrator.sources.archive import is_intact
+from orchestrator.sources.git import git_dir
 from orchestrator.sources.git.checkout import snapshot_commit
 from orchestrator.sources.git.command import GitFailure
-from orchestrator.sources.git.history import CommitNote, Lineage, changed_files, lacks_files, trace
+from orchestrator.sources.git.history import CommitNote, CommitRange, changed_files, find_range, lacks_files
 from orchestrator.sources.git.mirror import Mirror
-from orchestrator.sources.git.repository import LocalRepository, Repository, read_commits
-from orchestrator.sources.git.shallow_clone import CompletedClone, too_shallow
+from orchestrator.sources.git.repository import LocalRepository, Repository
 from orchestrator.sources.git.urls import is_path
 from orchestrator.sources.snapshot import PathSelection, Snapshot
 from orchestrator.support.activity import Activity
+from orchestrator.support.cache import cache_folder, locked
 from orchestrator.support.disks import translate_disk_errors
+from orchestrator.support.files import remove_tree
+from orchestrator.support.hashing import digest
 from orchestrator.support.once import Once
 from orchestrator.support.redaction import without_credentials
 
@@ -24,14 +28,14 @@ T = TypeVar("T")
 
 
 class GitSource:
-    """Shared by the threads of a run, which all see one commit for a ref however the repository moves."""
+    """A repository by path or URL. All threads of a run see one commit for a ref, however the repository moves."""
 
     def __init__(self, location: str, paths: Sequence[str] = ()) -> None:
         self._location = location
         self._paths = tuple(paths)
         self._mirrors: dict[str, Mirror] = {}
-        self._opened: Once[Repository] = Once()
-        self._completions: Once[CompletedClone] = Once()
+        self._opened: Once[LocalRepository | None] = Once()
+        self._completions: Once[_CompletedClone] = Once()
         self._is_completed = False
         self._commits: Once[str | None] = Once()
         self._snapshots: Once[Snapshot] = Once()
@@ -48,35 +52,39 @@ class GitSource:
         with translate_disk_errors():
             return self._snapshots.get(
                 commit,
-                lambda: self._mending(lambda: self._snapshot(commit, activity), activity),
+                lambda: self._repairing(lambda: self._snapshot(commit, activity), activity),
                 still_good=lambda snapshot: is_intact(snapshot.archive),
             )
 
-    def lineage(self, good_ref: str, bad_ref: str, activity: Activity) -> Lineage:
+    def lineage(self, good_ref: str, bad_ref: str, activity: Activity) -> CommitRange:
         """What lies between two refs. Every commit that it names can then be given to `snapshot`."""
         with translate_disk_errors():
-            good, bad = self._end(good_ref, activity), self._end(bad_ref, activity)
+            good, bad = self._resolve_deep(good_ref, activity), self._resolve_deep(bad_ref, activity)
             if good == bad:
                 raise InputError(
                     f"{good_ref!r} and {bad_ref!r} are the same commit, {good[:12]}. "
                     "Give one commit that works and another that does not."
                 )
-            return self._mending(lambda: self._lineage(good, bad, activity), activity)
+            return self._repairing(lambda: self._commit_range(good, bad, activity), activity)
 
     def describe(self, commit: str, activity: Activity, against: str | None = None) -> CommitNote:
-        """Its files are those that differ from `against`, or else from its first parent."""
+        """A commit for a report. Its files are those that differ from `against`, or else from its first parent."""
         with translate_disk_errors():
-            full = self._end(commit, activity)
-            return self._mending(lambda: self._describe(full, against, activity), activity)
+            full = self._resolve_deep(commit, activity)
+            return self._repairing(lambda: self._describe(full, against, activity), activity)
 
     def subjects(self, commits: Iterable[str], activity: Activity) -> dict[str, str]:
-        """By full hash. A commit that is not at hand is left out."""
+        """The subject of each commit, by full hash. A commit that is not at hand is left out."""
         with translate_disk_errors():
-            found = read_commits(self.fullest(activity), commits, activity)
+            found = self.fullest(activity).commits(commits, activity)
         return {commit: stored.subject for commit, stored in found.items()}
 
+    def fullest(self, activity: Activity) -> Repository:
+        """The repository with all the history that has been fetched so far."""
+        return self._complete(activity) if self._is_completed else self._repository(activity)
+
     def _find(self, ref: str, activity: Activity) -> str | None:
-        """A miss is not remembered, as the ref may be known once a clone is completed."""
+        """The commit of a ref in this run. A miss is not remembered, as a completed clone may know the ref."""
         return self._commits.get(ref, lambda: self._resolve(ref, activity), still_good=bool)
 
     def _resolve(self, ref: str, activity: Activity) -> str | None:
@@ -85,12 +93,13 @@ class GitSource:
             # `main~2` counts back from the same commit that `main` has in this run.
             if not (start := self._find(relative[1], activity)):
                 return None
-            return self._mending(
+            return self._repairing(
                 lambda: repository.find(start, activity) and repository.look_up(start + relative[2], activity), activity
             )
-        return self._mending(lambda: repository.find(ref, activity), activity)
+        return self._repairing(lambda: repository.find(ref, activity), activity)
 
-    def _end(self, ref: str, activity: Activity) -> str:
+    def _resolve_deep(self, ref: str, activity: Activity) -> str:
+        """Like `resolve`, but it completes a shallow clone to find the ref, and an unknown one is bad input."""
         if commit := self._find(ref, activity):
             return commit
         if self._repository(activity).is_shallow():
@@ -104,31 +113,30 @@ class GitSource:
                 raise InputError(f"{self._unknown(ref)} The history is shallow: run `git fetch --unshallow` there.")
         raise InputError(str(self._unknown(ref)))
 
-    def _lineage(self, good: str, bad: str, activity: Activity) -> Lineage:
+    def _commit_range(self, good: str, bad: str, activity: Activity) -> CommitRange:
         repository = self.fullest(activity)
         for end in (good, bad):
-            if not repository.find(end, activity):  # refills a mirror that was removed
-                raise self._unknown(end)
-        lineage = trace(repository, good, bad, activity)
+            self._require(repository, end, activity)
+        lineage = find_range(repository, good, bad, activity)
         if not lineage or lacks_files(repository, lineage.commits, activity):
             repository = self._complete(activity)
-            lineage = trace(repository, good, bad, activity)
+            lineage = find_range(repository, good, bad, activity)
         if not lineage:
             reason = "its upstream lacks it too" if is_path(self._location) else "is itself a shallow clone"
-            raise too_shallow(self._location, reason)
-        if isinstance(repository, CompletedClone) and self._repository(activity).is_partial():
+            raise _too_shallow(self._location, reason)
+        if isinstance(repository, _CompletedClone) and self._repository(activity).is_partial():
             for end in (good, bad):
-                repository.fetch_commit(end, activity)  # one that is on no branch has not come with its files
+                repository.mirror.find(end, activity)  # one that is on no branch has not come with its files
         return lineage
 
     def _describe(self, commit: str, against: str | None, activity: Activity) -> CommitNote:
         repository = self.fullest(activity)
-        if not repository.find(commit, activity):
-            raise self._unknown(commit)
-        stored = read_commits(repository, [commit], activity)[commit]
-        other = against or next(iter(stored.parents), None)
-        other = other and self._end(other, activity)
-        files = changed_files(self.fullest(activity), commit, other, activity)
+        self._require(repository, commit, activity)
+        stored = repository.commits([commit], activity)[commit]
+        older = against or next(iter(stored.parents), None)
+        if older:
+            older = self._resolve_deep(older, activity)
+        files = changed_files(self.fullest(activity), commit, older, activity)
         return CommitNote(stored.subject, stored.author, stored.date, files)
 
     def _snapshot(self, commit: str, activity: Activity) -> Snapshot:
@@ -138,13 +146,13 @@ class GitSource:
             not repository.find(commit, activity) or lacks_files(repository, [commit], activity)
         ):
             repository = self.fullest(activity)
-        if not repository.find(commit, activity):  # refills a mirror that was removed after the ref was resolved
-            raise self._unknown(commit)
+        self._require(repository, commit, activity)
         selection = PathSelection.of(self._paths) if self._paths else None
         return snapshot_commit(repository, commit, selection, self._mirror, activity)
 
-    def fullest(self, activity: Activity) -> Repository:
-        return self._complete(activity) if self._is_completed else self._repository(activity)
+    def _require(self, repository: Repository, commit: str, activity: Activity) -> None:
+        if not repository.find(commit, activity):  # refills a mirror that was removed after the ref was resolved
+            raise self._unknown(commit)
 
     def _complete(self, activity: Activity) -> Repository:
         """The repository with all the history that can be had."""
@@ -155,8 +163,8 @@ class GitSource:
             return repository
         completed = self._completions.get(
             self._location,
-            lambda: self._mending(lambda: CompletedClone.of(repository, self._mirror, activity), activity),
-            still_good=CompletedClone.is_present,
+            lambda: self._repairing(lambda: _CompletedClone.of(repository, self._mirror, activity), activity),
+            still_good=_CompletedClone.is_present,
         )
         self._is_completed = True
         return completed
@@ -164,10 +172,8 @@ class GitSource:
     def _repository(self, activity: Activity) -> Repository:
         if not is_path(self._location):
             return self._mirror(self._location)
-        return self._opened.get(self._location, lambda: self._open_local(activity))
-
-    def _open_local(self, activity: Activity) -> Repository:
-        if repository := LocalRepository.at(Path(self._location), activity):
+        path = Path(self._location)
+        if repository := self._opened.get(path, lambda: LocalRepository.at(path, activity), still_good=bool):
             return repository
         raise InfrastructureError(
             f"{self._location} is not a git repository. Give the top folder of one, or use a `path` source.",
@@ -177,8 +183,8 @@ class GitSource:
     def _mirror(self, url: str) -> Mirror:
         return self._mirrors.setdefault(url, Mirror(url))
 
-    def _mending(self, work: Callable[[], T], activity: Activity) -> T:
-        """Try once more if a failure came from a damaged mirror."""
+    def _repairing(self, work: Callable[[], T], activity: Activity) -> T:
+        """Do the work, and once more if it failed because of a damaged mirror."""
         try:
             return work()
         except GitFailure:
@@ -194,3 +200,80 @@ class GitSource:
             f"Check the spelling, give more digits of a hash, or {remedy}.",
             Category.DEPENDENCY,
         )
+
+
+class _CompletedClone(LocalRepository):
+    """A clone with all that its upstream has: a git folder in the cache that borrows from both and changes neither."""
+
+    def __init__(self, clone: LocalRepository, mirror: Mirror, folder: Path) -> None:
+        super().__init__(clone.location, clone.origin, folder, folder)
+        self._clone = clone
+        self.mirror = mirror
+
+    @classmethod
+    def of(cls, clone: LocalRepository, mirror_of: Callable[[str], Mirror], activity: Activity) -> "_CompletedClone":
+        if not (upstream := clone.upstream(activity)):
+            raise _too_shallow(clone.location, "it has no `origin` to fetch the rest from")
+        try:
+            mirror = mirror_of(upstream)
+            mirror.fetch_history(activity)
+        except InfrastructureError as error:
+            if error.category is not Category.DEPENDENCY:
+                raise
+            raise _too_shallow(clone.location, "its upstream cannot be read", f"\n{error}") from None
+        cuts = clone.cut_commits(activity)
+        for parent in sorted(_absent_parents(cuts, clone, mirror, activity)):
+            mirror.find(parent, activity)  # on no branch, as when the clone is of a pull request
+        cuts |= mirror.cut_commits(activity)
+        absent = _absent_parents(cuts, clone, mirror, activity)
+        tags = mirror.tags(activity) | clone.tags(activity)
+        files = {
+            "objects/info/alternates": [str(each.shared_dir / "objects") for each in (mirror, clone)],
+            "packed-refs": [f"{target} {name}" for name, target in sorted(tags.items())],
+            "shallow": sorted(commit for commit, parents in cuts.items() if absent.intersection(parents)),
+        }
+        return cls(clone, mirror, _write_folder(files, activity))
+
+    def is_present(self) -> bool:
+        return self.git_dir.exists() and self.mirror.git_dir.exists()
+
+    def find(self, ref: str, activity: Activity) -> str | None:
+        """The commit that a ref names in the clone, or else in its upstream."""
+        return self._clone.find(ref, activity) or self.mirror.find(ref.removeprefix("origin/"), activity)
+
+    def setting(self, key: str, activity: Activity) -> str:
+        return self._clone.setting(key, activity)
+
+    def upstream(self, activity: Activity) -> str:
+        return self._clone.upstream(activity)
+
+
+def _too_shallow(location: str, reason: str, details: str = "") -> InputError:
+    return InputError(
+        f"{without_credentials(location)} lacks history that is needed, and {reason}. "
+        f"Run `git fetch --unshallow` there, from a remote that has it all, or use a full clone.{details}"
+    )
+
+
+def _absent_parents(
+    cuts: dict[str, tuple[str, ...]], clone: LocalRepository, mirror: Mirror, activity: Activity
+) -> set[str]:
+    hidden = {parent for parents in cuts.values() for parent in parents}
+    return hidden.difference(clone.commits(hidden, activity), mirror.commits(hidden, activity))
+
+
+def _write_folder(files: dict[str, list[str]], activity: Activity) -> Path:
+    """Write a git folder that is named for what it holds, so that it never changes under another process."""
+    contents = {name: os.fsencode("\n".join(lines) + "\n") for name, lines in files.items() if lines}
+    key = digest({name: content.hex() for name, content in contents.items()})[:32]
+    folder = cache_folder("sources", "completed") / key
+    with locked(f"completed clone {key}", activity):
+        whole = (folder / "HEAD").exists() and all(
+            (folder / name).exists() and (folder / name).read_bytes() == content for name, content in contents.items()
+        )
+        if not whole:
+            remove_tree(folder)
+            git_dir.create(folder, bare=True)
+            for name, content in contents.items():
+                (folder / name).write_bytes(content)
+    return folder

@@ -1,4 +1,4 @@
-"""The files of one project, in the places where the caller's pip looks."""
+"""Lists and downloads the files of one project, from where the caller's pip would and as it would."""
 
 import hashlib
 import re
@@ -31,90 +31,192 @@ from orchestrator.support.hashing import digest
 from orchestrator.support.redaction import without_credentials
 from orchestrator.support.retries import with_retries
 
-# MERGED Requests to a package index, made as the caller's pip would make them.
 T = TypeVar("T")
 
 _DEFAULT_TIMEOUT = 60.0
+_MAX_DOWNLOAD_BYTES = 4 << 30
+_CHUNK = 1 << 18
+_HASHES = ("sha512", "sha384", "sha256", "sha224", "sha1", "md5")
 
 
-def shown(url: str) -> str:
-    """A URL for a message. Its query may be a signature."""
-    return without_credentials(url).partition("?")[0]
+@dataclass(frozen=True)
+class ReleaseFile:
+    """A wheel or a source release that an index lists."""
+
+    name: str
+    url: str
+    version: Version
+    is_source: bool
+    yanked: bool
+    hashes: Mapping[str, str]
 
 
-def is_trusted(url: str, trusted: Sequence[str]) -> bool:
-    parts = urlsplit(url)
-    hosts = (urlsplit(f"//{entry}") for entry in trusted)
-    return any(host.hostname == parts.hostname and host.port in (None, parts.port) for host in hosts)
+class Index:
+    """One project's files in all of pip's locations: its `find-links`, its index and its extra indexes."""
 
-
-def is_secure(url: str, trusted: Sequence[str]) -> bool:
-    """By pip's rule for the places that it looks in."""
-    parts = urlsplit(url)
-    return parts.scheme == "https" or is_loopback(parts.hostname or "") or is_trusted(url, trusted)
-
-
-def refusal(url: str, status: int) -> InfrastructureError:
-    transient = status >= 500 or status in (408, 429)
-    remedy = "Try again later." if transient else "Check the URL and the login in pip's settings."
-    return InfrastructureError(f"{shown(url)} answered HTTP {status}. {remedy}", Category.NETWORK, transient=transient)
-
-
-class Client:
-    """A login in one of `places` is sent to that server alone."""
-
-    def __init__(self, variables: Mapping[str, str], ca_bundle: bytes, places: Sequence[str]) -> None:
-        self._variables, self._ca_bundle, self._places = variables, ca_bundle, places
+    def __init__(self, project: str, variables: Mapping[str, str], ca_bundle: bytes) -> None:
+        self._project = canonicalize_name(project)
+        self._variables = variables
+        self._ca_bundle = ca_bundle
+        main = [variables.get("PIP_INDEX_URL") or pypi_simple.PYPI_SIMPLE_ENDPOINT]
+        extra = variables.get("PIP_EXTRA_INDEX_URL", "").split()
+        if variables.get("PIP_NO_INDEX", "").lower() in ("1", "y", "yes", "t", "true", "on"):
+            main, extra = [], []
+        links = variables.get("PIP_FIND_LINKS", "").split()
+        self._urls = [*links, *main, *extra]
+        for location in self._urls:
+            _check_url(location)
         self._timeout = _DEFAULT_TIMEOUT
         with suppress(ValueError):  # pip itself will say what is wrong with it
             self._timeout = float(variables.get("PIP_TIMEOUT") or variables.get("PIP_DEFAULT_TIMEOUT", ""))
+        pages = [f"{index.rstrip('/')}/{self._project}/" for index in (*main, *extra)]
+        self._index_pages = [without_credentials(page) for page in pages]
+        self._extra_pages = self._index_pages[len(main) :]
+        self._pages = [*map(without_credentials, links), *self._index_pages]
 
-    def get(
-        self, url: str, headers: Mapping[str, str], read: Callable[[requests.Response], T], activity: Activity
-    ) -> T:
-        """One attempt. Errors are in our own words, as the library's may quote a login."""
+    @property
+    def locations(self) -> str:
+        return ", ".join(map(_shown, self._pages)) or "any place, as pip has `no-index` and no `find-links`"
+
+    def identity(self) -> str:
+        """A digest of where pip looks, and of the source releases on disk. It needs no network."""
+        on_disk = [file for page in self._pages for file in self._read_disk(page) if file.is_source]
+        paths = [path for file in on_disk if (path := _local_path(file.url)) and path.is_file()]
+        stamps = [(status.st_size, status.st_mtime_ns, status.st_ctime_ns) for status in map(Path.stat, paths)]
+        return digest(self._project, self._pages, [(file.url, file.hashes) for file in on_disk], stamps)
+
+    def files(self, activity: Activity) -> list[ReleaseFile]:
+        """The files, in the order of their locations. One that does not answer is an error: it may have the release."""
+        activity.progress(f"looking up {self._project}")
+        found = []
+        for page in self._pages:
+            if _local_path(page):
+                found += self._read_disk(page)
+            elif not is_secure(page, self._variables.get("PIP_TRUSTED_HOST", "").split()):
+                activity.note(f"ignoring {_shown(page)}, as pip does: use HTTPS, or name the host in PIP_TRUSTED_HOST")
+            else:
+                read = partial(self._read_page, page, activity)
+                found += self._get(page, {"Accept": pypi_simple.ACCEPT_ANY}, read, activity)
+        return found
+
+    def download(self, file: ReleaseFile, target: Path, activity: Activity) -> None:
+        def read(response: requests.Response) -> None:
+            if response.status_code != 200:
+                raise _status_error(file.url, response.status_code)
+            if (declared := response.headers.get("Content-Length", "")).isdecimal():
+                _require_small(file, int(declared))
+            response.raw.enforce_content_length = True
+            # Some servers label a .tar.gz as gzip-encoded, and the hash is that of the file as it is.
+            _save(file, response.raw.stream(_CHUNK, decode_content=False), target, activity)
+
+        if path := _local_path(file.url):
+            _require_small(file, path.stat().st_size)
+            with path.open("rb") as stream:
+                _save(file, iter(partial(stream.read, _CHUNK), b""), target, activity)
+        else:
+            self._get(file.url, {"Accept-Encoding": "identity"}, read, activity)
+
+    def _get(self, url: str, headers: dict[str, str], read: Callable[[requests.Response], T], activity: Activity) -> T:
+        """Request a URL, with retries. Errors are in our own words, as the library's may quote a login."""
 
         def request(bundle: Path | None) -> T:
-            with requests.Session() as session:
-                for scheme in ("http://", "https://"):
-                    session.mount(scheme, _Adapter(self._variables, bundle, self._places))
-                with session.get(url, headers=headers, stream=True, timeout=self._timeout) as response:
-                    return read(response)
+            try:
+                with requests.Session() as session:
+                    for scheme in ("http://", "https://"):
+                        session.mount(scheme, _PipAdapter(self._variables, bundle, self._urls))
+                    with session.get(url, headers=headers, stream=True, timeout=self._timeout) as response:
+                        return read(response)
+            except (requests.RequestException, urllib3.exceptions.HTTPError, ValueError) as error:
+                raise _request_error(url, error) from None
 
         with scratch_folder() as folder:
             (folder / "ca.pem").write_bytes(self._ca_bundle)
+            attempt = partial(request, folder / "ca.pem" if self._ca_bundle else None)
+            return with_retries(lambda: _abandonable(attempt, activity), activity)
+
+    def _read_page(self, page: str, activity: Activity, response: requests.Response) -> list[ReleaseFile]:
+        status = response.status_code
+        # An index kept in an object store answers 403 for a project that it lacks.
+        if status == 404 or (status == 403 and page in self._extra_pages):
+            activity.note(f"{_shown(page)} answered HTTP {status}")
+            return []
+        if status != 200:
+            raise _status_error(page, status)
+        if direct := list(self._named(page)):
+            return direct
+        try:
+            packages = pypi_simple.ProjectPage.from_response(response, self._project).packages
+        except (ValueError, pypi_simple.UnsupportedRepoVersionError):
+            raise InfrastructureError(
+                f"{_shown(page)} is not a page of a package index. Correct the URL in pip's settings.", Category.NETWORK
+            ) from None
+        # A server has no say over the files of this machine.
+        return self._listed(each for each in packages if each.url.startswith(("http://", "https://")))
+
+    def _read_disk(self, page: str) -> list[ReleaseFile]:
+        if not (path := _local_path(page)):
+            return []
+        path = path / "index.html" if page in self._index_pages else path
+        if path.is_dir():
+            children = sorted(filter(Path.is_file, path.iterdir()))
+            return [file for child in children for file in self._read_disk(child.as_uri())]
+        if not path.is_file():
+            return []
+        if path.suffix in (".html", ".htm"):
+            listing = pypi_simple.ProjectPage.from_html(self._project, path.read_bytes(), path.as_uri())
+            return self._listed(listing.packages)
+        return list(self._named(path.as_uri()))
+
+    def _listed(self, packages: Iterable[pypi_simple.DistributionPackage]) -> list[ReleaseFile]:
+        return [file for each in packages for file in self._named(each.url, each)]
+
+    def _named(self, url: str, listed: pypi_simple.DistributionPackage | None = None) -> Iterator[ReleaseFile]:
+        """The file at a URL, if it is one of this project's. A link's text need not be the file's name."""
+        for name in (unquote(urlsplit(url).path.rpartition("/")[2]), listed.filename if listed else ""):
             try:
-                return _abandonable(lambda: request(folder / "ca.pem" if self._ca_bundle else None), activity)
-            except (requests.RequestException, urllib3.exceptions.HTTPError, ValueError) as error:
-                raise _fault(url, error) from None
+                project, text, kind = pypi_simple.parse_filename(name, self._project)
+                version = Version(text)
+            except (pypi_simple.UnparsableFilenameError, InvalidVersion):
+                continue
+            if canonicalize_name(project) == self._project:
+                hashes = listed.digests if listed else dict(re.findall(r"#(\w+)=(\w+)", url))
+                yield ReleaseFile(name, url, version, kind == "sdist", bool(listed and listed.is_yanked), hashes)
+            return
 
 
-class _Adapter(HTTPAdapter):
-    """Chooses the login, proxy and trust for each request, since a redirect may lead to another host."""
+def is_secure(url: str, trusted: Sequence[str]) -> bool:
+    """Whether pip would look there."""
+    parts = urlsplit(url)
+    return parts.scheme == "https" or is_loopback(parts.hostname or "") or _is_trusted(url, trusted)
 
-    def __init__(self, variables: Mapping[str, str], bundle: Path | None, places: Sequence[str]) -> None:
+
+class _PipAdapter(HTTPAdapter):
+    """Chooses the login, proxy and trust for each request as pip does, since a redirect may lead to another host."""
+
+    def __init__(self, variables: Mapping[str, str], bundle: Path | None, urls: Sequence[str]) -> None:
         super().__init__()
-        self._variables, self._bundle, self._places = variables, bundle, places
+        self._variables = variables
+        self._bundle = bundle
+        self._urls = urls  # a login in one of these is sent to that server alone
 
     def send(self, request: requests.PreparedRequest, *_: Any, **options: Any) -> requests.Response:
-        url, request = request.url or "", request.copy()
+        url = request.url or ""
+        request = request.copy()
         if login := self._login(url):
             login(request)
-        trusted = is_trusted(url, self._variables.get("PIP_TRUSTED_HOST", "").split())
+        trusted = _is_trusted(url, self._variables.get("PIP_TRUSTED_HOST", "").split())
         options["verify"] = not trusted and (str(self._bundle) if self._bundle else True)
         options["proxies"] = self._proxies(url)
         return super().send(request, **options)
 
     def _login(self, url: str) -> HTTPBasicAuth | None:
-        """That of the place with the nearest path, where one server has several."""
+        """The login for a URL: that of the location with the nearest path, where one server has several."""
         wanted = urlsplit(url)
-        places = [
-            place for place in map(urlsplit, self._places) if place.username and _origin(place) == _origin(wanted)
-        ]
-        if wanted.username or not places:
+        logins = [each for each in map(urlsplit, self._urls) if each.username and _origin(each) == _origin(wanted)]
+        if wanted.username or not logins:
             return None
-        place = max(places, key=lambda each: len(commonpath([each.path or "/", wanted.path or "/"])))
-        return HTTPBasicAuth(unquote_to_bytes(place.username or ""), unquote_to_bytes(place.password or ""))
+        nearest = max(logins, key=lambda each: len(commonpath([each.path or "/", wanted.path or "/"])))
+        return HTTPBasicAuth(unquote_to_bytes(nearest.username or ""), unquote_to_bytes(nearest.password or ""))
 
     def _proxies(self, url: str) -> dict[str, str]:
         if proxy := self._variables.get("PIP_PROXY"):
@@ -129,7 +231,7 @@ def _origin(url: SplitResult) -> tuple[str, str | None, int]:
 
 
 def _abandonable(work: Callable[[], T], activity: Activity) -> T:
-    """Nothing can wake a name lookup or a connection attempt, so a cancelled run leaves it behind in a thread."""
+    """Run `work` in a thread that a cancelled run leaves behind: nothing can wake a name lookup or a connect."""
     future: Future[T] = Future()
     over = threading.Event()
 
@@ -146,145 +248,38 @@ def _abandonable(work: Callable[[], T], activity: Activity) -> T:
     return future.result()
 
 
-def _fault(url: str, error: Exception) -> InfrastructureError:
+def _request_error(url: str, error: Exception) -> InfrastructureError:
     transient = False
     if "CERTIFICATE_VERIFY_FAILED" in str(error):
         reason = "its certificate is not trusted. Name your CA bundle in PIP_CERT, or the host in PIP_TRUSTED_HOST"
     elif isinstance(error, ValueError):
         reason = "its URL, or the proxy's, is not valid. Correct pip's settings"
     else:
-        reason, transient = f"{type(error).__name__}. Check the network, and pip's index and proxy settings", True
-    return InfrastructureError(f"Cannot fetch {shown(url)}: {reason}.", Category.NETWORK, transient=transient)
+        reason = f"{type(error).__name__}. Check the network, and pip's index and proxy settings"
+        transient = True
+    return InfrastructureError(f"Cannot fetch {_shown(url)}: {reason}.", Category.NETWORK, transient=transient)
 
 
-_CHUNK = 1 << 18
-_HASHES = ("sha512", "sha384", "sha256", "sha224", "sha1", "md5")
-_LARGEST_DOWNLOAD = 4 << 30
+def _shown(url: str) -> str:
+    """A URL for a message. Its query may be a signature."""
+    return without_credentials(url).partition("?")[0]
 
 
-@dataclass(frozen=True)
-class File:
-    name: str
-    url: str
-    version: Version
-    is_source: bool
-    yanked: bool
-    hashes: Mapping[str, str]
+def _is_trusted(url: str, trusted: Sequence[str]) -> bool:
+    parts = urlsplit(url)
+    hosts = (urlsplit(f"//{entry}") for entry in trusted)
+    return any(host.hostname == parts.hostname and host.port in (None, parts.port) for host in hosts)
 
 
-class Index:
-    def __init__(self, project: str, variables: Mapping[str, str], ca_bundle: bytes) -> None:
-        self._project = canonicalize_name(project)
-        self._trusted = variables.get("PIP_TRUSTED_HOST", "").split()
-        main = [variables.get("PIP_INDEX_URL") or pypi_simple.PYPI_SIMPLE_ENDPOINT]
-        extra = variables.get("PIP_EXTRA_INDEX_URL", "").split()
-        if variables.get("PIP_NO_INDEX", "").lower() in ("1", "y", "yes", "t", "true", "on"):
-            main, extra = [], []
-        links = variables.get("PIP_FIND_LINKS", "").split()
-        for place in (*links, *main, *extra):
-            _check_url(place)
-        self._client = Client(variables, ca_bundle, [*links, *main, *extra])
-        pages = [f"{index.rstrip('/')}/{self._project}/" for index in (*main, *extra)]
-        self._index_pages = [without_credentials(page) for page in pages]
-        self._extra_pages = self._index_pages[len(main) :]
-        self._pages = [*map(without_credentials, links), *self._index_pages]
-
-    @property
-    def paths(self) -> str:
-        return ", ".join(map(shown, self._pages)) or "any place, as pip has `no-index` and no `find-links`"
-
-    def identity(self) -> str:
-        """Changes with where pip looks, and with the source releases on disk. It needs no network."""
-        on_disk = [file for page in self._pages if _path(page) for file in self._read_disk(page) if file.is_source]
-        paths = [path for file in on_disk if (path := _path(file.url)) and path.is_file()]
-        stamps = [(status.st_size, status.st_mtime_ns, status.st_ctime_ns) for status in map(Path.stat, paths)]
-        return digest(self._project, self._pages, [(file.url, file.hashes) for file in on_disk], stamps)
-
-    def files(self, activity: Activity) -> list[File]:
-        """In the order of their places. One that does not answer is an error, as it might have had the release."""
-        activity.progress(f"looking up {self._project}")
-        found = []
-        for page in self._pages:
-            if _path(page):
-                found += self._read_disk(page)
-            elif not is_secure(page, self._trusted):
-                activity.note(f"ignoring {shown(page)}, as pip does: use HTTPS, or name the host in PIP_TRUSTED_HOST")
-            else:
-                headers, read = {"Accept": pypi_simple.ACCEPT_ANY}, partial(self._read_page, page, activity)
-                found += with_retries(partial(self._client.get, page, headers, read, activity), activity)
-        return found
-
-    def download(self, file: File, target: Path, activity: Activity) -> None:
-        def read(response: requests.Response) -> None:
-            if response.status_code != 200:
-                raise refusal(file.url, response.status_code)
-            if (declared := response.headers.get("Content-Length", "")).isdecimal():
-                _require_small(file, int(declared))
-            response.raw.enforce_content_length = True
-            # Some servers label a .tar.gz as gzip-encoded, and the hash is that of the file as it is.
-            _save(file, response.raw.stream(_CHUNK, decode_content=False), target, activity)
-
-        if path := _path(file.url):
-            _require_small(file, path.stat().st_size)
-            with path.open("rb") as stream:
-                _save(file, iter(partial(stream.read, _CHUNK), b""), target, activity)
-        else:
-            with_retries(lambda: self._client.get(file.url, {"Accept-Encoding": "identity"}, read, activity), activity)
-
-    def _read_page(self, page: str, activity: Activity, response: requests.Response) -> list[File]:
-        status = response.status_code
-        # An index kept in an object store answers 403 for a project that it lacks.
-        if status == 404 or (status == 403 and page in self._extra_pages):
-            activity.note(f"{shown(page)} answered HTTP {status}")
-            return []
-        if status != 200:
-            raise refusal(page, status)
-        if direct := list(self._named(page)):
-            return direct
-        try:
-            packages = pypi_simple.ProjectPage.from_response(response, self._project).packages
-        except (ValueError, pypi_simple.UnsupportedRepoVersionError):
-            raise InfrastructureError(
-                f"{shown(page)} is not a page of a package index. Correct the URL in pip's settings.", Category.NETWORK
-            ) from None
-        # A server has no say over the files of this machine.
-        return self._listed(each for each in packages if each.url.startswith(("http://", "https://")))
-
-    def _read_disk(self, page: str) -> list[File]:
-        path = _path(page)
-        assert path
-        path = path / "index.html" if page in self._index_pages else path
-        if path.is_dir():
-            children = sorted(filter(Path.is_file, path.iterdir()))
-            return [file for child in children for file in self._read_disk(child.as_uri())]
-        if not path.is_file():
-            return []
-        if path.suffix in (".html", ".htm"):
-            return self._listed(
-                pypi_simple.ProjectPage.from_html(self._project, path.read_bytes(), path.as_uri()).packages
-            )
-        return list(self._named(path.as_uri()))
-
-    def _listed(self, packages: Iterable[pypi_simple.DistributionPackage]) -> list[File]:
-        return [file for each in packages for file in self._named(each.url, each)]
-
-    def _named(self, url: str, listed: pypi_simple.DistributionPackage | None = None) -> Iterator[File]:
-        """The file at a URL, if it is one of this project's. A link's text need not be the file's name."""
-        for name in (unquote(urlsplit(url).path.rpartition("/")[2]), listed.filename if listed else ""):
-            try:
-                project, text, kind = pypi_simple.parse_filename(name, self._project)
-                version = Version(text)
-            except (pypi_simple.UnparsableFilenameError, InvalidVersion):
-                continue
-            if canonicalize_name(project) == self._project:
-                hashes = listed.digests if listed else dict(re.findall(r"#(\w+)=(\w+)", url))
-                yield File(name, url, version, kind == "sdist", bool(listed and listed.is_yanked), hashes)
-            return
+def _status_error(url: str, status: int) -> InfrastructureError:
+    transient = status >= 500 or status in (408, 429)
+    remedy = "Try again later." if transient else "Check the URL and the login in pip's settings."
+    return InfrastructureError(f"{_shown(url)} answered HTTP {status}. {remedy}", Category.NETWORK, transient=transient)
 
 
-def _check_url(place: str) -> None:
+def _check_url(location: str) -> None:
     try:
-        _ = urlsplit(place).port
+        _ = urlsplit(location).port
     except ValueError:
         # It is not quoted, since a broken login cannot be told from the rest.
         raise InfrastructureError(
@@ -293,21 +288,21 @@ def _check_url(place: str) -> None:
         ) from None
 
 
-def _path(place: str) -> Path | None:
-    if place.startswith("file:"):
-        return Path(unquote(urlsplit(place).path)).absolute()
-    return None if "://" in place else Path(place).expanduser().absolute()
+def _local_path(location: str) -> Path | None:
+    if location.startswith("file:"):
+        return Path(unquote(urlsplit(location).path)).absolute()
+    return None if "://" in location else Path(location).expanduser().absolute()
 
 
-def _require_small(file: File, size: int) -> None:
-    if size > _LARGEST_DOWNLOAD:
+def _require_small(file: ReleaseFile, size: int) -> None:
+    if size > _MAX_DOWNLOAD_BYTES:
         raise InfrastructureError(
-            f"{file.name} is over {_LARGEST_DOWNLOAD >> 30} GiB. Unpack it yourself, and use a `path` source.",
+            f"{file.name} is over {_MAX_DOWNLOAD_BYTES >> 30} GiB. Unpack it yourself, and use a `path` source.",
             Category.DEPENDENCY,
         )
 
 
-def _save(file: File, chunks: Iterable[bytes], target: Path, activity: Activity) -> None:
+def _save(file: ReleaseFile, chunks: Iterable[bytes], target: Path, activity: Activity) -> None:
     algorithm = next((name for name in _HASHES if name in file.hashes), None)
     hasher = hashlib.new(algorithm or "sha256", usedforsecurity=False)
     with target.open("wb") as stream:
@@ -319,7 +314,7 @@ def _save(file: File, chunks: Iterable[bytes], target: Path, activity: Activity)
             _require_small(file, stream.tell())
     if algorithm and hasher.hexdigest() != file.hashes[algorithm].lower():
         raise InfrastructureError(
-            f"{shown(file.url)} lacks the {algorithm} hash that its index gives. Check the index and any proxy.",
+            f"{_shown(file.url)} lacks the {algorithm} hash that its index gives. Check the index and any proxy.",
             Category.NETWORK,
             transient=True,
         )

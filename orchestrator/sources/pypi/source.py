@@ -4,7 +4,7 @@ from bisect import bisect
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from packaging.utils import canonicalize_version
 from packaging.version import InvalidVersion, Version
@@ -12,7 +12,7 @@ from packaging.version import InvalidVersion, Version
 from orchestrator.errors import Category, InfrastructureError
 from orchestrator.sources.archive import archive_path, is_intact, pack
 from orchestrator.sources.pypi.unpack import unpack
-from orchestrator.sources.snapshot import EVERYTHING, PathSelection, Snapshot
+from orchestrator.sources.snapshot import ROOT, PathSelection, Snapshot
 from orchestrator.support.activity import Activity
 from orchestrator.support.cache import cache_folder, locked, scratch_folder
 from orchestrator.support.disks import translate_disk_errors
@@ -21,7 +21,7 @@ from orchestrator.support.hashing import digest, file_digest
 from orchestrator.support.once import Once
 
 if TYPE_CHECKING:
-    from orchestrator.sources.pypi.index import File, Index
+    from orchestrator.sources.pypi.index import Index, ReleaseFile
 
 # Raise this when the same download would give a different archive.
 _FORMAT = 2
@@ -38,14 +38,14 @@ class IndexSettings(Protocol):
 
 
 class ReleaseSource:
-    """Shared by the threads of a run, which all see one list of releases. `refresh` downloads each one again."""
+    """A project's releases, of which all threads of a run see one list. `refresh` downloads each one again."""
 
     def __init__(self, project: str, paths: Sequence[str], settings: IndexSettings, *, refresh: bool = False) -> None:
         self._project = project
         self._paths = tuple(paths)
         self._settings = settings
         self._refresh = refresh
-        self._listing: Once[list[File]] = Once()
+        self._listing: Once[list[ReleaseFile]] = Once()
         self._snapshots: Once[Snapshot] = Once()
 
     def releases(self, activity: Activity) -> list[str]:
@@ -56,12 +56,11 @@ class ReleaseSource:
     def versions(self, activity: Activity) -> list[str]:
         """Every version that is published in any form, oldest first."""
         with translate_disk_errors():
-            return [
-                str(version) for version in sorted({Version(file.version.public) for file in self._files(activity)})
-            ]
+            public = {Version(file.version.public) for file in self._files(activity)}
+        return [str(version) for version in sorted(public)]
 
     def snapshot(self, release: str | None, activity: Activity) -> Snapshot:
-        """None is the newest final release that is not yanked."""
+        """The files of a release. None is the newest final release that is not yanked."""
         with translate_disk_errors():
             version = self._newest(activity) if release is None else self._parse(release)
             return self._snapshots.get(
@@ -73,11 +72,11 @@ class ReleaseSource:
 
         return Index(self._project, self._settings.variables, self._settings.ca_bundle)
 
-    def _files(self, activity: Activity) -> "list[File]":
+    def _files(self, activity: Activity) -> "list[ReleaseFile]":
         if files := self._listing.get(None, lambda: self._index().files(activity)):
             return files
         raise _unavailable(
-            f"Unknown project {self._project!r}: it is not in {self._index().paths}. "
+            f"Unknown project {self._project!r}: it is not in {self._index().locations}. "
             "Check the spelling, and pip's index settings."
         )
 
@@ -94,38 +93,38 @@ class ReleaseSource:
             return max(final)
         raise _unavailable(f"{self._project} has no final source release that is not yanked. Name one in `release`.")
 
-    def _choose(self, version: Version, activity: Activity) -> "File":
+    def _choose(self, version: Version, activity: Activity) -> "ReleaseFile":
         files = self._files(activity)
         matching = [file for file in files if file.version == version]
         if sources := [file for file in matching if file.is_source]:
             return min(sources, key=lambda file: file.yanked)
         known = _source_versions(files)
-        place = bisect(known, version)
-        nearest = ", ".join(map(str, known[max(place - 2, 0) : place + 2]))
+        position = bisect(known, version)
+        nearest = ", ".join(map(str, known[max(position - 2, 0) : position + 2]))
         problem = f"{version} has wheels but no source release" if matching else f"has no release {version}"
         remedy = f"Set `release` to one that has its source (nearest: {nearest}), or use" if known else "Use"
         raise _unavailable(f"{self._project} {problem}. {remedy} a `git` source.")
 
     def _snapshot(self, version: Version, activity: Activity) -> Snapshot:
-        selection = PathSelection.of(self._paths) if self._paths else EVERYTHING
+        selection = PathSelection.of(self._paths or [ROOT])
         key = digest(self._index().identity(), canonicalize_version(version))
         with locked(f"release {key}", activity, f"another download of {self._project} {version}"):
-            download = None if self._refresh else _recall(key)
-            if download and (snapshot := _recall_snapshot(download, selection)):
+            download = None if self._refresh else read_sealed(_cache_path(f"{key}.json"))
+            if download and (snapshot := _cached_snapshot(download, selection)):
                 return snapshot
-            if not download or not _is_kept(download["sha256"]):
+            if not download or not _is_cached(download["sha256"]):
                 download = self._download(self._choose(version, activity), activity)
             snapshot = _pack(download, selection, activity)
             # Only now, so that a file that cannot be unpacked is asked for again.
-            _remember(key, download)
+            write_sealed(_cache_path(f"{key}.json"), download)
             return snapshot
 
-    def _download(self, file: "File", activity: Activity) -> dict[str, str]:
+    def _download(self, file: "ReleaseFile", activity: Activity) -> dict[str, str]:
         activity.note(f"fetching {file.name}{', which is yanked' if file.yanked else ''}")
         with scratch_folder() as folder:
             self._index().download(file, folder / "download", activity)
             checksum = file_digest(folder / "download")
-            (folder / "download").replace(_kept(checksum))
+            (folder / "download").replace(_cache_path(checksum))
         return {"name": file.name, "release": str(file.version), "sha256": checksum}
 
 
@@ -133,32 +132,25 @@ def _unavailable(message: str) -> InfrastructureError:
     return InfrastructureError(message, Category.DEPENDENCY)
 
 
-def _source_versions(files: "Sequence[File]") -> list[Version]:
+def _source_versions(files: "Sequence[ReleaseFile]") -> list[Version]:
     return sorted({file.version for file in files if file.is_source})
 
 
-def _kept(name: str) -> Path:
+def _cache_path(name: str) -> Path:
     return cache_folder("sources", "releases") / name
 
 
-def _is_kept(checksum: str) -> bool:
-    return _kept(checksum).is_file() and file_digest(_kept(checksum)) == checksum
+def _is_cached(checksum: str) -> bool:
+    return _cache_path(checksum).is_file() and file_digest(_cache_path(checksum)) == checksum
 
 
-def _remember(key: str, fields: object) -> None:
-    write_sealed(_kept(f"{key}.json"), fields)
+def _snapshot_record(download: Mapping[str, str], selection: PathSelection) -> Path:
+    key = digest(_FORMAT, download["sha256"], sorted(selection.names))
+    return _cache_path(f"{key}.json")
 
 
-def _recall(key: str) -> Any:
-    return read_sealed(_kept(f"{key}.json"))
-
-
-def _archive_key(download: Mapping[str, str], selection: PathSelection) -> str:
-    return digest(_FORMAT, download["sha256"], sorted(selection.names))
-
-
-def _recall_snapshot(download: Mapping[str, str], selection: PathSelection) -> Snapshot | None:
-    if not (fields := _recall(_archive_key(download, selection))):
+def _cached_snapshot(download: Mapping[str, str], selection: PathSelection) -> Snapshot | None:
+    if not (fields := read_sealed(_snapshot_record(download, selection))):
         return None
     checksum, reads_commit = fields
     snapshot = Snapshot(archive_path(checksum), checksum, reads_commit=reads_commit, release=download["release"])
@@ -167,10 +159,10 @@ def _recall_snapshot(download: Mapping[str, str], selection: PathSelection) -> S
 
 def _pack(download: Mapping[str, str], selection: PathSelection, activity: Activity) -> Snapshot:
     with scratch_folder() as folder:
-        root = unpack(_kept(download["sha256"]), download["name"], folder, activity)
+        root = unpack(_cache_path(download["sha256"]), download["name"], folder, activity)
         members = selection.members_of(root)
         if not members:
             raise _unavailable(f"{download['name']} has none of {', '.join(sorted(selection.names))}. Correct `paths`.")
         snapshot = pack(members, activity)
-    _remember(_archive_key(download, selection), [snapshot.digest, snapshot.reads_commit])
+    write_sealed(_snapshot_record(download, selection), [snapshot.digest, snapshot.reads_commit])
     return replace(snapshot, release=download["release"])
