@@ -1,4 +1,4 @@
-"""Network addresses."""
+"""Where an address leads: a URL, git's `host:path` shorthand, a path or a host's name."""
 
 import ipaddress
 

@@ -1,5 +1,3 @@
-"""Where a repository is: a URL, git's `host:path` shorthand, or a path."""
-
 import os
 import re
 
