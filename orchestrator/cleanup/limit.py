@@ -11,23 +11,27 @@ from orchestrator.support.sizes import cache_limit
 
 
 def keep_to_limit(runtimes: Sequence[Runtime], began: float) -> int:
-    """For the end of a run, whose verdict no trouble here may change. Gives the bytes that were freed.
+    """Evict at the end of a run, whose verdict no trouble here may change. Returns the bytes that were freed.
 
     Each engine's layers count apart from the others', and the first's together with the cache folder.
     """
     freed = 0
     with suppress(OSError), cache_held_exclusively() as is_alone:
-        for position, runtime in enumerate(runtimes or (None,)) if is_alone else ():
+        if not is_alone:
+            return 0
+        in_folder = layout.limited()
+        for runtime in runtimes or (None,):
+            entries, in_folder = in_folder, []
             with suppress(InfrastructureError):
-                entries = ([] if position else layout.limited()) + (runtime.limited() if runtime else [])
-                freed += evict(entries, cache_limit(), began)
+                freed += evict(entries + (runtime.limited() if runtime else []), cache_limit(), began)
     return freed
 
 
 def evict(entries: Sequence[CacheEntry], limit: int, spare_from: float) -> int:
-    """What this run used is spared, or a matrix larger than the limit would be built anew on every run."""
+    """Remove the oldest entries, but none that this run used, or a matrix over the limit would be rebuilt each run."""
     counted = sorted((entry for entry in entries if entry.used is not None), key=lambda entry: entry.used or 0)
-    excess, freed = sum(entry.size for entry in counted) - limit, 0
+    excess = sum(entry.size for entry in counted) - limit
+    freed = 0
     for entry in counted:
         if excess <= 0 or (entry.used or 0) >= spare_from:
             break

@@ -5,50 +5,18 @@ import os
 import re
 import signal
 import sys
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
 from orchestrator import __version__
-from orchestrator.cli import (
-    bisect,
-    clean,
-    demo,
-    diagnose,
-    doctor,
-    export,
-    init,
-    plan,
-    publish,
-    report,
-    run,
-    schema,
-    shell,
-)
 from orchestrator.errors import CudamatrixError, ExitCode, InfrastructureError, InputError
 from orchestrator.support.activity import has_stuck_threads
 from orchestrator.support.text import legible
 
-
-# MERGED Locales, names and values that are not UTF-8.
-def restart_in_utf8() -> None:
-    """Matrix files and cells speak UTF-8, so a step must not be recoded on its way by the caller's locale."""
-    if sys.getfilesystemencoding() != "utf-8":
-        shown_as = {"PYTHONIOENCODING": sys.stdout.encoding} if sys.stdout else {}
-        variables = {**shown_as, **os.environ, "PYTHONUTF8": "1"}
-        os.execve(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]], variables)
-
-
-def as_bad_input(error: Exception) -> InputError | None:
-    """The error to show, if this one comes of text that is not UTF-8. Libraries wrap that in errors of their own."""
-    if not (isinstance(error, UnicodeError) or re.search("surrogates not allowed|string_unicode", str(error))):
-        return None
-    given = [(f"The argument {legible(word)}", word) for word in sys.argv[1:]]
-    given.append((f"The folder {legible(os.getcwd())}", os.getcwd()))
-    given += [(f"The value of {legible(name)}", value) for name, value in os.environ.items()]
-    suspect = next((name for name, text in given if legible(text) != text), f"Something that was read ({error})")
-    return InputError(f"{suspect} is not UTF-8. Rename it, or convert it to UTF-8.")
-
+# Each is the function of that name in the module of that name. `--help` lists them in this order.
+_COMMANDS = "demo init plan run bisect diagnose report publish shell export doctor clean schema"
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -56,22 +24,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (
-    demo.demo,
-    init.init,
-    plan.plan,
-    run.run,
-    bisect.bisect,
-    diagnose.diagnose,
-    report.report,
-    publish.publish,
-    shell.shell,
-    export.export,
-    doctor.doctor,
-    clean.clean,
-    schema.schema,
-):
-    app.command()(command)
+for name in _COMMANDS.split():
+    app.command()(getattr(import_module(f"orchestrator.cli.{name}"), name))
 
 
 def _show_version(wanted: bool) -> None:
@@ -89,25 +43,8 @@ def _top(
     """Find where a CUDA extension builds and runs, and where it breaks."""
 
 
-def _interrupt(*_: object) -> None:
-    """The first signal starts the clean-up. A second one must not cut that short; a third ends us at once."""
-
-    def warn(*_: object) -> None:
-        print("\nCleaning up. Press Ctrl-C again to leave the rest to the next run.", file=sys.stderr)
-        _on_signals(signal.SIG_DFL)
-
-    _on_signals(warn)
-    raise KeyboardInterrupt
-
-
-def _on_signals(handler: "signal._HANDLER") -> None:
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-            signal.signal(number, handler)
-
-
 def main() -> None:
-    restart_in_utf8()
+    _restart_in_utf8()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -129,14 +66,50 @@ def _run_command() -> None:
         print(f"{error}{hint}", file=sys.stderr)
         sys.exit(error.exit_code)
     except OSError as error:
-        print(
-            f"{error}. Check the space and the rights in the results folder and in CUDAMATRIX_CACHE.", file=sys.stderr
-        )
+        remedy = "Check the space and the rights in the results folder and in CUDAMATRIX_CACHE."
+        print(f"{error}. {remedy}", file=sys.stderr)
         sys.exit(ExitCode.NO_VERDICT)
     except KeyboardInterrupt:
         sys.exit(ExitCode.INTERRUPTED)
     except Exception as error:
-        if not (refusal := as_bad_input(error)):
+        refusal = _as_bad_input(error)
+        if not refusal:
             raise
         print(refusal, file=sys.stderr)
         sys.exit(refusal.exit_code)
+
+
+def _interrupt(*_: object) -> None:
+    """Start the clean-up. A second signal must not cut that short; a third ends us at once."""
+
+    def warn(*_: object) -> None:
+        print("\nCleaning up. Press Ctrl-C again to leave the rest to the next run.", file=sys.stderr)
+        _on_signals(signal.SIG_DFL)
+
+    _on_signals(warn)
+    raise KeyboardInterrupt
+
+
+def _on_signals(handler: "signal._HANDLER") -> None:
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, handler)
+
+
+def _restart_in_utf8() -> None:
+    """Start again in UTF-8 mode, so that the caller's locale does not recode a step on its way to a cell."""
+    if sys.getfilesystemencoding() != "utf-8":
+        shown_as = {"PYTHONIOENCODING": sys.stdout.encoding} if sys.stdout else {}
+        variables = {**shown_as, **os.environ, "PYTHONUTF8": "1"}
+        os.execve(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]], variables)
+
+
+def _as_bad_input(error: Exception) -> InputError | None:
+    """The error to show, if this one comes of text that is not UTF-8. Libraries wrap that in errors of their own."""
+    if not (isinstance(error, UnicodeError) or re.search("surrogates not allowed|string_unicode", str(error))):
+        return None
+    given = [(f"The argument {legible(word)}", word) for word in sys.argv[1:]]
+    given.append((f"The folder {legible(os.getcwd())}", os.getcwd()))
+    given += [(f"The value of {legible(name)}", value) for name, value in os.environ.items()]
+    suspect = next((name for name, text in given if legible(text) != text), f"Something that was read ({error})")
+    return InputError(f"{suspect} is not UTF-8. Rename it, or convert it to UTF-8.")

@@ -1,3 +1,5 @@
+"""`cudamatrix clean`."""
+
 from dataclasses import asdict
 from typing import Annotated
 
@@ -33,7 +35,8 @@ def clean(
 
     where = Target(runtime.value, hosts)
     addresses = [host.address for host in read_hosts(where.hosts)] if where.hosts else []
-    console, limit = make_console(as_json=as_json), cache_limit()
+    console = make_console(as_json=as_json)
+    limit = cache_limit()
     console.print(plain(f"The cache is {cache_root()}, and its limit is {decimal(limit)}."), soft_wrap=True)
     with console.status("measuring" if dry_run else "cleaning"):
         done = cleaning.clean(runtime.value, addresses, dry_run=dry_run, everyones=everyones)

@@ -1,3 +1,5 @@
+"""`cudamatrix doctor`."""
+
 import sys
 from contextlib import ExitStack, redirect_stdout, suppress
 from dataclasses import asdict
@@ -25,7 +27,8 @@ def doctor(
     from orchestrator.scheduling.doctor import check_hosts
     from orchestrator.support.cache import cache_held
 
-    console, checks = make_console(as_json=as_json), []
+    console = make_console(as_json=as_json)
+    checks = []
     with ExitStack() as stack, redirect_stdout(sys.stderr):
         with suppress(OSError):  # one of the checks says what is wrong with the cache
             stack.enter_context(cache_held())

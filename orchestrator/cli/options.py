@@ -9,19 +9,7 @@ from typer import Argument, Context, Option
 
 from orchestrator.runtimes.registry import AUTO, RUNTIME_NAMES
 
-# MERGED The options that choose a stored run, and the shape of its table.
-RunName = Annotated[
-    str | None, Argument(metavar="[RUN]", help="An id or its start, a path, or a matrix's name. Default: the newest.")
-]
-Rows = Annotated[
-    list[str] | None, Option("--rows", metavar="AXES", help="The axes down the side, with commas between.")
-]
-Columns = Annotated[list[str] | None, Option("--columns", metavar="AXES", help="The axes across the top.")]
-
-
-def axes(given: list[str] | None) -> list[str]:
-    return [name.strip() for names in given or () for name in names.split(",") if name.strip()]
-
+DEFAULT_RESULTS = Path("results")
 
 if TYPE_CHECKING:  # mypy cannot see the members of an enum that is made from a list
 
@@ -35,7 +23,7 @@ else:
 
 
 def _complete_only(ctx: Context, incomplete: str) -> list[str]:
-    """A line that ends in an option is not parsed to its end, which leaves the file among `args`."""
+    """Complete `--only`. A line that ends in an option is not parsed whole, which leaves the file among `args`."""
     from orchestrator.errors import InputError
     from orchestrator.matrix.load import load_matrix
 
@@ -48,8 +36,6 @@ def _complete_only(ctx: Context, incomplete: str) -> list[str]:
     # The shells' scripts paste a choice unquoted, and zsh's evaluates it.
     return [pair for pair in pairs if pair.startswith(incomplete) and re.fullmatch(r"[\w=.:/@+,-]+", pair)]
 
-
-DEFAULT_RESULTS = Path("results")
 
 MatrixFile = Annotated[Path, Argument(metavar="MATRIX", help="The matrix file.", show_default=False)]
 Only = Annotated[
@@ -72,3 +58,15 @@ Repeat = Annotated[int, Option("--repeat", min=1, metavar="N", help="Run the las
 Force = Annotated[bool, Option("--force", help="Try cells that are judged impossible.")]
 RequireGpu = Annotated[bool, Option("--require-gpu", help="Make a cell that finds no GPU an error.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON document; all else goes to standard error.")]
+RunName = Annotated[
+    str | None, Argument(metavar="[RUN]", help="An id or its start, a path, or a matrix's name. Default: the newest.")
+]
+Rows = Annotated[
+    list[str] | None, Option("--rows", metavar="AXES", help="The axes down the side, with commas between.")
+]
+Columns = Annotated[list[str] | None, Option("--columns", metavar="AXES", help="The axes across the top.")]
+
+
+def axes(given: list[str] | None) -> list[str]:
+    """The names in the values of `--rows` or `--columns`."""
+    return [name.strip() for names in given or () for name in names.split(",") if name.strip()]

@@ -22,7 +22,7 @@ def make_console(*, as_json: bool) -> "Console":
 
 
 def print_json(document: object) -> None:
-    """Indenting takes five times as long, so it is done only for a reader."""
+    """Print a document. Indenting takes five times as long, so it is done only on a terminal."""
     print_text(json.dumps(document, indent=2 if sys.stdout.isatty() else None))
 
 
@@ -34,7 +34,7 @@ def print_text(text: str) -> None:
 
 
 def print_document(text: str) -> None:
-    """As UTF-8 and with its own line ends, whatever the locale."""
+    """Print text as UTF-8 and with its own line ends, whatever the locale."""
     try:
         sys.stdout.buffer.write(text.encode())
         sys.stdout.flush()
@@ -43,5 +43,5 @@ def print_document(text: str) -> None:
 
 
 def _discard(stream: TextIO) -> None:
-    """A reader that has left, as `head` does, must not stop a run or change its exit code."""
+    """Drop further output: a reader that has left, as `head` does, must not stop a run or change its exit code."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

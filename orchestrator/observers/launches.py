@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class Launches:
-    """Kernels by their mangled names. One is `refused`, with the driver's status, if no launch of it was accepted."""
+    """The kernels that a step launched, by their mangled names."""
 
     accepted: frozenset[str] = frozenset()
-    refused: dict[str, int] = field(default_factory=dict)
+    refused: dict[str, int] = field(default_factory=dict)  # the driver's status, for each that it never accepted
     unallocated: int = 0  # the bytes of the last allocation that failed
 
 

@@ -6,12 +6,12 @@ import shutil
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from orchestrator.runtimes.base import Workspace
-from orchestrator.support.activity import Activity, BoundedBuffer
+from orchestrator.support.activity import Activity
 from orchestrator.support.cache import cache_folder, scratch_folder
 from orchestrator.support.files import read_sealed, write_sealed
 from orchestrator.support.hashing import digest
@@ -30,10 +30,10 @@ class Observers:
 
     folder: str = ""
     names: tuple[str, ...] = ()
-    needs: str = ""
+    needs: str = ""  # more libraries to preload, each after a space
 
     def variables(self, *names: str) -> dict[str, str]:
-        """What makes a script run under these observers."""
+        """The variables that make a script run under these observers."""
         paths = [f"{self.folder}/{name}.so" for name in self.names if name in names]
         return {"CUDAMATRIX_PRELOAD": " ".join(paths) + self.needs} if paths else {}
 
@@ -44,7 +44,7 @@ class Observers:
 def install(
     workspace: Workspace, names: Sequence[str], architecture: str, variables: Mapping[str, str], activity: Activity
 ) -> Observers:
-    """A build from this machine is tried first, as it is kept, and serves cells that have no compiler."""
+    """Put observers in a workspace. This machine's build is tried first: it is kept, and needs no compiler there."""
     folder = workspace.paths.observers
     is_like_ours = sys.platform == "linux" and architecture == platform.machine()
     files = {}
@@ -54,9 +54,8 @@ def install(
         files[f"{name}.so.log"] = b""
     workspace.write(folder, files)
     given = {"folder": folder, "observers": " ".join(names), "flags": FLAGS}
-    said = BoundedBuffer()
-    workspace.run(_file("install"), {**variables, **given}, 300, replace(activity, write=said.extend))
-    installed = re.search(r"^installed \[(.*)\]$", said.decode(errors="replace"), re.MULTILINE)
+    output = workspace.capture(_file("install"), {**variables, **given}, activity).text
+    installed = re.search(r"^installed \[(.*)\]$", output, re.MULTILINE)
     return Observers(folder, tuple(names), installed[1]) if installed else Observers()
 
 

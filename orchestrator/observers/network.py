@@ -29,41 +29,33 @@ echo "$found" >>"$log"
 
 @dataclass(frozen=True)
 class NetworkFailure:
-    """What went wrong with one server, and was not put right by a later try.
-
-    `command` is the value of COMMAND, if the process had one. `is_late` marks the second half of the step's time.
-    """
+    """What went wrong with one server, and was not put right by a later try."""
 
     server: str
     reason: str
-    command: str = ""
-    is_late: bool = False
+    command: str = ""  # the value of COMMAND, if the process had one
+    is_late: bool = False  # in the second half of the step's time
     transient: bool = True
 
 
 @dataclass(frozen=True)
 class NetworkUse:
-    """The servers that a step turned to, as `ADDRESS:PORT`. Those that the cell itself had opened do not count.
-
-    `waiting` are those that a sleeping process was connected to when the step's time was nearly up.
-    """
+    """The servers that a step turned to, as `ADDRESS:PORT`. Those that the cell itself had opened do not count."""
 
     servers: tuple[str, ...] = ()
     troubles: tuple[NetworkFailure, ...] = ()
-    waiting: tuple[str, ...] = ()
+    waiting: tuple[str, ...] = ()  # those that a sleeping process was connected to when time was nearly up
 
     def __bool__(self) -> bool:
         return bool(self.servers or self.troubles)
 
 
 def network_use(log: bytes, start: int = 0) -> NetworkUse:
-    """Of the log from the offset `start`. A server counts by its port, as a client tries each address of a name."""
+    """Read the log from the offset `start`. A server counts by its port, as a client tries each address of a name."""
     own = {line.split()[-1] for line in log.decode(errors="replace").splitlines() if line.startswith("listen ")}
     servers: dict[str, None] = {}
     troubles: dict[str, NetworkFailure] = {}
-    latest: dict[
-        str, tuple[str, NetworkFailure]
-    ] = {}  # of each process, the port and the server that it turned to last
+    latest: dict[str, tuple[str, NetworkFailure]] = {}  # by process, the port and server that it turned to last
     waiting: dict[tuple[str, str], str] = {}  # by process and descriptor
     is_late = False
     for line in log[start:].decode(errors="replace").splitlines():

@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from orchestrator.runtimes.base import Workspace
@@ -16,16 +17,21 @@ Reads = Sequence[str]
 
 
 def logged_reads(workspace: Workspace, log: str, activity: Activity) -> list[str]:
-    """A build reads each header many times, so the log is thinned out where it lies."""
-    said = bytearray()
-    workspace.run('LC_ALL=C sort -u "$log"', {"log": log}, 300, replace(activity, write=said.extend))
-    lines = map(os.fsdecode, bytes(said).split(b"\n"))
+    """The distinct reads in the observer's log. A build reads each header many times, so it is sorted in the cell."""
+    output = bytearray()  # not `capture`: a path need not be UTF-8, and the list may be long
+    workspace.run('LC_ALL=C sort -u "$log"', {"log": log}, 300, replace(activity, write=output.extend))
+    lines = map(os.fsdecode, bytes(output).split(b"\n"))
     # Python writes its bytecode as it goes, from sources that it has also asked after.
     return [line for line in lines if line.startswith(("read /", "list /")) and "/__pycache__" not in line]
 
 
 def changed_since(reads: Reads, moment_ns: int) -> bool:
-    return any(_changed_since(line[5:], moment_ns) for line in reads)
+    for line in reads:
+        with suppress(OSError):
+            status = os.stat(line[5:])
+            if stat.S_ISREG(status.st_mode) and status.st_ctime_ns >= moment_ns:
+                return True
+    return False
 
 
 def keep(reads: Reads) -> str:
@@ -45,7 +51,7 @@ def _state(reads: Reads) -> str:
 
 
 def _stamp(path: str, *, is_listed: bool) -> object:
-    """A file's change time moves with every edit, and no program can set it back."""
+    """A path's present state. A file's change time moves with every edit, and no program can set it back."""
     try:
         status = os.stat(path)
         if stat.S_ISREG(status.st_mode):
@@ -54,11 +60,3 @@ def _stamp(path: str, *, is_listed: bool) -> object:
         return status.st_ino, sorted(set(os.listdir(path)) - {"__pycache__"}) if is_listed else None
     except OSError as error:
         return error.errno
-
-
-def _changed_since(path: str, moment_ns: int) -> bool:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return False
-    return stat.S_ISREG(status.st_mode) and status.st_ctime_ns >= moment_ns

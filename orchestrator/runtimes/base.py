@@ -1,4 +1,4 @@
-"""What every runtime offers."""
+"""`Runtime` and `Workspace`, which every runtime implements, and the values that they return."""
 
 import tarfile
 from abc import ABC, abstractmethod
@@ -29,13 +29,13 @@ _MEMORY_PER_COMPILER = 2 << 30
 
 @dataclass(frozen=True)
 class Host:
-    """`architecture` is as `uname -m` gives it, and `memory` is in bytes."""
+    """A machine that runs cells."""
 
     name: str
-    architecture: str
+    architecture: str  # as `uname -m` gives it
     cpus: int
-    memory: int
-    description: str
+    memory: int  # in bytes
+    description: str  # of the runtime there, as in "Docker 27.1"
     jetson: Jetson | None = None
 
     @property
@@ -46,29 +46,26 @@ class Host:
 
 @dataclass(frozen=True)
 class Environment:
-    """A recipe as it was built. `identity` changes with anything in it that could change a result.
-
-    `base` is the id of the image that it names. `ccache` is where its cells find that program, if they have it.
-    """
+    """A recipe as it was built."""
 
     recipe: Recipe
-    identity: str
-    location: str
+    identity: str  # changes with anything in it that could change a result
+    location: str  # its image or its folder
     packages: Mapping[str, str] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
-    base: str | None = None
-    ccache: str | None = None
+    base: str | None = None  # the id of the image that the recipe names
+    ccache: str | None = None  # where its cells find that program, if they have it
 
 
 @dataclass(frozen=True)
 class CellPaths:
-    """Folders as a cell sees them. `observers` leads to a folder beside `wrapper`. `mask` is the umask of `objects`."""
+    """Folders as a cell sees them."""
 
     work: str
     wrapper: str
-    observers: str
+    observers: str  # leads to a folder beside `wrapper`
     objects: str
-    mask: str
+    mask: str  # the umask of `objects`
 
 
 class Readiness(IntEnum):
@@ -173,19 +170,18 @@ class Runtime(ABC):
         return 0
 
     def is_lost(self, *, look: bool = False) -> bool:
-        """As last seen, or with `look` as it is now."""
+        """Whether the host has stopped answering: as last seen, or with `look` as it is now."""
         return False
 
     def readiness(self, recipe: Recipe) -> Readiness:
-        """A quick guess, for choosing among hosts."""
+        """What the host has of a recipe: a quick guess, for choosing among hosts."""
         return Readiness.NOTHING
 
     def may_lack(self, image: str) -> bool:
-        """A quick guess, for trying first the cells whose image is gone."""
+        """Whether an image may be gone: a quick guess, so that its cells are tried first."""
         return False
 
-    @abstractmethod
-    def fetch_base(self, recipe: Recipe, activity: Activity) -> None:
+    def fetch_base(self, recipe: Recipe, activity: Activity) -> None:  # noqa: B027
         """Get the image that a recipe names, if it names one."""
 
     @abstractmethod
@@ -194,10 +190,11 @@ class Runtime(ABC):
 
     @abstractmethod
     def survey_gpus(self, recipe: Recipe, activity: Activity) -> GpuSurvey:
-        """The host's GPUs. The recipe lends its base image, where the probe needs one."""
+        """The host's GPUs. Where looking needs an image, it is the recipe's base."""
 
     @abstractmethod
-    def prepare(self, recipe: Recipe, activity: Activity) -> Environment: ...
+    def prepare(self, recipe: Recipe, activity: Activity) -> Environment:
+        """Build a recipe, or find it built."""
 
     @abstractmethod
     def ccache(self, environment: Environment, activity: Activity) -> str:

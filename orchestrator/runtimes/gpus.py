@@ -24,30 +24,31 @@ _ABSENT = re.compile(
 
 @dataclass(frozen=True)
 class Gpu:
-    """`route` is how its runtime reaches it."""
+    """One GPU of a host."""
 
     index: int
     uuid: str
     model: str
     driver: str
     sm: Sm | None
-    route: str = ""
+    route: str = ""  # how its runtime reaches it
 
     def is_called(self, name: str) -> bool:
-        """As in CUDA_VISIBLE_DEVICES."""
+        """Whether a name, as in CUDA_VISIBLE_DEVICES, means this GPU."""
         return name == str(self.index) or self.uuid.startswith(name)
 
     def __str__(self) -> str:
-        return f"{self.model} ({f'sm {self.sm}, ' if self.sm else ''}driver {self.driver})"
+        sm = f"sm {self.sm}, " if self.sm else ""
+        return f"{self.model} ({sm}driver {self.driver})"
 
 
 @dataclass(frozen=True)
 class GpuSurvey:
-    """With no `gpus`, `reason` says why; `broken` tells a faulty driver from a host that has none."""
+    """The GPUs that a host has."""
 
     gpus: tuple[Gpu, ...] = ()
-    reason: str = ""
-    broken: bool = False
+    reason: str = ""  # why there are none
+    broken: bool = False  # tells a faulty driver from a host that has none
 
     @property
     def trouble(self) -> str:
@@ -61,8 +62,8 @@ def read_survey(output: str, route: str) -> GpuSurvey:
     )
     if gpus:
         return GpuSurvey(gpus)
-    said = " ".join(output.split())[:400]
-    return GpuSurvey(reason=said or "nvidia-smi listed none", broken=bool(said) and not _ABSENT.search(said))
+    message = " ".join(output.split())[:400]
+    return GpuSurvey(reason=message or "nvidia-smi listed none", broken=bool(message) and not _ABSENT.search(message))
 
 
 def visible_to_caller(survey: GpuSurvey) -> GpuSurvey:

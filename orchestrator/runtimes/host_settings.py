@@ -1,4 +1,4 @@
-"""The caller's proxy, package index and CA settings, which cells borrow while they run and never keep."""
+"""The caller's proxy, package index and CA settings, which cells get while they run and never keep."""
 
 import configparser
 import os
@@ -30,6 +30,8 @@ _CERTIFICATE = re.compile(rb"-----BEGIN ((?:TRUSTED |X509 )?CERTIFICATE)-----[A-
 
 @dataclass(frozen=True)
 class HostSettings:
+    """The variables and the certificates with which the caller reaches the network."""
+
     variables: dict[str, str]
     ca_bundle: bytes
 
@@ -41,11 +43,10 @@ class HostSettings:
 
     @cached_property
     def index_digest(self) -> str:
-        """Changes with where packages come from, as the same requirement may be another package there."""
-        places = {
-            name: without_credentials(self.variables.get(name, "")) for name in (*_INDEX_VARIABLES, *mirrors.DEFAULTS)
-        }
-        return digest(places, [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in self.wheelhouse])
+        """A hash of where packages come from, as the same requirement may be another package elsewhere."""
+        names = (*_INDEX_VARIABLES, *mirrors.DEFAULTS)
+        indexes = {name: without_credentials(self.variables.get(name, "")) for name in names}
+        return digest(indexes, [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in self.wheelhouse])
 
     @cached_property
     def wheelhouse(self) -> list[Path]:
@@ -75,13 +76,13 @@ def read_settings() -> HostSettings:
 
 
 def _pip_settings() -> dict[str, str]:
-    """As pip reads them: the files in order, then the variables."""
+    """pip's settings as variables, read as pip reads them: the files in order, then the variables."""
     parser = configparser.RawConfigParser(strict=False)
     chosen = os.environ.get("PIP_CONFIG_FILE")
     user = [Path("~/.pip/pip.conf").expanduser(), user_config_path("pip") / "pip.conf"]
-    files = [] if chosen == os.devnull else ["/etc/xdg/pip/pip.conf", "/etc/pip.conf", *([chosen] if chosen else user)]
+    files = ["/etc/xdg/pip/pip.conf", "/etc/pip.conf", *([chosen] if chosen else user)]
     with suppress(configparser.Error, UnicodeDecodeError):  # pip itself will say what is wrong with it
-        parser.read(files, encoding="utf-8")
+        parser.read([] if chosen == os.devnull else files, encoding="utf-8")
     configured = {
         key.replace("_", "-"): value
         for section in ("global", "install")

@@ -1,43 +1,72 @@
-"""Turns the output of a failed installation into an error that says whether trying again can help."""
+"""Runs installers, and turns their failures into errors that say whether trying again can help."""
 
 import io
+import re
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from orchestrator.diagnosis.reader import diagnose
+from orchestrator.environments.installs import CACHE_OPTION
 from orchestrator.errors import Category, InfrastructureError
 from orchestrator.support.activity import Activity
 from orchestrator.support.processes import Exit
+from orchestrator.support.retries import with_retries
 
-_KEPT_BYTES = 4 << 20
+# Each installation has a pip cache of its own, in which only these folders are links to shared ones. A wheel that pip
+# builds is compiled against one torch and one nvcc, so it must not outlive the installation.
+PIP_DOWNLOAD_FOLDERS = ("http", "http-v2")
+
+# pip before 23.3 holds a whole file in memory to cache it, and any pip trusts a damaged entry.
+_CACHE_TROUBLE = re.compile(rb"MemoryError|DO NOT MATCH THE HASHES|Wheel .* is invalid|BadZipFile|cachecontrol")
 
 
-def fault_from(output: bytes, default: Category = Category.UNKNOWN, hint: str = "") -> InfrastructureError:
+def error_from_output(output: bytes) -> InfrastructureError:
+    """The error that a failed command's output names."""
     cause = diagnose(io.BytesIO(output))
-    known = cause.category is not Category.UNKNOWN
-    return InfrastructureError(
-        cause.line or "The command failed and printed nothing.",
-        cause.category if known else default,
-        hint=cause.hint if known else hint,
-        transient=cause.transient,
-    )
+    line = cause.line or "The command failed and printed nothing."
+    hint = "" if cause.category is Category.UNKNOWN else cause.hint
+    return InfrastructureError(line, cause.category, hint=hint, transient=cause.transient)
 
 
 def must_succeed(command: Callable[[Activity], Exit], activity: Activity) -> None:
     """Run an installer, showing its last line as progress."""
-    tail = bytearray()
 
     def write(chunk: bytes) -> None:
-        activity.write(chunk)
-        tail.extend(chunk)
-        del tail[:-_KEPT_BYTES]
+        logged.write(chunk)
         if lines := chunk.strip().splitlines():
             activity.progress(lines[-1].decode(errors="replace").strip())
 
+    logged, tail = _keeping_tail(activity, 4 << 20)
     ending = command(replace(activity, write=write))
     if ending.timed_out:
         raise InfrastructureError("Installing the environment ran out of time.", Category.TIMEOUT)
     if ending.out_of_memory:
         raise InfrastructureError("Installing the environment ran out of memory.", Category.OUT_OF_MEMORY)
     if not ending.ok:
-        raise fault_from(bytes(tail) or f"The command exited with {ending.code}.".encode())
+        raise error_from_output(bytes(tail) or f"The command exited with {ending.code}.".encode())
+
+
+def install_packages(script: str, run: Callable[[bool, Activity], None], activity: Activity, *, refresh: bool) -> None:
+    """Call `run` with retries. It is told whether to use pip's cache, which must never be the reason that it fails."""
+    if CACHE_OPTION in script and not refresh:
+        logged, tail = _keeping_tail(activity, 1 << 16)
+        try:
+            return with_retries(partial(run, True, logged), logged)
+        except InfrastructureError as error:
+            if error.category is not Category.OUT_OF_MEMORY and not _CACHE_TROUBLE.search(tail):
+                raise
+        activity.note("installing again, without the download cache")
+    return with_retries(partial(run, False, activity), activity)
+
+
+def _keeping_tail(activity: Activity, size: int) -> tuple[Activity, bytearray]:
+    """An activity that also keeps the last `size` bytes of its output, and the buffer that holds them."""
+    tail = bytearray()
+
+    def write(chunk: bytes) -> None:
+        activity.write(chunk)
+        tail.extend(chunk)
+        del tail[:-size]
+
+    return replace(activity, write=write), tail

@@ -5,26 +5,25 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from orchestrator.catalog.images import mounts_toolkit, runs_on_l4t
+from orchestrator.catalog.images import runs_on_l4t
 from orchestrator.catalog.load import load_catalog
 from orchestrator.catalog.stack import Base
 from orchestrator.catalog.versions import Sm
 from orchestrator.runtimes.gpus import Gpu
 
-RELEASE_FILE, CHIP_FILE = "etc/nv_tegra_release", "proc/device-tree/compatible"
+RELEASE_FILE = "etc/nv_tegra_release"
+CHIP_FILE = "proc/device-tree/compatible"
 
 
 @dataclass(frozen=True)
 class Jetson:
+    """A host that is a Jetson."""
+
     l4t: str
     chip: str = ""
 
-    @property
-    def lends_toolkit(self) -> bool:
-        return mounts_toolkit(self.l4t)
-
     def gpu(self, route: str) -> Gpu:
-        """Most Jetsons have no nvidia-smi to ask."""
+        """Its GPU, from the catalog, as most Jetsons have no nvidia-smi to ask."""
         row = load_catalog().jetsons.get(self.chip)
         return Gpu(0, "0", row.model if row else "Jetson", f"L4T {self.l4t}", Sm.parse(row.sm) if row else None, route)
 
@@ -40,7 +39,9 @@ def this_jetson(root: Path = Path("/")) -> Jetson | None:
 def read_jetson(release_file: bytes, chip_file: bytes) -> Jetson | None:
     release = re.match(rb"# R(\d+) \(release\), REVISION: (\d+(?:\.\d+)*)", release_file)
     chip = re.search(rb"tegra\d+", chip_file)
-    return Jetson(b".".join(release.groups()).decode(), chip[0].decode() if chip else "") if release else None
+    if not release:
+        return None
+    return Jetson(b".".join(release.groups()).decode(), chip[0].decode() if chip else "")
 
 
 def jetson_refusal(base: Base, jetson: Jetson | None, architecture: str) -> str | None:
@@ -48,4 +49,5 @@ def jetson_refusal(base: Base, jetson: Jetson | None, architecture: str) -> str 
     if base.l4t is None or (jetson and (not base.l4t or runs_on_l4t(base.l4t, jetson.l4t))):
         return None
     has = f"has L4T {jetson.l4t}" if jetson else f"is no Jetson ({architecture})"
-    return f"it needs a Jetson (arm64){f' with L4T {base.l4t}' if base.l4t else ''}, and this host {has}."
+    release = f" with L4T {base.l4t}" if base.l4t else ""
+    return f"it needs a Jetson (arm64){release}, and this host {has}."

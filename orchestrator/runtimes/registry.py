@@ -53,8 +53,11 @@ def choose_runtime(choice: str, *, refresh: bool = False) -> tuple["Runtime", st
 
 def remove_leftovers(runtime: "Runtime") -> None:
     """Remove what dead runs left on the runtime's host, and in the cache folder whichever runtime they had."""
-    from orchestrator.runtimes.local.slots import clear_abandoned
+    from orchestrator.runtimes.local.workspace import leftovers
 
-    for remove in (runtime.remove_leftovers, clear_abandoned):
-        with suppress(InfrastructureError, OSError):  # the cells will meet the same error, and report it
+    # The cells will meet the same errors, and report them.
+    with suppress(InfrastructureError, OSError):
+        runtime.remove_leftovers()
+    with suppress(InfrastructureError, OSError):
+        for _, remove in leftovers():
             remove()

@@ -34,18 +34,20 @@ OOM_COUNTERS = ("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oo
 
 
 def launch(script: str) -> list[str]:
+    """The command that runs a script as a step."""
     return ["/bin/sh", "-c", "\nexec 2>&1" + _SETUP + _STEP, "cudamatrix", script]
 
 
 def launch_attached(script: str | None) -> list[str]:
-    """With no script, the shell reads its standard input."""
+    """The command that runs a script, or else a shell, on the caller's standard streams."""
     return ["/bin/sh", "-c", _SETUP + (_PROMPT if script is None else _STEP), "cudamatrix", script or ""]
 
 
-def nvcc_release(said: str) -> str | None:
-    found = re.search(r"release (\d+\.\d+),", said)
+def nvcc_release(output: str) -> str | None:
+    found = re.search(r"release (\d+\.\d+),", output)
     return found[1] if found else None
 
 
-def oom_kills(counters: bytes) -> int:
-    return sum(map(int, re.findall(rb"^oom_kill (\d+)", counters, re.MULTILINE)))
+def oom_kills(counters: str) -> int:
+    """How many processes the kernel has killed for memory, from the text of `OOM_COUNTERS`."""
+    return sum(map(int, re.findall(r"^oom_kill (\d+)", counters, re.MULTILINE)))

@@ -1,18 +1,28 @@
 """Joins the caller's standard streams to a shell in a cell."""
 
+import fcntl
 import os
 import select
 import signal
+import struct
+import subprocess
 import termios
 import threading
 import tty
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from pathlib import Path
+
+from orchestrator.support.processes import as_shell_code
 
 STDIN, STDOUT, STDERR = 0, 1, 2
 CHUNK = 1 << 16
 
 _POLL_SECONDS = 0.1
+# The first terminal that a session's leader opens becomes the one that controls it.
+_ON_TERMINAL = 'exec "$@" 0<>"$0" 1>&0 2>&0'
+_READS_AFTER_END = 64  # enough to drain a terminal, yet a background job cannot keep us here
 
 
 def is_terminal() -> bool:
@@ -25,8 +35,8 @@ def write_all(descriptor: int, data: bytes) -> None:
 
 
 @contextmanager
-def lent_terminal(resize: Callable[[int, int], object]) -> Iterator[None]:
-    """Keys arrive as they are, Ctrl-C too. `resize` gets the rows and columns, now and at each change."""
+def raw_terminal(resize: Callable[[int, int], object]) -> Iterator[None]:
+    """Let keys arrive as they are, Ctrl-C too. `resize` gets the rows and columns, now and at each change."""
 
     def tell_size(*_: object) -> None:
         with suppress(Exception):  # the shell may have just ended
@@ -47,7 +57,7 @@ def lent_terminal(resize: Callable[[int, int], object]) -> Iterator[None]:
 
 @contextmanager
 def forwarded_input(send: Callable[[bytes], object], at_end: Callable[[], object] = lambda: None) -> Iterator[None]:
-    """In a thread, as a shell whose output nobody reads stops taking input."""
+    """Forward standard input, in a thread, as a shell whose output nobody reads stops taking input."""
     done = threading.Event()
 
     def forward() -> None:
@@ -67,3 +77,45 @@ def forwarded_input(send: Callable[[bytes], object], at_end: Callable[[], object
     finally:
         done.set()
         thread.join(2 * _POLL_SECONDS)
+
+
+def run_attached(command: Sequence[str], folder: Path, env: Mapping[str, str]) -> int:
+    """Run a process of this machine on the caller's standard streams, and return its exit code."""
+    if not is_terminal():
+        with _started(command, folder, env) as process:
+            return as_shell_code(process.wait())
+    ours, theirs = os.openpty()
+
+    def resize(rows: int, columns: int) -> None:
+        fcntl.ioctl(ours, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
+
+    with ExitStack() as stack:
+        stack.callback(os.close, ours)
+        stack.callback(os.close, theirs)
+        stack.enter_context(raw_terminal(resize))
+        stack.enter_context(forwarded_input(partial(write_all, ours)))
+        command = ["/bin/sh", "-c", _ON_TERMINAL, os.ttyname(theirs), *command]
+        process = stack.enter_context(_started(command, folder, env))
+        while process.poll() is None:
+            _show(ours)
+        for _ in range(_READS_AFTER_END):
+            if not _show(ours):
+                break
+        return as_shell_code(process.wait())
+
+
+@contextmanager
+def _started(command: Sequence[str], folder: Path, env: Mapping[str, str]) -> Iterator["subprocess.Popen[bytes]"]:
+    with subprocess.Popen(command, cwd=folder, env=env, start_new_session=True) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def _show(descriptor: int) -> bool:
+    """Copy what is ready to standard output, and return whether there was any."""
+    ready = bool(select.select([descriptor], [], [], _POLL_SECONDS)[0])
+    if ready:
+        write_all(STDOUT, os.read(descriptor, CHUNK))
+    return ready

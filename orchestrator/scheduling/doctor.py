@@ -18,24 +18,24 @@ from orchestrator.store.results import Results
 from orchestrator.support.activity import Activity
 from orchestrator.support.cache import cache_folder, cache_root
 
-_ROOM_NEEDED = 10 << 30
+_MIN_FREE_BYTES = 10 << 30
 _NAME_AN_IMAGE = "Name an image that the engine has, with --image."
 
 
 @dataclass(frozen=True)
 class Check:
-    """`runtime` and `facts` are there for a host that answers, and `facts` for its GPUs."""
+    """One line of the doctor's report."""
 
     name: str
     ok: bool
     detail: str
     remedy: str = ""
-    runtime: str | None = None
-    facts: dict[str, object] = field(default_factory=dict)
+    runtime: str | None = None  # for a host that answers
+    facts: dict[str, object] = field(default_factory=dict)  # of such a host, or of its GPUs
 
 
 def check_hosts(where: Target, image: str | None) -> Iterator[Check]:
-    """`image` is where Docker looks for GPUs; without one, the base from conda-forge is built for that."""
+    """Check this machine and each host. Docker looks for GPUs in `image`, or else in the base from conda-forge."""
     matrix = Matrix("doctor", Path("--image"), (), (Step("smoke", ()),))
     context = open_context(matrix, Results(Path()), RunOptions())
     job = context.planner.job(make_cell({"image": image} if image else {}))
@@ -51,7 +51,7 @@ def _cache() -> Check:
         free = shutil.disk_usage(cache_folder("locks")).free
     except OSError as error:
         return Check("cache", False, f"{cache_root()}: {error.strerror}", "Name a folder in CUDAMATRIX_CACHE.")
-    remedy = "" if free >= _ROOM_NEEDED else "Toolchains take gigabytes. Free some space, or move CUDAMATRIX_CACHE."
+    remedy = "" if free >= _MIN_FREE_BYTES else "Toolchains take gigabytes. Free some space, or move CUDAMATRIX_CACHE."
     return Check("cache", not remedy, f"{cache_root()}, {free / (1 << 30):.0f} GiB free", remedy)
 
 
@@ -61,12 +61,10 @@ def _runtimes(where: Target) -> dict[str, Runtime | InfrastructureError]:
     found: dict[str, Runtime | InfrastructureError] = {}
     for name in names_for(where.runtime):
         try:
-            runtime, _ = choose_runtime(name)
-        except InfrastructureError as fault:
-            found[name] = fault
-        else:
+            found[name] = runtime = choose_runtime(name)[0]
             remove_leftovers(runtime)
-            found[name] = runtime
+        except InfrastructureError as error:
+            found[name] = error
     return found
 
 
@@ -78,8 +76,8 @@ def _hosts(runtimes: dict[str, Runtime | InfrastructureError], job: Job) -> Iter
         yield _host(name, runtime.name, runtime.host)
         try:
             yield _gpus(name, runtime.survey_gpus(job.recipe, Activity()), runtime.gpu_remedy)
-        except InfrastructureError as fault:
-            yield Check(f"{name} GPU", False, f"cannot look: {fault}", _NAME_AN_IMAGE)
+        except InfrastructureError as error:
+            yield Check(f"{name} GPU", False, f"cannot look: {error}", _NAME_AN_IMAGE)
         runtime.close()
 
 
@@ -99,7 +97,10 @@ def _nodes(where: Target, context: RunContext, job: Job) -> Iterator[Check]:
 def _host(name: str, runtime: str, host: Host) -> Check:
     l4t = host.jetson and host.jetson.l4t
     detail = f"{host.description}, {host.architecture}, {host.cpus} cores, {host.memory / (1 << 30):.0f} GiB"
-    detail = f"{host.name}: " * (host.name != name) + detail + (f", a Jetson with L4T {l4t}" if l4t else "")
+    if host.name != name:
+        detail = f"{host.name}: {detail}"
+    if l4t:
+        detail += f", a Jetson with L4T {l4t}"
     facts = {"architecture": host.architecture, "cpus": host.cpus, "memory": host.memory, "l4t": l4t}
     return Check(name, True, detail, runtime=runtime, facts=dict(facts))
 

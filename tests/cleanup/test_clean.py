@@ -10,7 +10,7 @@ from orchestrator.cleanup.clean import clean
 from orchestrator.cleanup.limit import evict
 from orchestrator.errors import InputError
 from orchestrator.runtimes.docker import cleanup
-from orchestrator.runtimes.docker.container import Container, Spec
+from orchestrator.runtimes.docker.container import Container, ContainerSpec
 from orchestrator.runtimes.docker.engine import Engine
 from orchestrator.runtimes.docker.injected_settings import InjectedSettings
 from orchestrator.runtimes.docker.layers import Layers
@@ -127,7 +127,7 @@ def test_a_layer_stays_for_a_container_or_another_cache(tiny_image, cache, monke
 
     use("two", "echo new >/new")
     clean("docker", (), dry_run=True, everyones=True)
-    with Container(engine, Spec(images[3], 0)):
+    with Container(engine, ContainerSpec(images[3], 0)):
         use("one")
         clean("docker", (), dry_run=False, everyones=False)
         assert present(images) == [True, False, True, True]

@@ -13,7 +13,7 @@ from benchmarks.images import tiny_root
 from orchestrator.cleanup.clean import clean
 from orchestrator.environments.installs import Installs
 from orchestrator.runtimes.docker import volumes
-from orchestrator.runtimes.docker.container import Container, Spec
+from orchestrator.runtimes.docker.container import Container, ContainerSpec
 from orchestrator.runtimes.docker.engine import Engine
 from orchestrator.runtimes.docker.injected_settings import InjectedSettings
 from orchestrator.runtimes.docker.layers import Layers
@@ -101,7 +101,7 @@ def test_layers_share_downloads_through_a_volume_that_no_image_keeps(make_image)
     def seen(package):
         script = FAKE_PYTHON + Installs("python", None, [package]).packages
         image = layers.after(base, ["/bin/sh", "-c", script], {}, Activity())
-        with Container(engine, Spec(image, 0)) as container:
+        with Container(engine, ContainerSpec(image, 0)) as container:
             return container.output("cat /seen; ls /run/*/* 2>/dev/null; env | grep PIP", Activity()).split()
 
     try:

@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from benchmarks.images import tiny_root
+from orchestrator.catalog.images import mounts_toolkit
 from orchestrator.catalog.stack import Base
 from orchestrator.runtimes.jetson import jetson_refusal, this_jetson
 from tests.helpers.gpu import give_gpus
@@ -133,6 +134,6 @@ def test_a_jetson_takes_only_the_jetpacks_that_its_release_can_run(tmp_path):
     (tmp_path / "etc/nv_tegra_release").write_text("# R32 (release), REVISION: 7.4, GCID: 1, BOARD: t186ref\n")
     (tmp_path / "proc/device-tree/compatible").write_bytes(b"nvidia,quill\0nvidia,tegra186\0")
     jetson = this_jetson(tmp_path)
-    assert (jetson.lends_toolkit, str(jetson.gpu(""))) == (True, "Jetson TX2 (sm 6.2, driver L4T 32.7.4)")
+    assert (mounts_toolkit(jetson.l4t), str(jetson.gpu(""))) == (True, "Jetson TX2 (sm 6.2, driver L4T 32.7.4)")
     refused = [bool(jetson_refusal(Base(l4t=l4t), jetson, "aarch64")) for l4t in ("32.7.1", "32.6.1", "35.4.1", "")]
     assert refused == [False, True, True, False]

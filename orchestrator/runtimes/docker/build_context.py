@@ -15,6 +15,8 @@ IGNORE_FILE = ".dockerignore"
 
 
 class BuildContext:
+    """A template's folder, with its .dockerignore."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder.resolve()
         self._cache = cache_root()
@@ -40,12 +42,15 @@ class BuildContext:
     def _walk(self, name: PurePosixPath, path: Path) -> Iterator[tuple[str, Path]]:
         ignored = self._is_ignored(name)
         if path.is_symlink() or not path.is_dir():
-            yield from [] if ignored else [(str(name), path)]
+            if not ignored:
+                yield str(name), path
         elif not name.parts or not (path == self._cache or os.path.lexists(path / RESULTS_MARKER)):
             enter = not ignored or any(pattern.exclusion for pattern in self._patterns)
             children = _children(path) if enter else []
             inside = [member for child in children for member in self._walk(name / child, path / child)]
-            yield from inside if inside or ignored or not name.parts else [(str(name), path)]
+            yield from inside
+            if name.parts and not (inside or ignored):  # an empty folder
+                yield str(name), path
 
     def _is_ignored(self, name: PurePosixPath) -> bool:
         """The last pattern to match it, or a folder above it, decides. The SDK's own `matches` ignores case."""

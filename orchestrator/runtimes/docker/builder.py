@@ -1,24 +1,37 @@
 """Builds a recipe's Dockerfile one layer at a time.
 
-Each RUN is a container of ours, which has a deadline and borrows the caller's settings. Everything else goes to
+Each RUN is a container of ours, which has a deadline and the caller's settings. Everything else goes to
 the engine's builder, each ADD or COPY on its own so that a toolchain is sent to the engine only once.
 """
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from orchestrator.environments.dockerfile import BadWord, Instruction, expand, instructions
-from orchestrator.environments.recipe import TARGET_ARGUMENT, Recipe
-from orchestrator.errors import InfrastructureError
+from orchestrator.environments.recipe import APEX_ARCHIVE, TARGET_ARGUMENT, Recipe
+from orchestrator.environments.toolchain import BASE_ARCHIVE, BASE_GLIBC, TOOLCHAIN_ARCHIVE
+from orchestrator.errors import Category, InfrastructureError
+from orchestrator.runtimes.conda import archives
+from orchestrator.runtimes.conda.solver import CondaForge, Lock
+from orchestrator.runtimes.docker.build_context import BuildContext
 from orchestrator.runtimes.docker.engine import Engine
-from orchestrator.runtimes.docker.images import Images
-from orchestrator.runtimes.docker.inputs import Inputs
-from orchestrator.runtimes.docker.layers import Layers
+from orchestrator.runtimes.docker.images import Images, ask_image
+from orchestrator.runtimes.docker.layers import LayerInput, Layers
+from orchestrator.sources.archive import find_or_pack
 from orchestrator.support.activity import Activity
+from orchestrator.support.disks import translate_disk_errors
+from orchestrator.support.hashing import digest
+
+# Part of each archive's address. Raise it when the same packages are laid out differently.
+_LAYOUT = 2
 
 
 @dataclass
 class _Stage:
+    """A stage of the Dockerfile, as far as it has been built."""
+
     image: str = "scratch"
     shell: Sequence[str] = ("/bin/sh", "-c")
     arguments: dict[str, str] = field(default_factory=dict)
@@ -29,12 +42,14 @@ class Build:
     """One recipe's build."""
 
     def __init__(
-        self, engine: Engine, images: Images, layers: Layers, inputs: Inputs, recipe: Recipe, activity: Activity
+        self, engine: Engine, images: Images, layers: Layers, forge: CondaForge, recipe: Recipe, activity: Activity
     ) -> None:
-        self._engine, self._images, self._layers, self._inputs = engine, images, layers, inputs
+        self._engine, self._images, self._layers, self._forge = engine, images, layers, forge
         self._recipe, self._activity = recipe, activity
         self._stages: dict[str, _Stage] = {}
         self._preamble = self._stage = _Stage()
+        self._on_our_base = False
+        self.packages: dict[str, str] = {}  # the versions in its toolchain
 
     def base(self) -> str:
         """The first image of the last stage: enough to run a shell in."""
@@ -47,6 +62,7 @@ class Build:
         return self._stage.image
 
     def whole(self) -> str:
+        """The finished image."""
         for group in _groups(instructions(self._recipe.dockerfile)):
             self._apply(group)
         if self._stage.image == "scratch":
@@ -57,34 +73,33 @@ class Build:
 
     def _apply(self, group: Sequence[Instruction]) -> None:
         self._activity.cancellation.check()
+        first = group[0]
         try:
-            self._carry_out(group)
+            if first.keyword == "FROM":
+                self._start_stage(first)
+            elif first.keyword == "ARG":
+                self._declare(first)
+            elif first.keyword == "RUN":
+                self._run(first)
+            else:
+                self._hand_to_builder(group)
         except BadWord as error:
-            raise InfrastructureError(f"The Dockerfile's `{group[0]}` cannot be read.", hint=str(error)) from None
+            raise InfrastructureError(f"The Dockerfile's `{first}` cannot be read.", hint=str(error)) from None
 
-    def _carry_out(self, group: Sequence[Instruction]) -> None:
-        stage, first = self._stage, group[0]
-        if first.keyword == "FROM":
-            self._start_stage(first)
-        elif first.keyword == "ARG":
-            self._declare(first)
-        elif first.keyword == "RUN":
-            command = first.json_form or [*stage.shell, first.value]
-            defined = self._variables() if stage.arguments else {}
-            arguments = {name: value for name, value in stage.arguments.items() if name not in defined}
-            stage.image = self._layers.after(stage.image, command, arguments, self._activity)
-        else:
-            self._hand_to_builder(group)
+    def _run(self, instruction: Instruction) -> None:
+        stage = self._stage
+        command = instruction.json_form or [*stage.shell, instruction.value]
+        defined = self._variables() if stage.arguments else {}
+        arguments = {name: value for name, value in stage.arguments.items() if name not in defined}
+        stage.image = self._layers.after(stage.image, command, arguments, self._activity)
 
     def _start_stage(self, instruction: Instruction) -> None:
         names = instruction.base(self._preamble.arguments)
         earlier = self._stages.get(names[0].lower())
         self._stage = stage = _Stage(self._image_named(names[0]))
-        if earlier:
-            stage.shell = earlier.shell
-        elif stage.image != "scratch":
-            stage.shell = self._config().get("Shell") or stage.shell
-        self._stages[str(len(set(map(id, self._stages.values()))))] = stage
+        stage.shell = earlier.shell if earlier else self._engine.config(stage.image).get("Shell") or stage.shell
+        number = len(set(map(id, self._stages.values())))  # a stage with a name is listed twice
+        self._stages[str(number)] = stage
         if len(names) == 3:
             self._stages[names[2].lower()] = stage
 
@@ -94,23 +109,18 @@ class Build:
         return name if name == "scratch" else self._images.resolve(name, self._activity)
 
     def _declare(self, instruction: Instruction) -> None:
-        stage = self._stage
-        for name, value in instruction.assignments(stage.arguments | self._variables(), self._given).items():
+        stage, apex = self._stage, self._recipe.apex
+        given = self._preamble.arguments | ({TARGET_ARGUMENT: apex.target} if apex else {})
+        for name, value in instruction.assignments(stage.arguments | self._variables(), given).items():
             stage.arguments[name] = value
             stage.declarations.append(Instruction("ARG", f"{name}='" + value.replace("'", "'\"'\"'") + "'"))
 
-    @property
-    def _given(self) -> dict[str, str]:
-        apex = self._recipe.apex
-        return self._preamble.arguments | ({TARGET_ARGUMENT: apex.target} if apex else {})
-
     def _hand_to_builder(self, group: Sequence[Instruction]) -> None:
-        stage, first, inputs = self._stage, group[0], []
+        stage, first = self._stage, group[0]
+        inputs = []
         if first.keyword in ("ADD", "COPY"):
             known = stage.arguments | self._variables()
-            inputs = [
-                self._inputs.find(name, self._recipe, stage.image, self._activity) for name in first.sources(known)
-            ]
+            inputs = list(map(self._input, first.sources(known)))
             if first.origin is not None:
                 if not (origin := expand(first.origin, known)):
                     raise BadWord("--from names nothing. Name a stage or an image, or give its ARG a value.")
@@ -122,16 +132,59 @@ class Build:
             if instruction.keyword == "SHELL":
                 stage.shell = instruction.json_form or stage.shell
 
-    def _config(self) -> dict[str, list[str]]:
-        image = None if self._stage.image == "scratch" else self._engine.image(self._stage.image)
-        return (image or {}).get("Config") or {}
-
     def _variables(self) -> dict[str, str]:
-        return {name: value for name, _, value in (each.partition("=") for each in self._config().get("Env") or [])}
+        listed = self._engine.config(self._stage.image).get("Env") or []
+        return {name: value for name, _, value in (each.partition("=") for each in listed)}
+
+    def _input(self, name: str) -> LayerInput:
+        """What an ADD or a COPY names: one of our archives, or files beside the user's template."""
+        recipe, activity = self._recipe, self._activity
+        if name == BASE_ARCHIVE:
+            self._on_our_base = True
+            return self._from_conda(name, self._forge.base(activity), archives.write_base)
+        if name == TOOLCHAIN_ARCHIVE and recipe.toolchain:
+            lock = self._forge.toolchain(recipe.toolchain, BASE_GLIBC if self._on_our_base else self._glibc(), activity)
+            self.packages |= lock.versions
+            return self._from_conda(name, lock, archives.write_toolchain)
+        if name == APEX_ARCHIVE and recipe.apex and (checkout := recipe.apex.archive):
+            return LayerInput(name, checkout.stem, lambda _: checkout, is_archive=True)
+        return _beside_template(name, recipe.context, activity)
+
+    def _from_conda(
+        self, name: str, lock: Lock, write: Callable[[CondaForge, Lock, Path, Activity], None]
+    ) -> LayerInput:
+        def make(folder: Path) -> Path:
+            write(self._forge, lock, folder / name, self._activity)
+            return folder / name
+
+        return LayerInput(name, digest(lock.digest, _LAYOUT), make, is_archive=True)
+
+    def _glibc(self) -> str:
+        script = "getconf GNU_LIBC_VERSION || ldd --version || /lib*/libc.so.6"
+        output = ask_image(self._engine, self._stage.image, script, self._activity)
+        if not (match := re.search(r"(?:glibc|GLIBC.*\)|GNU libc\)|release version) (\d+\.\d+)", output)):
+            raise InfrastructureError(
+                "The image has no GNU C library, which programs from conda-forge need.",
+                Category.DEPENDENCY,
+                hint="Name another `image`, or none.",
+            )
+        return match[1]
+
+
+def _beside_template(pattern: str, folder: Path | None, activity: Activity) -> LayerInput:
+    with translate_disk_errors():
+        members = BuildContext(folder).members(pattern) if folder else None
+        if members is None:
+            raise InfrastructureError(
+                f"The Dockerfile copies {pattern!r}, which is not in the template's folder.",
+                hint="Put the file beside the template, or below it, and see that .dockerignore does not list it.",
+            )
+        snapshot = find_or_pack(members, activity)
+    return LayerInput(pattern, digest(snapshot.digest, _LAYOUT), lambda _: snapshot.archive)
 
 
 def _groups(parsed: Sequence[Instruction]) -> Iterator[list[Instruction]]:
-    """Instructions that only change an image's settings go together, and the others stand alone."""
+    """Group the instructions that only change an image's settings. The others stand alone."""
     alone = ("FROM", "ARG", "RUN", "ADD", "COPY")
     group: list[Instruction] = []
     for instruction in parsed:

@@ -1,4 +1,7 @@
-"""All connections to one engine. When it falls silent they are cut, so that no call waits for ever."""
+"""Reaches an engine on a Unix socket, over TCP and TLS, or through the `ssh` program.
+
+We open the connections ourselves: the SDK's SSH transports read little of the user's config, or cannot be interrupted.
+"""
 
 import atexit
 import os
@@ -34,29 +37,31 @@ from orchestrator.runtimes.base import HOST_TIMEOUT_SECONDS
 from orchestrator.support.files import remove_tree
 from orchestrator.support.redaction import without_credentials
 
-# MERGED Where an engine is, and what proves that it is the right one.
 # No link to this machine's engine can be cut, so silence only means that it is busy.
 _NEAR_TIMEOUT = 3600.0
+_CONNECT_SECONDS = 10
+_BEAT_SECONDS = 2
+_KEPT_CONNECTIONS = 4  # sshd allows ten on one login, and each running command takes another
 
 
 @dataclass(frozen=True)
 class Tls:
-    """With no `ca`, the system's authorities are trusted."""
+    """The certificates for an engine."""
 
-    ca: str | None
+    ca: str | None  # with none, the system's authorities are trusted
     certificate: tuple[str, str] | None
     verify: bool = True
 
 
 @dataclass(frozen=True)
 class Address:
-    """`name` replaces the engine's own. A host that is silent for `timeout` seconds is lost."""
+    """Where an engine is, and what proves that it is the right one."""
 
     url: str
-    name: str = ""
+    name: str = ""  # replaces the engine's own
     tls: Tls | None = None
     ssh_config: Path | None = None
-    timeout: float = HOST_TIMEOUT_SECONDS
+    timeout: float = HOST_TIMEOUT_SECONDS  # a host that is silent for this long is lost
 
 
 def callers_address() -> Address:
@@ -65,7 +70,8 @@ def callers_address() -> Address:
         given = kwargs_from_env()
         if "base_url" not in given:
             name = os.environ.get("DOCKER_CONTEXT")
-            if not (context := ContextAPI.get_context(name)):
+            context = ContextAPI.get_context(name)
+            if not context:
                 raise DockerException(f"there is no Docker context {name or 'of the configured name'}")
             given = {"base_url": str(context.Host), "tls": context.TLSConfig}
         url = urlsplit(given["base_url"] if "://" in given["base_url"] else f"tcp://{given['base_url']}")
@@ -76,19 +82,92 @@ def callers_address() -> Address:
         raise InfrastructureError(
             f"No Docker engine answers ({error}).", hint="Check DOCKER_CONTEXT, DOCKER_HOST and DOCKER_CERT_PATH."
         ) from None
-    tls, timeout = given.get("tls"), _NEAR_TIMEOUT if is_near else HOST_TIMEOUT_SECONDS
-    return Address(
-        given["base_url"], tls=Tls(tls.ca_cert, tls.cert, bool(tls.verify)) if tls else None, timeout=timeout
-    )
+    files = given.get("tls")
+    tls = Tls(files.ca_cert, files.cert, bool(files.verify)) if files else None
+    return Address(given["base_url"], tls=tls, timeout=_NEAR_TIMEOUT if is_near else HOST_TIMEOUT_SECONDS)
 
 
-# MERGED Opens connections to an engine: on a Unix socket, over TCP and TLS, or through the `ssh` program.
-# MERGED
-# MERGED The SDK's own SSH transports read little of the user's config, or cannot be interrupted.
-_CONNECT_SECONDS = 10
+class Link:
+    """All connections to one engine. When it falls silent they are cut, so that no call waits for ever."""
+
+    def __init__(self, address: Address) -> None:
+        self.dialer = _dialer_for(address)
+        self.is_down = False
+        self.losses = 0  # the times that it went down
+        self._sockets: weakref.WeakSet[socket.socket] = weakref.WeakSet()
+        self._guard = threading.Lock()  # of `_sockets`
+        self._checking = threading.Lock()  # one ping at a time; taken before `_guard`
+        self._checked = 0.0
+        self._closed = threading.Event()
+        self._adapter = _PooledAdapter(self._dial)
+        self._pinger = _client(_PooledAdapter(self.dialer.dial), MINIMUM_DOCKER_API_VERSION, address.timeout)
+
+    def client(self, version: str, timeout: float) -> Any:
+        return _client(self._adapter, version, timeout)
+
+    def watch(self) -> None:
+        """Start the heartbeat."""
+
+        def beat() -> None:
+            while not self._closed.wait(_BEAT_SECONDS):
+                self.check()
+
+        threading.Thread(target=beat, name="heartbeat", daemon=True).start()
+
+    def check(self) -> None:
+        """Bring `is_down` up to date. Callers that had to wait share one answer."""
+        asked = time.monotonic()
+        with self._checking:
+            if self._checked > asked or self._closed.is_set():
+                return
+            answers = self._answers()
+            if not answers and not self.is_down:
+                self.losses += 1
+            self.is_down, self._checked = not answers, time.monotonic()
+            if not answers:
+                self._cut()
+
+    def close(self) -> None:
+        self._closed.set()
+        self._cut()
+
+    def _answers(self) -> bool:
+        """Ping it, and again after a quick failure, which may be that of an old connection alone."""
+        began = time.monotonic()
+        for _ in range(2):
+            with suppress(Exception):  # each transport has exceptions of its own
+                return bool(self._pinger.get(f"{self._pinger.base_url}/_ping", timeout=self._pinger.timeout).ok)
+            if time.monotonic() - began > 1:
+                break
+        return False
+
+    def _dial(self) -> socket.socket:
+        if self.is_down:
+            raise ConnectionError("it has stopped answering")
+        connection = self.dialer.dial()
+        with self._guard:
+            self._sockets.add(connection)
+        return connection
+
+    def _cut(self) -> None:
+        with self._guard:
+            connections = list(self._sockets)
+        for connection in connections:
+            with suppress(OSError):  # or a request that is still unsent would arrive when the link is back
+                connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            cut(connection)
+        self.dialer.hang_up()
 
 
-class Dialer(ABC):
+def cut(connection: socket.socket) -> None:
+    """Shut a connection down, which wakes a thread that is waiting on it."""
+    with suppress(OSError):
+        socket.socket.shutdown(connection, socket.SHUT_RDWR)
+
+
+class _Dialer(ABC):
+    """Opens connections by one kind of transport."""
+
     @abstractmethod
     def dial(self) -> socket.socket: ...
 
@@ -100,18 +179,19 @@ class Dialer(ABC):
         """End whatever outlives a connection."""
 
 
-def dialer_for(address: Address) -> Dialer:
+def _dialer_for(address: Address) -> _Dialer:
     scheme, _, rest = address.url.rpartition("://")
     if scheme.endswith("unix"):
         return _Unix(f"/{rest.lstrip('/') or 'var/run/docker.sock'}")
-    return (
-        _Ssh(address)
-        if scheme == "ssh"
-        else _Tcp(rest, address.tls or (Tls(None, None) if scheme == "https" else None))
-    )
+    if scheme == "ssh":
+        return _Ssh(address)
+    default_tls = Tls(None, None) if scheme == "https" else None
+    return _Tcp(rest, address.tls or default_tls)
 
 
-class _Unix(Dialer):
+class _Unix(_Dialer):
+    """Dials a socket on this machine."""
+
     def __init__(self, path: str) -> None:
         self._path = path
 
@@ -128,15 +208,17 @@ class _Unix(Dialer):
         return cause, f"Start Docker, and check that your user may use {self._path}."
 
 
-class _Tcp(Dialer):
-    def __init__(self, place: str, tls: Tls | None) -> None:
-        self._place, self._tls = urlsplit(f"//{place}"), tls
+class _Tcp(_Dialer):
+    """Dials a port, with or without TLS."""
+
+    def __init__(self, netloc: str, tls: Tls | None) -> None:
+        self._url, self._tls = urlsplit(f"//{netloc}"), tls
         self._has_shaken_hands = False
 
     def dial(self) -> socket.socket:
-        name = self._place.hostname or "127.0.0.1"
+        name = self._url.hostname or "127.0.0.1"
         context = self._tls and _tls_context(self._tls)
-        connection = socket.create_connection((name, self._place.port or (2376 if context else 2375)), _CONNECT_SECONDS)
+        connection = socket.create_connection((name, self._url.port or (2376 if context else 2375)), _CONNECT_SECONDS)
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if context:
             connection = context.wrap_socket(connection, server_hostname=name)
@@ -145,19 +227,17 @@ class _Tcp(Dialer):
         return connection
 
     def explain(self, cause: str) -> tuple[str, str]:
-        said = cause.lower()
-        if "certificate verify failed" in said:
+        lowered = cause.lower()
+        if "certificate verify failed" in lowered:
             reason = cause.partition("verify failed: ")[2].partition(" (_ssl")[0].rstrip(".")
-            return (
-                f"its certificate is not trusted: {reason}",
-                "Check ca.pem, and that the URL has its certificate's name.",
-            )
+            remedy = "Check ca.pem, and that the URL has its certificate's name."
+            return f"its certificate is not trusted: {reason}", remedy
         # In TLS 1.3 the server judges our certificate after the handshake, and may hang up before we read why.
-        if "alert" in said or (self._has_shaken_hands and re.search("eof|reset|broken pipe|closed", said)):
+        if "alert" in lowered or (self._has_shaken_hands and re.search("eof|reset|broken pipe|closed", lowered)):
             return "it refused our certificate", "Use a cert.pem and key.pem that the engine's authority has signed."
-        if "wrong version number" in said or "record layer failure" in said:
+        if "wrong version number" in lowered or "record layer failure" in lowered:
             return "it does not speak TLS", "Start that engine with --tlsverify, or reach it over ssh://."
-        if not self._tls and said.startswith("400 "):
+        if not self._tls and lowered.startswith("400 "):
             return "it speaks only TLS", "Name the folder of its certificates, with `tls` or DOCKER_CERT_PATH."
         return cause, "Check the address, that the engine listens there, and any certificates."
 
@@ -180,12 +260,12 @@ def _tls_context(tls: Tls) -> ssl.SSLContext:
     raise ConnectionError("our certificate files are damaged, encrypted, or not a pair")
 
 
-class _Ssh(Dialer):
-    """Each connection is a `docker system dial-stdio` on the host. They share one login."""
+class _Ssh(_Dialer):
+    """Dials through `ssh`. Each connection is a `docker system dial-stdio` on the host, and they share one login."""
 
     def __init__(self, address: Address) -> None:
         self._address, self._url = address, urlsplit(address.url)
-        # A socket's path may have about 100 bytes, which TMPDIR need not leave room for.
+        # A socket's path may have about 100 bytes, which TMPDIR may use up.
         self._folder = Path(tempfile.mkdtemp(prefix="cudamatrix-ssh-", dir="/tmp"))
         self._children: set[subprocess.Popen[bytes]] = set()
         atexit.register(remove_tree, self._folder)
@@ -196,31 +276,31 @@ class _Ssh(Dialer):
         path = unquote(self._url.path).rstrip("/")
         remote = shlex.join(["docker", *([f"--host=unix://{path}"] if path else []), "system", "dial-stdio"])
         ours, theirs = socket.socketpair()
-        with theirs, (self._folder / "said").open("ab") as said:
+        with theirs, (self._folder / "stderr").open("ab") as stderr:
             # In its own session, so that Ctrl-C leaves it to carry the clean-up.
             command = [*self._ssh(), remote]
             self._children.add(
                 subprocess.Popen(
-                    command, stdin=theirs.fileno(), stdout=theirs.fileno(), stderr=said, start_new_session=True
+                    command, stdin=theirs.fileno(), stdout=theirs.fileno(), stderr=stderr, start_new_session=True
                 )
             )
         return ours
 
     def explain(self, cause: str) -> tuple[str, str]:
-        said = ""
+        stderr = ""
         for child in self._children.copy():
             with suppress(subprocess.TimeoutExpired):
                 child.wait(1)
         with suppress(OSError):
-            said = (self._folder / "said").read_text(errors="replace")
+            stderr = (self._folder / "stderr").read_text(errors="replace")
         login = shlex.join(["ssh", *self._destination()])
-        if "HAS CHANGED" in said:
+        if "HAS CHANGED" in stderr:
             return "its host key has changed", "If that is as it should be, replace the key in your known_hosts."
-        if "Host key verification failed" in said:
+        if "Host key verification failed" in stderr:
             return "its host key is not known", f"Run `{login}` once, and check the key."
-        if "Permission denied (" in said:
+        if "Permission denied (" in stderr:
             return "it refused the login", f"`{login}` must work with no prompt: use a key, and ssh-agent."
-        if lines := said.strip().splitlines():
+        if lines := stderr.strip().splitlines():
             return lines[-1].rstrip("."), f"Check that `{login} docker info` works."
         return cause, f"Check that OpenSSH is installed here, and that `{login} docker info` works."
 
@@ -255,7 +335,7 @@ class _Ssh(Dialer):
 
 
 def _config_in_home() -> Path | None:
-    """OpenSSH does not follow $HOME, which CI containers move."""
+    """The SSH config in $HOME, where that has been moved, as in CI containers: OpenSSH does not follow it."""
     config = Path.home() / ".ssh/config"
     with suppress(KeyError):
         if Path.home() == Path(pwd.getpwuid(os.getuid()).pw_dir):
@@ -263,87 +343,8 @@ def _config_in_home() -> Path | None:
     return config if config.is_file() else None
 
 
-_BEAT_SECONDS = 2
-_KEPT_CONNECTIONS = 4  # sshd allows ten on one login, and each running command takes another
-
-
-class Link:
-    """`losses` counts the times that it went down."""
-
-    def __init__(self, address: Address) -> None:
-        self.dialer = dialer_for(address)
-        self.is_down = False
-        self.losses = 0
-        self._sockets: weakref.WeakSet[socket.socket] = weakref.WeakSet()
-        self._guard, self._checking = threading.Lock(), threading.Lock()
-        self._checked = 0.0
-        self._closed = threading.Event()
-        self._adapter = _Adapter(self._dial)
-        self._sentry = _client(_Adapter(self.dialer.dial), MINIMUM_DOCKER_API_VERSION, address.timeout)
-
-    def client(self, version: str, timeout: float) -> Any:
-        return _client(self._adapter, version, timeout)
-
-    def watch(self) -> None:
-        def beat() -> None:
-            while not self._closed.wait(_BEAT_SECONDS):
-                self.check()
-
-        threading.Thread(target=beat, name="heartbeat", daemon=True).start()
-
-    def check(self) -> None:
-        """Bring `is_down` up to date. Callers that had to wait share one answer."""
-        asked = time.monotonic()
-        with self._checking:
-            if self._checked > asked or self._closed.is_set():
-                return
-            answers = self._answers()
-            if not answers and not self.is_down:
-                self.losses += 1
-            self.is_down, self._checked = not answers, time.monotonic()
-            if not answers:
-                self._cut()
-
-    def close(self) -> None:
-        self._closed.set()
-        self._cut()
-
-    def _answers(self) -> bool:
-        """A quick failure may be that of an old connection alone."""
-        began = time.monotonic()
-        for _ in range(2):
-            with suppress(Exception):  # each transport has exceptions of its own
-                return bool(self._sentry.get(f"{self._sentry.base_url}/_ping", timeout=self._sentry.timeout).ok)
-            if time.monotonic() - began > 1:
-                break
-        return False
-
-    def _dial(self) -> socket.socket:
-        if self.is_down:
-            raise ConnectionError("it has stopped answering")
-        connection = self.dialer.dial()
-        with self._guard:
-            self._sockets.add(connection)
-        return connection
-
-    def _cut(self) -> None:
-        with self._guard:
-            connections = list(self._sockets)
-        for connection in connections:
-            with suppress(OSError):  # or a request that is still unsent would arrive when the link is back
-                connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-            cut(connection)
-        self.dialer.hang_up()
-
-
-def cut(connection: socket.socket) -> None:
-    """Wakes a thread that is waiting on it."""
-    with suppress(OSError):
-        socket.socket.shutdown(connection, socket.SHUT_RDWR)
-
-
-class _Adapter(BaseHTTPAdapter):
-    """One pool for all URLs and threads. The SDK keeps one for each URL, and over SSH a connection is dear."""
+class _PooledAdapter(BaseHTTPAdapter):
+    """One pool for all URLs and threads. The SDK keeps one for each URL, and an SSH connection is slow to open."""
 
     def __init__(self, dial: Callable[[], socket.socket]) -> None:
         class Connection(urllib3.connection.HTTPConnection):
@@ -361,7 +362,7 @@ class _Adapter(BaseHTTPAdapter):
         return str(request.path_url)
 
 
-def _client(adapter: _Adapter, version: str, timeout: float) -> Any:
+def _client(adapter: _PooledAdapter, version: str, timeout: float) -> Any:
     client = docker.APIClient("unix:///unused", version, timeout)  # type: ignore[arg-type]
     client.trust_env = False
     client.mount("http+docker://", adapter)

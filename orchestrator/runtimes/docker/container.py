@@ -1,13 +1,11 @@
-"""A container that waits for commands, and is removed however its block ends."""
+"""Containers, and the commands that run in them."""
 
-import io
-import posixpath
-import tarfile
+import socket
+import struct
 import threading
 import time
-import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -15,11 +13,13 @@ from typing import Any
 from docker.errors import APIError, NotFound
 from docker.types import LogConfig, Mount
 
+from orchestrator.catalog.images import mounts_toolkit
 from orchestrator.errors import HostLost, InfrastructureError
-from orchestrator.runtimes import shell
+from orchestrator.runtimes import shell, terminal
 from orchestrator.runtimes.docker import injected_settings
-from orchestrator.runtimes.docker.engine import OWNER_LABEL, Engine, faults
-from orchestrator.runtimes.docker.streams import Stream, run_attached
+from orchestrator.runtimes.docker.connection import cut
+from orchestrator.runtimes.docker.engine import OWNER_LABEL, Engine, new_container_name, translate_errors
+from orchestrator.runtimes.docker.uploads import Members, tar_stream
 from orchestrator.support.activity import Activity, BoundedBuffer, deadline
 from orchestrator.support.owner import this_process
 from orchestrator.support.processes import Exit
@@ -27,40 +27,49 @@ from orchestrator.support.processes import Exit
 _GRACE_SECONDS = 3600  # for copying and committing
 _PROMPT_SECONDS = 10
 _HOST_MEMORY_SHARE = 0.9
+_FRAME = struct.Struct(">BxxxL")
+# An interactive command waits for one line from us, as a terminal can be given its size only once it is there.
+_WAIT = ["/bin/sh", "-c", 'read -r _; exec "$@"', "sh"]
+_READ_OOM_COUNTERS = (
+    f'for file in {" ".join(shell.OOM_COUNTERS)}; do while read -r line; do echo "$line"; done <"$file"; done'
+)
 
 
 @dataclass(frozen=True)
 class GpuRequest:
-    """The default is no GPU. It must be said, as CUDA images ask for every GPU where nvidia is the default runtime."""
+    """The GPUs that a container gets."""
 
-    visible: str = "void"
+    visible: str = "void"  # none must be asked for, as CUDA images take every GPU where nvidia is the default runtime
     host_options: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
-class Spec:
-    """The container ends by itself some time after `lifetime`, even if its owner is killed."""
+class ContainerSpec:
+    """What a container is made from."""
 
     image: str
-    lifetime: float
-    loan: injected_settings.InjectedSettings | None = None
+    lifetime: float = 0  # it ends by itself some time after this, even if its owner is killed
+    settings: injected_settings.InjectedSettings | None = None
     folder: str | None = None
     gpu: GpuRequest = field(default_factory=GpuRequest)
     mounts: tuple[Mount, ...] = ()
 
 
 class Container:
-    def __init__(self, engine: Engine, spec: Spec) -> None:
+    """A container that waits for commands, and is removed however its block ends."""
+
+    def __init__(self, engine: Engine, spec: ContainerSpec) -> None:
         self.spec = spec
         self._engine = engine
-        self._name = f"cudamatrix-{uuid.uuid4().hex[:16]}"
+        self._name = new_container_name()
+        self._variables = spec.settings.variables if spec.settings else {}
 
     def __enter__(self) -> "Container":
         try:
-            with faults():
+            with translate_errors():
                 self._create()
-                if self.spec.loan:
-                    self._engine.api.put_archive(self._name, injected_settings.FOLDER, self.spec.loan.archive)
+                if self.spec.settings:
+                    self._engine.api.put_archive(self._name, injected_settings.FOLDER, self.spec.settings.archive)
                 self._engine.api.start(self._name)
         except BaseException:
             self.__exit__()
@@ -69,32 +78,24 @@ class Container:
 
     def __exit__(self, *_: object) -> None:
         try:
-            with faults(), suppress(NotFound):
+            with translate_errors(), suppress(NotFound):
                 self._engine.api.remove_container(self._name, force=True, v=True)
         except InfrastructureError:
             self._engine.strays.add(self._name)
 
     def unpack(self, archive: Path, folder: str) -> None:
-        with archive.open("rb") as file, faults():
+        with archive.open("rb") as file, translate_errors():
             self._engine.api.put_archive(self._name, folder, file)
 
-    def write(self, folder: str, files: Mapping[str, bytes]) -> None:
-        parent, name = posixpath.split(folder)
-        packed = io.BytesIO()
-        with tarfile.open(fileobj=packed, mode="w") as tar:
-            entry = tarfile.TarInfo(name)
-            entry.type, entry.mode = tarfile.DIRTYPE, 0o777
-            tar.addfile(entry)
-            for file, content in files.items():
-                entry = tarfile.TarInfo(f"{name}/{file}")
-                entry.size, entry.mode = len(content), 0o666
-                tar.addfile(entry, io.BytesIO(content))
-        with faults():
-            self._engine.api.put_archive(self._name, parent, packed.getvalue())
+    def upload(self, folder: str, members: Members, mode: int = 0o666) -> None:
+        """Put a few files, folders and links in a folder. By default, any user may change them."""
+        archive = b"".join(tar_stream(members, Activity(), mode))
+        with translate_errors():
+            self._engine.api.put_archive(self._name, folder, archive)
 
     def download(self, path: str) -> Iterator[bytes]:
         """A file or a folder as the chunks of a tar. The engine reads it, so the container need not be running."""
-        with faults():
+        with translate_errors():
             try:
                 yield from self._engine.api.get_archive(self._name, path)[0]
                 return
@@ -103,18 +104,6 @@ class Container:
                     raise
             self._require_running()
         raise FileNotFoundError(f"The cell has no {path}.")
-
-    def read(self, path: str) -> bytes:
-        packed = BoundedBuffer()
-        try:
-            for chunk in self.download(path):
-                packed.extend(chunk)
-        except FileNotFoundError:
-            return b""
-        with tarfile.open(fileobj=io.BytesIO(packed)) as tar:
-            member = tar.getmembers()[0]
-            content = tar.extractfile(member) if member.isfile() else None
-            return content.read() if content else b""
 
     def run(
         self,
@@ -125,44 +114,58 @@ class Container:
         timeout: float = 300,
         user: str = "",
     ) -> Exit:
-        """A timeout or a cancellation ends the whole container."""
+        """Run a command. A timeout or a cancellation ends the whole container."""
         code, timed_out = self._execute(command, activity, variables or {}, timeout, user)
         if code == 0 or timed_out:
             return Exit(code, timed_out)
         # Also proves that the container is still there: if it is not, the exit code says nothing about the command.
-        counters = BoundedBuffer()
-        reader = ["/bin/sh", "-c", 'for file; do while read -r line; do echo "$line"; done <"$file"; done', "sh"]
-        self._execute([*reader, *shell.OOM_COUNTERS], replace(activity, write=counters.extend), {}, 300, "")
-        return Exit(code, out_of_memory=shell.oom_kills(bytes(counters)) > 0)
+        return Exit(code, out_of_memory=shell.oom_kills(self.output(_READ_OOM_COUNTERS, activity, 300)) > 0)
+
+    def output(self, script: str, activity: Activity, timeout: float = 120) -> str:
+        """What a script prints, however it ends."""
+        output = BoundedBuffer()
+        self._execute(["/bin/sh", "-c", script], replace(activity, write=output.extend), {}, timeout, "")
+        return output.decode(errors="replace")
 
     def interact(self, command: Sequence[str], variables: Mapping[str, str]) -> int:
-        execution = run_attached(self._engine, self._name, command, self._with_loan(variables))
-        with faults():
+        """Run a command on the caller's standard streams, and return its exit code."""
+        api = self._engine.api
+        tty = terminal.is_terminal()
+        with ExitStack() as stack:
+            with translate_errors():
+                environment = {**self._variables, **variables}
+                execution = api.exec_create(
+                    self._name, [*_WAIT, *command], stdin=True, tty=tty, environment=environment
+                )
+                stream = stack.enter_context(closing(_Stream(api, execution, tty=tty)))
+            if tty:
+                stack.enter_context(terminal.raw_terminal(lambda *size: api.exec_resize(execution, *size)))
+            with translate_errors():
+                stream.connection.sendall(b"\n")
+            stack.enter_context(terminal.forwarded_input(stream.connection.sendall, stream.end_input))
+            for descriptor, data in stream.output():
+                terminal.write_all(descriptor, data)  # a closed pipe of ours must not be taken for a lost engine
+        with translate_errors():
             self._require_running()
             return self._exit_code(execution)
 
-    def output(self, script: str, activity: Activity) -> str:
-        said = BoundedBuffer()
-        self._execute(["/bin/sh", "-c", script], replace(activity, write=said.extend), {}, 120, "")
-        return said.decode(errors="replace")
-
     def commit(self, tag: str | None, changes: Sequence[str] = ()) -> str:
-        with faults():
+        """Save the container as an image, and return that image's id."""
+        with translate_errors():
             return str(self._engine.api.commit(self._name, tag, changes=list(changes), pause=False)["Id"])
 
-    def _with_loan(self, variables: Mapping[str, str]) -> dict[str, str]:
-        return {**(self.spec.loan.variables if self.spec.loan else {}), **variables}
-
     def _create(self) -> None:
-        api, spec, memory = self._engine.api, self.spec, int(self._engine.host.memory * _HOST_MEMORY_SHARE)
-        gpu, variables, jetson = spec.gpu, {"NVIDIA_DISABLE_REQUIRE": "1"}, self._engine.host.jetson
-        if jetson and jetson.lends_toolkit:  # nvcc comes only with the GPU, so that is hidden in another way
+        api, spec, host = self._engine.api, self.spec, self._engine.host
+        memory = int(host.memory * _HOST_MEMORY_SHARE)
+        gpu = spec.gpu
+        variables = {"NVIDIA_DISABLE_REQUIRE": "1"}
+        if host.jetson and mounts_toolkit(host.jetson.l4t):  # nvcc comes only with the GPU, so hide that another way
             hidden = gpu.visible == "void"
             variables |= {"NVIDIA_REQUIRE_JETPACK": "csv-mounts=all", "CUDA_VISIBLE_DEVICES": "" if hidden else "0"}
             gpu = GpuRequest("all", {"runtime": "nvidia"})
         host_config = api.create_host_config(
             network_mode=self._engine.network,
-            mounts=[*spec.mounts, *([Mount(injected_settings.FOLDER, None)] if spec.loan else [])],
+            mounts=[*spec.mounts, *([Mount(injected_settings.FOLDER, None)] if spec.settings else [])],
             log_config=LogConfig(type="none"),
             mem_limit=memory,
             memswap_limit=memory,  # a compiler that swaps takes hours to fail
@@ -187,20 +190,22 @@ class Container:
     def _execute(
         self, command: Sequence[str], activity: Activity, variables: Mapping[str, str], timeout: float, user: str
     ) -> tuple[int, bool]:
+        """Run a command, and return its exit code and whether it timed out."""
         api = self._engine.api
-        environment = self._with_loan(variables)
-        streams: list[Stream] = []
-        execution, overran = None, threading.Event()
+        environment = {**self._variables, **variables}
+        streams: list[_Stream] = []
+        execution = None
+        overran = threading.Event()
 
         def stop() -> None:
             try:
                 self._engine.api.kill(self._name)
             finally:
                 for stream in streams:
-                    stream.cut()
+                    cut(stream.connection)
 
         def expire() -> None:
-            """Only a host that answers can tell a slow command from a cut link."""
+            # Only a host that answers can tell a slow command from a cut link.
             asked = time.monotonic()
             try:
                 if self._engine.api.exec_inspect(execution)["Running"] and time.monotonic() - asked < _PROMPT_SECONDS:
@@ -210,17 +215,17 @@ class Container:
 
         with activity.cancellation.stopping(stop), deadline(timeout, expire) as expired:
             try:
-                with faults():
+                with translate_errors():
                     self._require_running()
                     execution = api.exec_create(self._name, list(command), environment=environment, user=user)
-                    with closing(Stream(api, execution)) as stream:
+                    with closing(_Stream(api, execution)) as stream:
                         streams.append(stream)
                         for _, chunk in stream.output():
                             activity.write(chunk)
                     code = self._exit_code(execution)
             except InfrastructureError:
                 if not expired.is_set():
-                    with faults():
+                    with translate_errors():
                         self._require_running()  # it may have been removed between any two calls
                     raise
         if not expired.is_set():
@@ -230,7 +235,7 @@ class Container:
         return 137, True
 
     def _exit_code(self, execution: Any) -> int:
-        """A broken connection ends the stream just as the command's end does."""
+        """Wait for the exit code. A broken connection ends the stream just as the command's end does."""
         for _ in range(100):
             state = self._engine.api.exec_inspect(execution)
             if not state["Running"] and state["ExitCode"] is not None:
@@ -247,3 +252,32 @@ class Container:
             hint="Check that the image suits the host's CPU, and that nothing else removes containers there.",
             transient=True,
         )
+
+
+class _Stream:
+    """The connection of a command that runs in a container.
+
+    The SDK's own reader loses the output that comes with the reply's headers, as it often does over a network.
+    """
+
+    def __init__(self, api: Any, execution: Any, *, tty: bool = False) -> None:
+        raw = api.exec_start(execution, tty=tty, socket=True)
+        self._response, self._tty = raw._response, tty
+        self.connection: socket.socket = raw._sock
+        self.connection.settimeout(None)
+
+    def output(self) -> Iterator[tuple[int, bytes]]:
+        """Each piece with its descriptor. A terminal's output is bare, and any other comes in frames."""
+        reader = self._response.raw._fp.fp
+        with translate_errors(), suppress(ConnectionResetError):  # how a connection ends when input was left unread
+            while self._tty and (chunk := reader.read1(terminal.CHUNK)):
+                yield terminal.STDOUT, chunk
+            while len(header := reader.read(_FRAME.size)) == _FRAME.size:
+                kind, size = _FRAME.unpack(header)
+                yield terminal.STDOUT if kind == terminal.STDOUT else terminal.STDERR, reader.read(size)
+
+    def end_input(self) -> None:
+        socket.socket.shutdown(self.connection, socket.SHUT_WR)  # a TLS socket's own method would stop decrypting too
+
+    def close(self) -> None:
+        self._response.close()

@@ -1,4 +1,4 @@
-"""The connection to one Docker engine, and what its faults mean."""
+"""One Docker engine: its client, its host, and what its errors mean."""
 
 import errno
 import io
@@ -8,7 +8,7 @@ import ssl
 import tarfile
 import threading
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from http.client import HTTPException
 from typing import Any
@@ -18,54 +18,29 @@ from docker.constants import MINIMUM_DOCKER_API_VERSION
 from docker.errors import APIError, DockerException, NotFound
 from docker.types import Mount
 
-from orchestrator.errors import Category, HostLost, InfrastructureError
+from orchestrator.errors import HostLost, InfrastructureError
 from orchestrator.runtimes.base import HOST_TIMEOUT_SECONDS, Host
 from orchestrator.runtimes.docker.connection import Address, Link, callers_address
-from orchestrator.runtimes.install_errors import fault_from
+from orchestrator.runtimes.install_errors import error_from_output
 from orchestrator.runtimes.jetson import CHIP_FILE, RELEASE_FILE, Jetson, read_jetson, this_jetson
+from orchestrator.support.activity import BoundedBuffer
 from orchestrator.support.hashing import digest
 from orchestrator.support.owner import this_process
-
-# MERGED Reads, through an engine alone, the two files that tell which Jetson its host is.
-_EMPTY_IMAGE = "cudamatrix/empty"
-
-
-def jetson_behind(api: Any, labels: dict[str, str], root: str = "") -> Jetson | None:
-    release = _host_file(api, f"{root}/{RELEASE_FILE}", labels)
-    return read_jetson(release, _host_file(api, f"{root}/{CHIP_FILE}", labels)) if release else None
-
-
-def _host_file(api: Any, path: str, labels: dict[str, str]) -> bytes:
-    """From a container that is never started, so nothing need be pulled. Empty if there is no such file."""
-    if not api.images(_EMPTY_IMAGE):
-        api.import_image_from_data(bytes(2 * tarfile.BLOCKSIZE), repository=_EMPTY_IMAGE)
-    config = api.create_host_config(mounts=[Mount("/file", path, "bind", read_only=True)])
-    name = f"cudamatrix-{uuid.uuid4().hex[:16]}"
-    try:
-        api.create_container(_EMPTY_IMAGE, "none", name=name, labels=labels, host_config=config)
-        with tarfile.open(fileobj=io.BytesIO(b"".join(api.get_archive(name, "/file")[0]))) as tar:
-            content = tar.extractfile("file")
-            return content.read() if content else b""
-    except (APIError, tarfile.TarError):
-        return b""
-    finally:
-        with suppress(APIError):
-            api.remove_container(name, force=True)
-
 
 OWNER_LABEL = "cudamatrix.owner"
 
 _CALL_SECONDS = 3600  # committing gigabytes gives no sign of life
-_FILE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.ENOENT, errno.EACCES, errno.EIO, errno.EROFS, errno.EMFILE)
+_FILE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.ENOENT, errno.EACCES, errno.EIO, errno.EROFS, errno.EMFILE)
+_EMPTY_IMAGE = "cudamatrix/empty"
 
 
 class Engine:
-    """`strays` are our containers that could not be removed, as the link was down."""
+    """An engine that answers, and the facts of its host."""
 
     def __init__(self, address: Address | None = None) -> None:
         address = address or callers_address()
         self.link = Link(address)
-        self.strays: set[str] = set()
+        self.strays: set[str] = set()  # our containers that could not be removed, as the link was down
         self.is_local = "unix://" in address.url
         self._local = threading.local()
         try:
@@ -100,37 +75,79 @@ class Engine:
             self._local.api = self.link.client(self._version, _CALL_SECONDS)
         return self._local.api
 
-    def _jetson(self) -> Jetson | None:
-        if self.info["Architecture"] != "aarch64":
-            return None
-        with faults():
-            return (self.is_local and this_jetson()) or jetson_behind(self.api, {OWNER_LABEL: this_process()})
-
     def image(self, name: str) -> dict[str, Any] | None:
-        with faults():
+        with translate_errors():
             try:
                 return dict(self.api.inspect_image(name))
             except NotFound:
                 return None
 
+    def config(self, image: str) -> dict[str, Any]:
+        """An image's `Env`, `User` and the like."""
+        found = None if image == "scratch" else self.image(image)
+        return (found or {}).get("Config") or {}
+
+    def _jetson(self) -> Jetson | None:
+        if self.info["Architecture"] != "aarch64":
+            return None
+        with translate_errors():
+            return (self.is_local and this_jetson()) or jetson_behind(self.api, {OWNER_LABEL: this_process()})
+
 
 @contextmanager
-def faults() -> Iterator[None]:
+def translate_errors() -> Iterator[None]:
     """Raise whatever the SDK or its transport raises as an `InfrastructureError`."""
     try:
         yield
     except APIError as error:
-        raise engine_fault(str(error.explanation or error)) from None
+        raise engine_error(str(error.explanation or error)) from None
     except (DockerException, OSError, HTTPException, urllib3.exceptions.HTTPError) as error:
-        if getattr(error, "errno", None) in _FILE_FAULTS and not isinstance(error, ssl.SSLError):
+        if getattr(error, "errno", None) in _FILE_ERRORS and not isinstance(error, ssl.SSLError):
             raise  # a file of ours, not the connection
         raise HostLost(_root_cause(error)) from None
 
 
-def engine_fault(said: str, default: Category = Category.UNKNOWN, hint: str = "") -> InfrastructureError:
-    said = " ".join(said.split())
-    cause = fault_from(f"Error response from daemon: {said}".encode(), default, hint)
-    return InfrastructureError(f"Docker: {said}", cause.category, hint=cause.hint, transient=cause.transient)
+def engine_error(message: str) -> InfrastructureError:
+    message = " ".join(message.split())
+    cause = error_from_output(f"Error response from daemon: {message}".encode())
+    return InfrastructureError(f"Docker: {message}", cause.category, hint=cause.hint, transient=cause.transient)
+
+
+def new_container_name() -> str:
+    return f"cudamatrix-{uuid.uuid4().hex[:16]}"
+
+
+def file_in_tar(chunks: Iterable[bytes]) -> bytes:
+    """The content of a small file, which the engine sends as a tar. Empty for anything but a file."""
+    packed = BoundedBuffer()
+    for chunk in chunks:
+        packed.extend(chunk)
+    with tarfile.open(fileobj=io.BytesIO(packed)) as tar:
+        member = tar.getmembers()[0]
+        content = tar.extractfile(member) if member.isfile() else None
+        return content.read() if content else b""
+
+
+def jetson_behind(api: Any, labels: dict[str, str], root: str = "") -> Jetson | None:
+    """Which Jetson an engine's host is, read through the engine alone."""
+    release = _host_file(api, f"{root}/{RELEASE_FILE}", labels)
+    return read_jetson(release, _host_file(api, f"{root}/{CHIP_FILE}", labels)) if release else None
+
+
+def _host_file(api: Any, path: str, labels: dict[str, str]) -> bytes:
+    """A file of the host, or nothing. It is read from a container that is never started, so nothing need be pulled."""
+    if not api.images(_EMPTY_IMAGE):
+        api.import_image_from_data(bytes(2 * tarfile.BLOCKSIZE), repository=_EMPTY_IMAGE)
+    config = api.create_host_config(mounts=[Mount("/file", path, "bind", read_only=True)])
+    name = new_container_name()
+    try:
+        api.create_container(_EMPTY_IMAGE, "none", name=name, labels=labels, host_config=config)
+        return file_in_tar(api.get_archive(name, "/file")[0])
+    except (APIError, tarfile.TarError):
+        return b""
+    finally:
+        with suppress(APIError):
+            api.remove_container(name, force=True)
 
 
 def _root_cause(error: BaseException) -> str:

@@ -9,7 +9,7 @@ from docker.utils import version_gte
 
 from orchestrator.errors import InfrastructureError
 from orchestrator.runtimes import gpus
-from orchestrator.runtimes.docker.container import Container, GpuRequest, Spec
+from orchestrator.runtimes.docker.container import Container, ContainerSpec, GpuRequest
 from orchestrator.runtimes.docker.engine import Engine
 from orchestrator.runtimes.gpus import Gpu, GpuSurvey
 from orchestrator.support.activity import Activity
@@ -32,7 +32,7 @@ def request(route: str, gpu: Gpu | None) -> GpuRequest:
 
 
 class GpuProbe:
-    """Probes the host once, unless an image could not run the probe: that says nothing about the host."""
+    """Finds the host's GPUs. It looks once, unless an image could not be run: that says nothing of the host."""
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
@@ -44,8 +44,9 @@ class GpuProbe:
         if self._settled:
             return self._settled
         if jetson := self._engine.host.jetson:
-            offered = RUNTIME in self._offered()
-            return GpuSurvey((jetson.gpu(RUNTIME),)) if offered else GpuSurvey(reason="Docker has no NVIDIA runtime")
+            if RUNTIME not in self._routes():
+                return GpuSurvey(reason="Docker has no NVIDIA runtime")
+            return GpuSurvey((jetson.gpu(RUNTIME),))
         image = base_image()
         with self._lock:
             if not self._settled and image not in self._by_image:
@@ -56,14 +57,14 @@ class GpuProbe:
     def _probe(self, image: str, activity: Activity) -> GpuSurvey:
         refusals: list[GpuSurvey] = []
         answers: list[GpuSurvey] = []
-        for route in self._offered():
+        for route in self._routes():
             started = False
             try:
-                with Container(self._engine, Spec(image, 0, gpu=request(route, None))) as container:
+                with Container(self._engine, ContainerSpec(image, gpu=request(route, None))) as container:
                     started = True
                     survey = gpus.read_survey(container.output(gpus.QUERY, activity), route)
-            except InfrastructureError as fault:
-                survey = gpus.read_survey(str(fault), route)
+            except InfrastructureError as error:
+                survey = gpus.read_survey(str(error), route)
                 if started or survey.broken:
                     self._require_usable(image)
             if survey.gpus:
@@ -76,15 +77,15 @@ class GpuProbe:
         return self._settled or worst
 
     def _require_usable(self, image: str) -> None:
-        """Raises the image's or the engine's own fault, so that it is not put down to the driver."""
-        with Container(self._engine, Spec(image, 0)):
+        """Raise the image's or the engine's own error, so that it is not put down to the driver."""
+        with Container(self._engine, ContainerSpec(image)):
             pass
 
-    def _offered(self) -> list[str]:
+    def _routes(self) -> list[str]:
         info, version = self._engine.info, self._engine.api.api_version
-        offers = {
+        routes = {
             RUNTIME: "nvidia" in (info.get("Runtimes") or {}),
             CDI: bool(info.get("CDISpecDirs")) or "Rootless" in info,  # only Podman says Rootless
             DEVICE_REQUEST: version_gte(version, "1.40"),
         }
-        return [route for route, offered in offers.items() if offered]
+        return [route for route, is_there in routes.items() if is_there]

@@ -1,4 +1,4 @@
-"""Base images: those that are here already, and those that must be pulled."""
+"""Base images: finding or pulling them, and asking what they hold."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -9,8 +9,8 @@ from docker.utils import parse_repository_tag
 
 from orchestrator.errors import Category, InfrastructureError, PullFailed
 from orchestrator.runtimes.base import INSTALL_TIMEOUT
-from orchestrator.runtimes.docker.container import Container, Spec
-from orchestrator.runtimes.docker.engine import Engine, engine_fault, faults
+from orchestrator.runtimes.docker.container import Container, ContainerSpec
+from orchestrator.runtimes.docker.engine import Engine, engine_error, translate_errors
 from orchestrator.runtimes.docker.uploads import DOCKER_ARCHITECTURES
 from orchestrator.support.activity import Activity, deadline
 from orchestrator.support.cache import cache_folder, locked
@@ -19,23 +19,7 @@ from orchestrator.support.hashing import digest
 from orchestrator.support.once import Once
 from orchestrator.support.retries import with_retries
 
-# MERGED Questions that an image always answers in the same way.
 _END = "cudamatrix: end of answer"
-
-
-def ask_image(engine: Engine, image: str, script: str, activity: Activity) -> str:
-    """What a script prints in the image with this id. Only a whole answer is kept."""
-    key = digest(image, script, str(engine.host.jetson))
-    path = cache_folder("answers") / f"{key}.json"
-    with locked(key, activity):
-        if not isinstance(said := read_sealed(path), str):
-            with Container(engine, Spec(image, 0)) as container:
-                said = container.output(f"{script}; echo {_END}", activity)
-            if _END in said:
-                write_sealed(path, said)
-    return said
-
-
 _REMEDIES = (
     "Check the tag, and `docker login` for a private image. NVIDIA deletes old tags: "
     "name a mirror's copy in `image`, or use the `cuda` axis, which needs no registry."
@@ -44,6 +28,8 @@ _OTHER_CPU = "Name an image for this host's CPU, or use a host of the image's ki
 
 
 class Images:
+    """The base images of one run."""
+
     def __init__(self, engine: Engine, *, refresh: bool) -> None:
         self._engine = engine
         self._refresh = refresh
@@ -53,14 +39,11 @@ class Images:
         """An image's id. It holds for the whole run, even if the tag moves."""
         return self._ids.get(name, lambda: self._fetch(name, activity))
 
-    def has(self, name: str) -> bool:
-        return self._engine.image(name) is not None
-
     def may_lack(self, name: str) -> bool:
-        """Asks the registry for the manifest alone."""
+        """Whether a pull is likely to fail. It asks the registry for the manifest alone."""
         try:
-            with faults():
-                return not (self.has(name) or self._engine.api.inspect_distribution(name))
+            with translate_errors():
+                return not (self._engine.image(name) or self._engine.api.inspect_distribution(name))
         except InfrastructureError:
             return True
 
@@ -94,21 +77,36 @@ class Images:
                         sizes[event["id"]] = (detail.get("current", 0), detail["total"])
                         done, total = (sum(column) // 10**6 for column in zip(*sizes.values(), strict=True))
                         activity.progress(f"pulling {done} of {total} MB")
-        except InfrastructureError as fault:
-            elsewhere = fault.category in (Category.NETWORK, Category.DISK_FULL)
-            remedies = _OTHER_CPU if "no matching manifest" in str(fault) else _REMEDIES
+        except InfrastructureError as error:
+            elsewhere = error.category in (Category.NETWORK, Category.DISK_FULL)
+            remedies = _OTHER_CPU if "no matching manifest" in str(error) else _REMEDIES
             raise PullFailed(
-                f"Cannot pull {name}. {fault}",
-                fault.category if elsewhere else Category.IMAGE_UNAVAILABLE,
-                hint=fault.hint if elsewhere else remedies,
-                transient=fault.transient,
+                f"Cannot pull {name}. {error}",
+                error.category if elsewhere else Category.IMAGE_UNAVAILABLE,
+                hint=error.hint if elsewhere else remedies,
+                transient=error.transient,
             ) from None
+
+
+def ask_image(engine: Engine, image: str, script: str, activity: Activity) -> str:
+    """What a script prints in the image with this id. Only a whole answer is kept."""
+    key = digest(image, script, str(engine.host.jetson))
+    path = cache_folder("answers") / f"{key}.json"
+    with locked(key, activity):
+        output = read_sealed(path)
+        if not isinstance(output, str):
+            with Container(engine, ContainerSpec(image)) as container:
+                output = container.output(f"{script}; echo {_END}", activity)
+            if _END in output:
+                write_sealed(path, output)
+    return output
 
 
 @contextmanager
 def events(engine: Engine, call: Callable[[Any], Iterable[Any]], activity: Activity) -> Iterator[Iterator[Any]]:
     """The events of a pull, a load or a build. The engine stops those only when its connection is dropped."""
-    api, responses = engine.api, []
+    api = engine.api
+    responses = []
 
     def keep(response: Any, **_: object) -> None:
         responses.append(response)
@@ -120,13 +118,14 @@ def events(engine: Engine, call: Callable[[Any], Iterable[Any]], activity: Activ
 
     def checked(stream: Iterable[Any]) -> Iterator[Any]:
         for event in stream:  # a failure arrives as an event, under HTTP 200
-            if said := (event.get("errorDetail") or {}).get("message") or event.get("error") or event.get("message"):
-                raise engine_fault(said)
+            message = (event.get("errorDetail") or {}).get("message") or event.get("error") or event.get("message")
+            if message:
+                raise engine_error(message)
             yield event
 
     api.hooks["response"].append(keep)
     try:
-        with activity.cancellation.stopping(drop), deadline(INSTALL_TIMEOUT, drop), faults():
+        with activity.cancellation.stopping(drop), deadline(INSTALL_TIMEOUT, drop), translate_errors():
             yield checked(call(api))
     finally:
         api.hooks["response"].remove(keep)

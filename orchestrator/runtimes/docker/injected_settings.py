@@ -1,6 +1,6 @@
 """The caller's settings as a container gets them: files in a volume, and variables for each command.
 
-A commit keeps neither a volume nor the variables of an exec, so none of this reaches an image.
+`docker commit` keeps neither a volume nor the variables of an exec, so none of this reaches an image.
 """
 
 from dataclasses import dataclass
@@ -14,17 +14,20 @@ from orchestrator.support.activity import Activity
 
 FOLDER = "/run/cudamatrix"
 
-_LARGEST_WHEELHOUSE = 256 << 20  # every container gets a copy
+_MAX_WHEELHOUSE_BYTES = 256 << 20  # every container gets a copy
 
 
 @dataclass(frozen=True)
 class InjectedSettings:
-    archive: bytes
+    """What each container of a run is given."""
+
+    archive: bytes  # a tar, for `FOLDER`
     variables: dict[str, str]
     index_digest: str
 
 
-def borrow(settings: HostSettings) -> InjectedSettings:
+def for_containers(settings: HostSettings) -> InjectedSettings:
+    """The caller's settings, over the proxies of the Docker client's own config."""
     proxies = ProxyConfig.from_dict(load_general_config().get("proxies", {}).get("default", {})).get_environment()
     variables = {name: str(value) for name, value in proxies.items()} | settings.with_bundle_at(f"{FOLDER}/ca.pem")
     files = {}
@@ -32,10 +35,9 @@ def borrow(settings: HostSettings) -> InjectedSettings:
         files = {"ca.pem": settings.ca_bundle, "apt.conf": f'Acquire::https::CaInfo "{FOLDER}/ca.pem";\n'.encode()}
         variables["APT_CONFIG"] = f"{FOLDER}/apt.conf"
     if links := variables.pop("PIP_FIND_LINKS", "").split():
-        fits = sum(wheel.stat().st_size for wheel in settings.wheelhouse) <= _LARGEST_WHEELHOUSE
+        fits = sum(wheel.stat().st_size for wheel in settings.wheelhouse) <= _MAX_WHEELHOUSE_BYTES
         wheels = settings.wheelhouse if fits else []
         files |= {f"wheels/{wheel.name}": wheel.read_bytes() for wheel in wheels}
         remote = [link for link in links if "://" in link and not link.startswith("file:")]
         variables["PIP_FIND_LINKS"] = " ".join(remote + ([f"{FOLDER}/wheels"] if wheels else []))
-
     return InjectedSettings(b"".join(tar_stream(files, Activity())), variables, settings.index_digest)

@@ -1,10 +1,11 @@
 """The Docker runtime: an image for each environment, and a container for each cell."""
 
+import posixpath
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 from orchestrator.environments.recipe import Recipe
 from orchestrator.errors import InfrastructureError
@@ -15,11 +16,10 @@ from orchestrator.runtimes.conda.solver import CondaForge
 from orchestrator.runtimes.docker import cleanup, gpus, volumes
 from orchestrator.runtimes.docker.builder import Build
 from orchestrator.runtimes.docker.connection import Address
-from orchestrator.runtimes.docker.container import Container, GpuRequest, Spec
-from orchestrator.runtimes.docker.engine import Engine, faults
+from orchestrator.runtimes.docker.container import Container, ContainerSpec, GpuRequest
+from orchestrator.runtimes.docker.engine import Engine, file_in_tar, translate_errors
 from orchestrator.runtimes.docker.images import Images, ask_image
-from orchestrator.runtimes.docker.injected_settings import borrow
-from orchestrator.runtimes.docker.inputs import Inputs
+from orchestrator.runtimes.docker.injected_settings import for_containers
 from orchestrator.runtimes.docker.layers import Layers
 from orchestrator.runtimes.gpus import Gpu, GpuSurvey
 from orchestrator.runtimes.host_settings import HostSettings
@@ -37,6 +37,8 @@ WORK_FOLDER = f"{_OWN_FOLDER}/work"
 
 
 class DockerRuntime(Runtime):
+    """Runs cells on one engine: the one at `address`, or else the caller's."""
+
     name = "docker"
     gpu_remedy = "Install the NVIDIA driver and the NVIDIA Container Toolkit, then restart Docker."
     cache_kinds = (CacheKind.LAYERS, CacheKind.EXPORTS, CacheKind.VOLUMES)
@@ -46,10 +48,10 @@ class DockerRuntime(Runtime):
         super().__init__(settings, refresh=refresh)
         self._engine = Engine(address)
         self.host = self._engine.host
-        self._loan = borrow(settings)
+        self._injected = for_containers(settings)
         self._forge = CondaForge(self.host.architecture, settings, refresh=refresh)
         self._images = Images(self._engine, refresh=refresh)
-        self._layers = Layers(self._engine, self._loan, refresh=refresh)
+        self._layers = Layers(self._engine, self._injected, refresh=refresh)
         self._probe = gpus.GpuProbe(self._engine)
         self._environments: Once[Environment] = Once()
         self._answers: Once[str] = Once()
@@ -69,9 +71,10 @@ class DockerRuntime(Runtime):
 
     def readiness(self, recipe: Recipe) -> Readiness:
         with suppress(InfrastructureError):
-            if isinstance(built := read_cached_json(self._record(recipe)), str) and self._images.has(built):
+            built = read_cached_json(self._record(recipe))
+            if isinstance(built, str) and self._engine.image(built):
                 return Readiness.ENVIRONMENT
-            if recipe.image and self._images.has(recipe.image):
+            if recipe.image and self._engine.image(recipe.image):
                 return Readiness.IMAGE
         return Readiness.NOTHING
 
@@ -87,32 +90,30 @@ class DockerRuntime(Runtime):
             return None
 
         def ask() -> str:
-            image = self._build(recipe, Inputs(self._engine, self._forge), activity).base()
-            return ask_image(self._engine, image, shell.ASK_NVCC, activity)
+            return ask_image(self._engine, self._build(recipe, activity).base(), shell.ASK_NVCC, activity)
 
         return shell.nvcc_release(self._answers.get(recipe.dockerfile, ask))
 
     def survey_gpus(self, recipe: Recipe, activity: Activity) -> GpuSurvey:
-        inputs = Inputs(self._engine, self._forge)
-        return self._probe.survey(self._build(recipe, inputs, activity).base, activity)
+        return self._probe.survey(self._build(recipe, activity).base, activity)
 
     def prepare(self, recipe: Recipe, activity: Activity) -> Environment:
-        def build() -> Environment:
-            inputs = Inputs(self._engine, self._forge)
-            image = self._build(recipe, inputs, activity).whole()
+        def make() -> Environment:
+            build = self._build(recipe, activity)
+            image = build.whole()
             base = self._images.resolve(recipe.image, activity) if recipe.image and not recipe.context else None
             identity = f"{image} on L4T {self.host.jetson.l4t}" if self.host.jetson else image
             write_json(self._record(recipe), image)
-            return Environment(recipe, identity, image, inputs.packages, self._doubts(image), base)
+            return Environment(recipe, identity, image, build.packages, self._warnings(image), base)
 
-        return self._environments.get(recipe, build)
+        return self._environments.get(recipe, make)
 
     def ccache(self, environment: Environment, activity: Activity) -> str:
-        def stock() -> str:
+        def install() -> str:
             folder = ccache_folder(self._forge, self.host.architecture, activity)
-            return volumes.stock(self._engine, environment.location, folder, activity)
+            return volumes.install_ccache(self._engine, environment.location, folder, activity)
 
-        return self._answers.get(volumes.FOLDER, stock)
+        return self._answers.get(volumes.CCACHE_FOLDER, install)
 
     @contextmanager
     def open(
@@ -124,23 +125,21 @@ class DockerRuntime(Runtime):
         gpu: Gpu | None = None,
     ) -> Iterator[Workspace]:
         visit.has_built = True
-        user = self._config(environment.location).get("User")
+        user = self._engine.config(environment.location).get("User")
         request = gpus.request(gpu.route, gpu) if gpu else GpuRequest()
         mounts = (volumes.ccache_mount(),) if environment.ccache else ()
-        spec = Spec(environment.location, lifetime, self._loan, WORK_FOLDER, request, mounts)
+        spec = ContainerSpec(environment.location, lifetime, self._injected, WORK_FOLDER, request, mounts)
         with Container(self._engine, spec) as container:
             for archive in archives:
                 container.unpack(archive, WORK_FOLDER)
             if user and user not in ("root", "0"):
-                must_succeed(
-                    lambda inner: container.run(["chown", "-hR", user, _OWN_FOLDER], inner, user="0"), activity
-                )
-            workspace = _Workspace(self._engine, container)
+                must_succeed(partial(container.run, ["chown", "-hR", user, _OWN_FOLDER], user="0"), activity)
+            workspace = _DockerWorkspace(self._engine, container)
             try:
                 yield workspace
             finally:
                 if workspace.snapshot:
-                    with suppress(InfrastructureError), faults():
+                    with suppress(InfrastructureError), translate_errors():
                         self._engine.api.remove_image(workspace.snapshot, force=True, noprune=True)
 
     def remove_leftovers(self) -> None:
@@ -153,7 +152,7 @@ class DockerRuntime(Runtime):
         # Lazily: leftovers hold on to the rest, so they must be gone before that is looked at.
         yield from cleanup.leftovers(self._engine, measure=True)
         yield from cleanup.KeptImages(self._engine).entries(everyones=everyones)
-        yield from cleanup.volumes(self._engine, everyones=everyones)
+        yield from cleanup.kept_volumes(self._engine, everyones=everyones)
 
     def limited(self) -> list[CacheEntry]:
         return cleanup.KeptImages(self._engine).entries() + cleanup.pip_downloads(self._engine)
@@ -163,32 +162,34 @@ class DockerRuntime(Runtime):
         self._engine.link.close()
 
     def _record(self, recipe: Recipe) -> Path:
-        """It names the image that was last built of the recipe here."""
+        """The file that names the image that was last built of the recipe here."""
         return cache_folder("docker", "environments") / f"{digest(self._engine.identity, recipe.dockerfile)}.json"
 
-    def _config(self, image: str) -> dict[str, Any]:
-        return (self._engine.image(image) or {}).get("Config") or {}
-
-    def _doubts(self, image: str) -> tuple[str, ...]:
-        entrypoint = " ".join(self._config(image).get("Entrypoint") or ())
+    def _warnings(self, image: str) -> tuple[str, ...]:
+        entrypoint = " ".join(self._engine.config(image).get("Entrypoint") or ())
         if not entrypoint or entrypoint.endswith("nvidia_entrypoint.sh"):  # NVIDIA's only prints a banner
             return ()
         return (f"the image's entrypoint, {entrypoint}, is not run. If it sets up the shell, do that in the steps.",)
 
-    def _build(self, recipe: Recipe, inputs: Inputs, activity: Activity) -> Build:
-        return Build(self._engine, self._images, self._layers, inputs, recipe, activity)
+    def _build(self, recipe: Recipe, activity: Activity) -> Build:
+        return Build(self._engine, self._images, self._layers, self._forge, recipe, activity)
 
 
-class _Workspace(Workspace):
-    # Cells of any user share the objects.
+class _DockerWorkspace(Workspace):
+    """A cell's container."""
+
     paths = CellPaths(
-        WORK_FOLDER, f"{_OWN_FOLDER}/compilers", f"{_OWN_FOLDER}/observers", f"{volumes.FOLDER}/objects", "000"
+        work=WORK_FOLDER,
+        wrapper=f"{_OWN_FOLDER}/compilers",
+        observers=f"{_OWN_FOLDER}/observers",
+        objects=f"{volumes.CCACHE_FOLDER}/objects",
+        mask="000",  # cells of any user share the objects
     )
 
     def __init__(self, engine: Engine, container: Container) -> None:
         self._engine = engine
         self._container = container
-        self.snapshot = ""
+        self.snapshot = ""  # the image that `freeze` saved
 
     def run(self, script: str, variables: Mapping[str, str], timeout: float, activity: Activity) -> Exit:
         return self._container.run(shell.launch(script), activity, variables=variables, timeout=timeout)
@@ -197,10 +198,13 @@ class _Workspace(Workspace):
         self._container.unpack(archive, WORK_FOLDER)
 
     def write(self, folder: str, files: Mapping[str, bytes]) -> None:
-        self._container.write(folder, files)
+        parent, name = posixpath.split(folder)
+        self._container.upload(parent, {name: None, **{f"{name}/{file}": content for file, content in files.items()}})
 
     def read(self, path: str) -> bytes:
-        return self._container.read(path)
+        with suppress(FileNotFoundError):
+            return file_in_tar(self._container.download(path))
+        return b""
 
     def pack(self, path: PurePosixPath, archive: Path, activity: Activity) -> None:
         with archive.open("wb") as file:
@@ -212,7 +216,7 @@ class _Workspace(Workspace):
         return self._container.interact(shell.launch_attached(script), variables)
 
     def freeze(self, activity: Activity) -> None:
-        """A GPU can be attached only to a new container."""
+        """Save the container as an image, as a GPU can be attached only to a new one."""
         activity.progress("saving the build")
         self.snapshot = self._container.commit(None)
 
@@ -220,4 +224,4 @@ class _Workspace(Workspace):
     def on_gpu(self, gpu: Gpu, activity: Activity) -> Iterator[Workspace]:
         spec = replace(self._container.spec, image=self.snapshot, gpu=gpus.request(gpu.route, gpu))
         with Container(self._engine, spec) as container:
-            yield _Workspace(self._engine, container)
+            yield _DockerWorkspace(self._engine, container)

@@ -1,4 +1,4 @@
-"""Tar streams for the engine: a build context, and an image that is one archive on top of another image."""
+"""Tars for the engine: files for a container, and an image that is one archive on top of another image."""
 
 import json
 import tarfile
@@ -12,18 +12,25 @@ from orchestrator.support.hashing import file_digest
 
 DOCKER_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 
-Members = Mapping[str, bytes | Path]
+# By name: a file's content or its path here, a link's target, or None for a folder.
+Members = Mapping[str, bytes | Path | str | None]
 
 
-def tar_stream(members: Members, activity: Activity) -> Iterator[bytes]:
-    """Files as a tar, without another copy of them on disk."""
+def tar_stream(members: Members, activity: Activity, mode: int = 0o644) -> Iterator[bytes]:
+    """The chunks of a tar, without another copy of its files on disk."""
     for name, content in members.items():
         header = tarfile.TarInfo(name)
-        header.size = len(content) if isinstance(content, bytes) else content.stat().st_size
+        header.mode = mode
+        if content is None:
+            header.type, header.mode = tarfile.DIRTYPE, mode | 0o111
+        elif isinstance(content, str):
+            header.type, header.linkname = tarfile.SYMTYPE, content
+        else:
+            header.size = len(content) if isinstance(content, bytes) else content.stat().st_size
         yield header.tobuf()
         if isinstance(content, bytes):
             yield content
-        else:
+        elif isinstance(content, Path):
             with content.open("rb") as file:
                 while chunk := file.read(1 << 20):
                     activity.cancellation.check()

@@ -1,4 +1,4 @@
-"""This machine: its size, and the tools that a cell with no toolchain of its own would use."""
+"""This machine: its size, its GPUs, and the tools that a cell with no toolchain of its own would use."""
 
 import json
 import os
@@ -15,31 +15,13 @@ from pathlib import Path
 from packaging.specifiers import SpecifierSet
 
 from orchestrator.errors import Category, InfrastructureError
+from orchestrator.runtimes import gpus, shell
 from orchestrator.runtimes.base import Host
 from orchestrator.support.activity import Activity
 from orchestrator.support.hashing import digest
 from orchestrator.support.processes import run_process
 
-# MERGED The control groups that this process is in: a container's, a Slurm job's or a systemd unit's.
-_TOP = Path("/sys/fs/cgroup")
-
-
-def read(controller: str, *names: str) -> Iterator[str]:
-    """The files with these names, together, of each group that has them, from ours outwards. Version 1 or 2."""
-    for folder in _folders(controller):
-        with suppress(OSError):
-            yield " ".join((folder / name).read_text() for name in names)
-
-
-def _folders(controller: str) -> Iterator[Path]:
-    with suppress(OSError):
-        for line in Path("/proc/self/cgroup").read_text(errors="surrogateescape").splitlines():
-            _, controllers, path = line.split(":", 2)
-            if not controllers or controller in controllers.split(","):
-                group = Path(path.lstrip("/"))
-                yield from (_TOP / (controllers and controller) / each for each in (group, *group.parents))
-
-
+_CGROUPS = Path("/sys/fs/cgroup")
 # How the caller's shell finds its compilers. No other variable of the caller's reaches a step unasked.
 _TOOL_VARIABLES = (
     *("PATH", "LD_LIBRARY_PATH", "LIBRARY_PATH", "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"),
@@ -53,17 +35,20 @@ _ASK_PYTHON = "import json, sys; print(json.dumps([sys.executable, [p for p in s
 
 @dataclass(frozen=True)
 class HostPython:
+    """The Python that a cell with no toolchain builds on."""
+
     executable: str
     package_folders: tuple[str, ...]
 
     def has(self, requirement: str) -> bool:
+        """Whether it has the very version that a requirement pins."""
         name, pinned, version = requirement.partition("==")
         installed = distributions(name=name, path=list(self.package_folders)) if pinned else ()
         return any(SpecifierSet(f"=={version}").contains(each.version, prereleases=True) for each in installed)
 
 
 def describe_host() -> Host:
-    """Inside a rented container or a batch job, its limits count, not the size of the machine around it."""
+    """This host. Inside a container or a batch job, its limits count, not the size of the machine around it."""
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     for quota in _limits("cpu", "cpu.max") + _limits("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us"):
@@ -90,17 +75,33 @@ def tool_variables() -> dict[str, str]:
 def host_python(activity: Activity) -> HostPython:
     """The Python on the caller's PATH, or ours if that one does not run."""
     for candidate in filter(None, (shutil.which("python3"), shutil.which("python"), sys.executable)):
-        said = bytearray()
+        output = bytearray()
         env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
         quiet = replace(activity, write=lambda _: None)
-        if run_process([candidate, "-c", _ASK_PYTHON], quiet, env=env, timeout=60, stdout=said.extend).ok:
-            executable, folders = json.loads(said.splitlines()[-1])
+        if run_process([candidate, "-c", _ASK_PYTHON], quiet, env=env, timeout=60, stdout=output.extend).ok:
+            executable, folders = json.loads(output.splitlines()[-1])
             return HostPython(executable, tuple(folders))
     raise InfrastructureError("No Python runs on this host.", hint="Add the `python` axis.")
 
 
+def nvcc_release(activity: Activity) -> str | None:
+    output = bytearray()
+    command = ["/bin/sh", "-c", shell.ASK_NVCC]
+    run_process(command, replace(activity, write=output.extend), env=tool_variables(), timeout=60)
+    return shell.nvcc_release(output.decode(errors="replace"))
+
+
+def survey_gpus(activity: Activity) -> gpus.GpuSurvey:
+    if not shutil.which("nvidia-smi"):
+        return gpus.GpuSurvey(reason="nvidia-smi is not installed")
+    output = bytearray()
+    ending = run_process(["/bin/sh", "-c", gpus.QUERY], replace(activity, write=output.extend), timeout=120)
+    text = "nvidia-smi did not answer" if ending.timed_out else output.decode(errors="replace")
+    return gpus.visible_to_caller(gpus.read_survey(text, "the host's driver"))
+
+
 def fingerprint(more_folders: Iterable[str] = ()) -> str:
-    """Changes when a tool, a library or a system package that a step could use is installed, changed or removed."""
+    """A hash that changes with any tool, library or system package that a step could use."""
     variables = tool_variables()
     listed = [path for value in variables.values() for path in value.split(os.pathsep) if os.path.isabs(path)]
     stamps = []
@@ -116,5 +117,19 @@ def fingerprint(more_folders: Iterable[str] = ()) -> str:
     return digest(socket.gethostname(), variables, stamps)
 
 
+def read_cgroups(controller: str, *names: str) -> Iterator[str]:
+    """The text of these files together, in each control group of ours that has them, nearest first. Version 1 or 2."""
+    with suppress(OSError):
+        for line in Path("/proc/self/cgroup").read_text(errors="surrogateescape").splitlines():
+            _, controllers, path = line.split(":", 2)
+            if controllers and controller not in controllers.split(","):
+                continue
+            top = _CGROUPS / controller if controllers else _CGROUPS
+            group = Path(path.lstrip("/"))
+            for folder in (group, *group.parents):
+                with suppress(OSError):
+                    yield " ".join((top / folder / name).read_text() for name in names)
+
+
 def _limits(controller: str, *names: str) -> list[list[int]]:
-    return [[int(word) for word in text.split() if word.isdigit()] for text in read(controller, *names)]
+    return [[int(word) for word in text.split() if word.isdigit()] for text in read_cgroups(controller, *names)]

@@ -1,11 +1,14 @@
-"""Hides the host's own copy of the project from a cell, so that only what the cell built can pass its checks."""
+"""Hides the host's own copy of the project from a cell, so that only what the cell built can pass its checks.
+
+The copy is found by comparing the names that the source goes by with those of what the host has installed.
+"""
 
 import os
 import re
 import shlex
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from importlib.metadata import Distribution
 from pathlib import Path, PurePosixPath
@@ -17,7 +20,9 @@ from orchestrator.sources.folder.build_products import SOURCES
 from orchestrator.sources.mentions import texts_in_archive
 from orchestrator.support.activity import Activity
 
-# MERGED The names that a source's own Python packages and modules go by, read from its files without running them.
+# Starts a line of the log, which then lists modules. The failure to import one of them is no verdict.
+HIDDEN_IN_DOUBT = "of these, the source neither makes nor imports: "
+
 _NOT_THE_PROJECT = re.compile(
     r"(?:^|/)(?:\.cudamatrix|third[_-]?party|3rd[_-]?party|extern(?:als?)?|_?vendor(?:ed)?|_?deps|submodules|tests?)/",
     re.IGNORECASE,
@@ -28,17 +33,7 @@ _SHARED_NAMES = {
     *("tools", "utils"),
 }
 _DEPENDENCIES = {
-    "cmake",
-    "cuda",
-    "cupy",
-    "ninja",
-    "numba",
-    "numpy",
-    "pybind11",
-    "pytest",
-    "tensorrt",
-    "torch",
-    "triton",
+    *("cmake", "cuda", "cupy", "ninja", "numba", "numpy", "pybind11", "pytest", "tensorrt", "torch", "triton"),
 }
 
 _DISTRIBUTION = {
@@ -54,94 +49,39 @@ _BUILD_SCRIPT = re.compile(r"(?i)(?:gnu)?makefile.*|cmakelists\.txt|meson\.build
 _USES_A_PACKAGE = re.compile(r"^.*(?:\bimport |\bpip3? | -m |find_package).*$", re.MULTILINE)
 _IMPORT = re.compile(r"\bfrom (\w+)[\w.]* import\b|\bimport ((?:[\w.]+(?: as \w+)?, *)*[\w.]+)")
 
-
-@dataclass(frozen=True)
-class Project:
-    distributions: frozenset[str] = frozenset()  # as pip spells them
-    modules: frozenset[str] = frozenset()  # that it certainly makes
-    mentioned: frozenset[str] = frozenset()  # the names of its C and CUDA files, and the words of its build scripts
-    imported: frozenset[str] = frozenset()
-
-    def __or__(self, other: "Project") -> "Project":
-        return Project(
-            self.distributions | other.distributions,
-            self.modules | other.modules,
-            self.mentioned | other.mentioned,
-            self.imported | other.imported,
-        )
-
-
-@lru_cache(maxsize=64)
-def read_project(archive: Path) -> Project:
-    distributions: set[str] = set()
-    modules: set[str] = set()
-    mentioned: set[str] = set()
-    imported: set[str] = set()
-    paths = []
-    for name, content in texts_in_archive(archive):
-        path, text = PurePosixPath(name), os.fsdecode(content)
-        is_build_script = bool(_BUILD_SCRIPT.fullmatch(path.name))
-        if is_build_script or path.suffix in (".py", ".pyx"):
-            imported.update(_imports(text))
-        if _NOT_THE_PROJECT.search(name):
-            continue
-        paths.append(path)
-        if path.name in _DISTRIBUTION:
-            declared = set(re.findall(_DISTRIBUTION[path.name], text, re.MULTILINE))
-            distributions |= declared - _DEPENDENCIES if path.suffix == ".py" else declared  # any call may have `name=`
-        if path.suffix == ".py":
-            modules.update(_EXTENSION.findall(text))
-        elif path.suffix in SOURCES:
-            modules.update(_ENTRY_POINT.findall(text))
-            mentioned.add(path.stem)
-        elif is_build_script:
-            own = _USES_A_PACKAGE.sub("", text)
-            modules.update("".join(groups) for groups in _TARGET.findall(own))
-            mentioned.update(re.findall(r"\w+", own))
-    modules = (modules - _DEPENDENCIES).union(_packages(paths), (name.replace("-", "_") for name in distributions))
-    return Project(
-        frozenset(map(canonicalize_name, distributions)),
-        frozenset(modules - _SHARED_NAMES),
-        frozenset(mentioned - _SHARED_NAMES - _DEPENDENCIES),
-        frozenset(imported),
-    )
-
-
-def _imports(text: str) -> Iterator[str]:
-    for origin, listed in _IMPORT.findall(text):
-        yield from [origin] if origin else (re.split(r"[. ]", each.strip())[0] for each in listed.split(","))
-
-
-def _packages(paths: list[PurePosixPath]) -> Iterator[str]:
-    """The packages and modules that lie where Python projects keep theirs."""
-    tops = {PurePosixPath(), *(path.parent for path in paths if path.name in _DISTRIBUTION)}
-    roots = {top / folder for top in tops for folder in ("", "src", "python")}
-    roots -= {path.parent for path in paths if path.name == "__init__.py"}
-    for path in paths:
-        if path.name == "__init__.py" and path.parent.parent in roots:
-            yield path.parent.name
-        elif path.suffix in (".py", ".pyx") and path.parent in roots and path.stem not in _DEPENDENCIES:
-            yield path.stem
-
-
-# MERGED What is installed in one of the host's package folders, and which of it is a copy of the project under test.
 _METADATA = (".dist-info", ".egg-info", ".egg-link", ".egg")
 _MODULE = re.compile(r"(\w+)(?:\.py|(?:\.[\w-]+)?\.so)?")
 # The system's package manager keeps its own records.
 _SYSTEM = ("/usr/lib/", "/usr/lib64/")
 
 
+@dataclass
+class _SourceNames:
+    """The names that a source's own packages and modules go by, read from its files without running them."""
+
+    distributions: set[str] = field(default_factory=set)  # as pip spells them
+    modules: set[str] = field(default_factory=set)  # that it certainly makes
+    mentioned: set[str] = field(default_factory=set)  # the names of its C and CUDA files, and its build scripts' words
+    imported: set[str] = field(default_factory=set)
+
+    def update(self, other: "_SourceNames") -> None:
+        self.distributions |= other.distributions
+        self.modules |= other.modules
+        self.mentioned |= other.mentioned
+        self.imported |= other.imported
+
+
 @dataclass(frozen=True)
 class Installed:
-    """A distribution, or a module that none claims, which has no `name`."""
+    """A distribution in one of the host's package folders, or a loose module there."""
 
-    name: str | None
+    name: str | None  # None for a loose module
     modules: frozenset[str]
     entries: frozenset[str]  # its files and folders, by their paths from the package folder
     commands: frozenset[str] = frozenset()
     is_from_a_folder: bool = False  # and not from an index
 
-    def is_copy_of(self, project: Project, folder: Path) -> bool:
+    def is_copy_of(self, project: _SourceNames, folder: Path) -> bool:
         if self.name in project.distributions or self.modules & project.modules:
             return True
         if self.name:
@@ -167,13 +107,96 @@ def installed_in(folder: Path) -> list[Installed]:
     return found
 
 
-def paths_in(pth: Path) -> dict[str, Path]:
+def hide_host_copy(
+    host: Mapping[Path, Sequence[Installed]],
+    archives: Sequence[Path],
+    prefix: Path,
+    activity: Activity,
+    *,
+    is_venv: bool,
+) -> None:
+    """Hide from a prefix what `host` has of the project. One that is no venv sees only the host's commands."""
+    if not archives:
+        return
+    project = _SourceNames()
+    for archive in archives:
+        project.update(_read_names(archive))
+    copies = {folder: [each for each in found if each.is_copy_of(project, folder)] for folder, found in host.items()}
+    hidden = [each for found in copies.values() for each in found]
+    for command in {command for each in hidden for command in each.commands}:
+        if is_venv or not os.path.lexists(prefix / "bin" / command):
+            _block(prefix / "bin" / command)
+    if not (hidden and is_venv):
+        return
+    names = sorted({name for each in hidden for name in ([each.name] if each.name else each.modules)})
+    activity.note(f"hidden from the cell, as they may be the host's own copy of the project: {', '.join(names)}")
+    unknown = {name for each in hidden if not each.name for name in each.modules} - project.modules - project.mentioned
+    if unknown:
+        activity.note(HIDDEN_IN_DOUBT + ", ".join(sorted(unknown)))
+    views = {}
+    for number, (folder, found) in enumerate(copies.items()):
+        if found:
+            views[str(folder)] = view = prefix / "host" / str(number) / folder.name
+            _link_all_but(folder, view, {entry for each in found for entry in each.entries})
+    show_packages(prefix, [str(folder) for folder in host], views)
+
+
+@lru_cache(maxsize=64)
+def _read_names(archive: Path) -> _SourceNames:
+    found = _SourceNames()
+    paths = []
+    for name, content in texts_in_archive(archive):
+        path, text = PurePosixPath(name), os.fsdecode(content)
+        is_build_script = bool(_BUILD_SCRIPT.fullmatch(path.name))
+        if is_build_script or path.suffix in (".py", ".pyx"):
+            found.imported.update(_imports(text))
+        if _NOT_THE_PROJECT.search(name):
+            continue
+        paths.append(path)
+        if path.name in _DISTRIBUTION:
+            declared = set(re.findall(_DISTRIBUTION[path.name], text, re.MULTILINE))
+            # In a setup.py, any call may have `name=`.
+            found.distributions |= declared - _DEPENDENCIES if path.suffix == ".py" else declared
+        if path.suffix == ".py":
+            found.modules.update(_EXTENSION.findall(text))
+        elif path.suffix in SOURCES:
+            found.modules.update(_ENTRY_POINT.findall(text))
+            found.mentioned.add(path.stem)
+        elif is_build_script:
+            own = _USES_A_PACKAGE.sub("", text)
+            found.modules.update("".join(groups) for groups in _TARGET.findall(own))
+            found.mentioned.update(re.findall(r"\w+", own))
+    named = (name.replace("-", "_") for name in found.distributions)
+    found.modules = (found.modules - _DEPENDENCIES).union(_packages(paths), named) - _SHARED_NAMES
+    found.mentioned -= _SHARED_NAMES | _DEPENDENCIES
+    found.distributions = set(map(canonicalize_name, found.distributions))
+    return found
+
+
+def _imports(text: str) -> Iterator[str]:
+    for origin, listed in _IMPORT.findall(text):
+        yield from [origin] if origin else (re.split(r"[. ]", each.strip())[0] for each in listed.split(","))
+
+
+def _packages(paths: list[PurePosixPath]) -> Iterator[str]:
+    """The packages and modules that lie where Python projects keep theirs."""
+    tops = {PurePosixPath(), *(path.parent for path in paths if path.name in _DISTRIBUTION)}
+    roots = {top / folder for top in tops for folder in ("", "src", "python")}
+    roots -= {path.parent for path in paths if path.name == "__init__.py"}
+    for path in paths:
+        if path.name == "__init__.py" and path.parent.parent in roots:
+            yield path.parent.name
+        elif path.suffix in (".py", ".pyx") and path.parent in roots and path.stem not in _DEPENDENCIES:
+            yield path.stem
+
+
+def _paths_in(pth: Path) -> dict[str, Path]:
     """The folders that a .pth file adds, by their lines."""
     lines = [line for line in _text(pth).splitlines() if line.strip() and not line.startswith(("#", "import "))]
     return {line: Path(os.path.normpath(pth.parent / line.strip())) for line in lines}
 
 
-def line_entry(pth: str, line: str) -> str:
+def _line_entry(pth: str, line: str) -> str:
     """The entry for one line of a .pth file, which several projects may share."""
     return f"{pth}/{line}"
 
@@ -186,10 +209,8 @@ def _distribution(folder: Path, child: str) -> Installed:
     files = [line.partition(",")[0] for line in _text(metadata / "RECORD").splitlines()]
     commands = {Path(file).name for file in files if file.startswith("../") and "/bin/" in file}
     commands.update(_entry_points(metadata))
-    entries = {
-        child,
-        *(_entry(folder, top) for top in {tuple(file.split("/")[:2]) for file in files} if top[0] != ".."),
-    }
+    tops = {tuple(file.split("/")[:2]) for file in files}
+    entries = {child, *(_entry(folder, top) for top in tops if top[0] != "..")}
     modules = {module[1] for entry in entries if "/" not in entry and (module := _MODULE.fullmatch(entry))}
     listed = {*_text(metadata / "top_level.txt").split()}
     if not files:
@@ -197,27 +218,26 @@ def _distribution(folder: Path, child: str) -> Installed:
         entries.update(path.name for module in listed for path in (folder / module, *folder.glob(f"{module}.*")))
     modules.update(listed - {entry.partition("/")[0] for entry in entries if "/" in entry})
     for pth in (folder / entry for entry in entries if entry.endswith(".pth")):
-        modules.update(module for path in paths_in(pth).values() for module in _modules_in(path))
-    is_from_a_folder = '"dir_info"' in _text(metadata / "direct_url.json") and "conda" not in _text(
-        metadata / "INSTALLER"
-    )
+        modules.update(module for path in _paths_in(pth).values() for module in _modules_in(path))
+    is_from_conda = "conda" in _text(metadata / "INSTALLER")
+    is_from_a_folder = '"dir_info"' in _text(metadata / "direct_url.json") and not is_from_conda
     return Installed(name, frozenset(modules), frozenset(entries), frozenset(commands), is_from_a_folder)
 
 
 def _entry(folder: Path, top: tuple[str, ...]) -> str:
-    """Distributions share a folder that is no package, such as `nvidia`, so each has only its part of that."""
+    """The entry that holds a file. Distributions share a folder such as `nvidia`, so each has only its part."""
     return top[0] if (folder / top[0] / "__init__.py").exists() or top[0].endswith(_METADATA) else "/".join(top)
 
 
 def _loose_paths(pth: Path) -> Iterator[Installed]:
-    """`setup.py develop` leaves such lines, as do people. Another package folder is looked at by itself."""
-    for line, path in paths_in(pth).items():
+    """What a .pth file's lines add, as from `setup.py develop`. Another package folder is looked at by itself."""
+    for line, path in _paths_in(pth).items():
         if path.name.endswith(("-packages", ".egg")):
             continue
         metadata = next(path.glob("*.egg-info"), None)
         name = canonicalize_name(metadata.stem) if metadata else None
         commands = frozenset(_entry_points(metadata) if metadata else ())
-        yield Installed(name, frozenset(_modules_in(path)), frozenset([line_entry(pth.name, line)]), commands, True)
+        yield Installed(name, frozenset(_modules_in(path)), frozenset([_line_entry(pth.name, line)]), commands, True)
 
 
 def _entry_points(metadata: Path) -> list[str]:
@@ -240,46 +260,8 @@ def _text(path: Path) -> str:
         return ""
 
 
-# Starts a line of the log, which then lists modules. The failure to import one of them is no verdict.
-HIDDEN_IN_DOUBT = "of these, the source neither makes nor imports: "
-
-
-def hide_host_copy(
-    host: Mapping[Path, Sequence[Installed]],
-    archives: Sequence[Path],
-    prefix: Path,
-    activity: Activity,
-    *,
-    is_venv: bool,
-) -> None:
-    """`host` has what each package folder holds. A prefix that is no venv sees only the host's commands."""
-    if not archives:
-        return
-    project = Project()
-    for archive in archives:
-        project |= read_project(archive)
-    copies = {folder: [each for each in found if each.is_copy_of(project, folder)] for folder, found in host.items()}
-    hidden = [each for found in copies.values() for each in found]
-    for command in {command for each in hidden for command in each.commands}:
-        if is_venv or not os.path.lexists(prefix / "bin" / command):
-            _block(prefix / "bin" / command)
-    if not (hidden and is_venv):
-        return
-    names = sorted({name for each in hidden for name in ([each.name] if each.name else each.modules)})
-    activity.note(f"hidden from the cell, as they may be the host's own copy of the project: {', '.join(names)}")
-    unknown = {name for each in hidden if not each.name for name in each.modules} - project.modules - project.mentioned
-    if unknown:
-        activity.note(HIDDEN_IN_DOUBT + ", ".join(sorted(unknown)))
-    views = {}
-    for number, (folder, found) in enumerate(copies.items()):
-        if found:
-            views[str(folder)] = view = prefix / "host" / str(number) / folder.name
-            _link_all_but(folder, view, {entry for each in found for entry in each.entries})
-    show_packages(prefix, [str(folder) for folder in host], views)
-
-
 def _block(command: Path) -> None:
-    """It stands before the host's command on the PATH, until the build installs its own."""
+    """Put a failing command before the host's on the PATH, until the build installs its own."""
     if command.name.startswith("python"):
         return
     message = f"{command.name}: the build did not install this command, and the host's own copy is not used"
@@ -289,7 +271,7 @@ def _block(command: Path) -> None:
 
 
 def _link_all_but(folder: Path, view: Path, hidden: Collection[str]) -> None:
-    """Tools that list a folder, as pip does, must not see the hidden entries either."""
+    """Make a view of a folder without the hidden entries, which tools that list it, as pip does, must not see."""
     view.mkdir(parents=True)
     for child in os.listdir(folder):
         path = folder / child
@@ -308,7 +290,7 @@ def _link_all_but(folder: Path, view: Path, hidden: Collection[str]) -> None:
 
 
 def _kept_lines(pth: Path, hidden: Collection[str]) -> str:
-    paths = paths_in(pth)
+    paths = _paths_in(pth)
     lines = os.fsdecode(pth.read_bytes()).splitlines()
-    kept = (line for line in lines if line_entry(pth.name, line) not in hidden)
+    kept = (line for line in lines if _line_entry(pth.name, line) not in hidden)
     return "".join(f"{paths.get(line, line)}\n" for line in kept if not (line in paths and paths[line].name in hidden))

@@ -9,6 +9,7 @@ import os
 import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from orchestrator.errors import InfrastructureError
@@ -26,19 +27,16 @@ _FORMAT = 2
 
 @dataclass(frozen=True)
 class Prefix:
-    """Each installation has a path of its own, so a refresh never changes one that is in use.
-
-    `knows_path` lists the files and links, relative to it, that hold that path. `stamp` sums up its files as they
-    were installed, and `record` is the file that offers it to later runs.
-    """
+    """An installed environment. Each has a path of its own, so a refresh never changes one that is in use."""
 
     path: Path
-    knows_path: tuple[str, ...]
-    stamp: str
-    record: Path
+    knows_path: tuple[str, ...]  # the files and links in it that hold that path
+    stamp: str  # a hash of its files as they were installed
+    record: Path  # the file by which later runs find it
 
 
 def installed(key: str, install: Callable[[Path], None], activity: Activity, *, again: bool = False) -> Prefix:
+    """The prefix for a key, which `install` makes unless the cache has it."""
     record = cache_folder("local", "index") / f"{digest(_FORMAT, key)}.json"
     with locked(f"prefix {key}", activity, "another run's installation"):
         if not again and (prefix := _recorded(record)):
@@ -58,7 +56,7 @@ def installed(key: str, install: Callable[[Path], None], activity: Activity, *, 
 
 
 def require_intact(prefix: Prefix) -> None:
-    """A build would fail on a damaged header or compiler as it does on bad code."""
+    """Refuse a changed prefix: a build would fail on a damaged header or compiler as it does on bad code."""
     if _stamp(prefix.path) != prefix.stamp:
         if _recorded(prefix.record) == prefix:
             prefix.record.unlink(missing_ok=True)
@@ -69,7 +67,7 @@ def require_intact(prefix: Prefix) -> None:
 
 
 def require_no_spaces() -> None:
-    """Builds split $CC and conda-forge's own flags at spaces, and would fail as if the code were wrong."""
+    """Refuse a cache path with a space: builds split $CC and flags there, and would fail as if the code were wrong."""
     if any(map(str.isspace, str(cache_root()))):
         raise InfrastructureError(
             f"The local runtime cannot install a toolchain in {cache_root()}, as that path has a space.",
@@ -78,14 +76,14 @@ def require_no_spaces() -> None:
 
 
 def path_named(kind: str, name: str) -> Path:
-    """`kind` is `originals` or `workplace`: the two words have one length."""
+    """The path of a prefix. `kind` is `originals` or `workplace`: the two words have one length."""
     return cache_folder("local", kind) / name[:_NAME_LENGTH]
 
 
 def copy(prefix: Prefix, target: Path, activity: Activity) -> None:
-    """A real copy, not links: a step may change any file in place."""
+    """Copy a prefix, and make the copy its own. It has no hard links: a step may change any file in place."""
     command = ["cp", "-a", "--reflink=auto", "--", str(prefix.path), str(target)]
-    must_succeed(lambda inner: run_process(command, inner), activity)
+    must_succeed(partial(run_process, command), activity)
     old, new = os.fsencode(prefix.path), os.fsencode(target)
     for path in (target / name for name in prefix.knows_path):
         if path.is_symlink():
@@ -109,7 +107,7 @@ def _recorded(record: Path) -> Prefix | None:
 
 
 def _stamp(prefix: Path) -> str:
-    """Times are whole seconds, as that is what an archive of the cache keeps."""
+    """A hash of the files' sizes and times. Times are whole seconds, as that is what an archive of the cache keeps."""
 
     def files(folder: str) -> Iterator[tuple[str, int, int]]:
         for entry in list(os.scandir(folder)):

@@ -1,8 +1,7 @@
 """The local runtime: the same toolchains with no container, for hosts that have no engine."""
 
 import os
-import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,37 +12,35 @@ from packaging.version import Version
 from orchestrator.environments.installs import CACHE_OPTION, Installs
 from orchestrator.environments.recipe import Recipe
 from orchestrator.environments.toolchain import BASE_GLIBC, Toolchain
-from orchestrator.runtimes import gpus, pip_cache, shell
 from orchestrator.runtimes.base import INSTALL_TIMEOUT, Environment, Host, Runtime, Workspace
 from orchestrator.runtimes.conda.ccache import ccache_folder
 from orchestrator.runtimes.conda.solver import CondaForge
 from orchestrator.runtimes.gpus import Gpu, GpuSurvey
 from orchestrator.runtimes.host_settings import HostSettings
-from orchestrator.runtimes.install_errors import must_succeed
+from orchestrator.runtimes.install_errors import PIP_DOWNLOAD_FOLDERS, install_packages, must_succeed
 from orchestrator.runtimes.local import host, prefixes
 from orchestrator.runtimes.local.host_packages import Installed, hide_host_copy, installed_in
 from orchestrator.runtimes.local.prefixes import Prefix
-from orchestrator.runtimes.local.slots import free_place
 from orchestrator.runtimes.local.venv import make_venv
-from orchestrator.runtimes.local.workspace import private_workspace
+from orchestrator.runtimes.local.workspace import free_slot, private_workspace
 from orchestrator.support.activity import Activity
 from orchestrator.support.cache import cache_folder, mark_used, scratch_folder, visit
 from orchestrator.support.hashing import digest
 from orchestrator.support.once import Once
-from orchestrator.support.processes import run_process
-from orchestrator.support.retries import with_retries
 
 
 @dataclass(frozen=True)
 class _Installation:
-    """`tools` holds make, git and the like. With no `toolchain`, the prefix is a venv over the host's Python."""
+    """An installed environment."""
 
     prefix: Prefix
-    toolchain: Toolchain | None
-    tools: Prefix | None
+    toolchain: Toolchain | None  # with none, the prefix is a venv over the host's Python
+    tools: Prefix | None  # make, git and the like
 
 
 class LocalRuntime(Runtime):
+    """Runs cells as processes of this machine, each in a private copy of its environment."""
+
     name = "local"
     gpu_remedy = "Install the NVIDIA driver."
 
@@ -53,7 +50,7 @@ class LocalRuntime(Runtime):
         self._forge = CondaForge(self.host.architecture, settings, refresh=refresh)
         self._surveys: Once[GpuSurvey] = Once()
         self._fingerprints: Once[str] = Once()
-        self._answers: Once[str] = Once()
+        self._toolkits: Once[str | None] = Once()
         self._pythons: Once[host.HostPython] = Once()
         self._host_packages: Once[dict[Path, list[Installed]]] = Once()
         self._environments: Once[Environment] = Once()
@@ -64,35 +61,18 @@ class LocalRuntime(Runtime):
     @staticmethod
     def refusal(host: Host, recipe: Recipe) -> str | None:
         needs = {"an image": recipe.image, "a Dockerfile template": recipe.context, "TensorRT": recipe.stack.tensorrt}
-        if need := next((name for name, needed in needs.items() if needed), None):
-            return f"it needs {need}, and the local runtime has no containers. Run it where Docker answers."
+        for name, needed in needs.items():
+            if needed:
+                return f"it needs {name}, and the local runtime has no containers. Run it where Docker answers."
         return None
-
-    def fetch_base(self, recipe: Recipe, activity: Activity) -> None:
-        """No recipe that it accepts names an image."""
 
     def toolkit_of_base(self, recipe: Recipe, activity: Activity) -> str | None:
         if self._toolchain(recipe, activity):
             return None
-
-        def ask() -> str:
-            said = bytearray()
-            command = ["/bin/sh", "-c", shell.ASK_NVCC]
-            run_process(command, replace(activity, write=said.extend), env=host.tool_variables(), timeout=60)
-            return said.decode(errors="replace")
-
-        return shell.nvcc_release(self._answers.get("nvcc", ask))
+        return self._toolkits.get(None, lambda: host.nvcc_release(activity))
 
     def survey_gpus(self, recipe: Recipe, activity: Activity) -> GpuSurvey:
-        def probe() -> GpuSurvey:
-            if not shutil.which("nvidia-smi"):
-                return GpuSurvey(reason="nvidia-smi is not installed")
-            said = bytearray()
-            ending = run_process(["/bin/sh", "-c", gpus.QUERY], replace(activity, write=said.extend), timeout=120)
-            output = "nvidia-smi did not answer" if ending.timed_out else said.decode(errors="replace")
-            return gpus.visible_to_caller(gpus.read_survey(output, "the host's driver"))
-
-        return self._surveys.get(None, probe)
+        return self._surveys.get(None, lambda: host.survey_gpus(activity))
 
     def prepare(self, recipe: Recipe, activity: Activity) -> Environment:
         return self._environments.get(recipe, lambda: self._prepare(recipe, activity))
@@ -110,22 +90,22 @@ class LocalRuntime(Runtime):
         installation = self._installations[environment.identity]
         for prefix in filter(None, (installation.prefix, installation.tools)):
             self._checks.get(prefix.path, partial(prefixes.require_intact, prefix))
-        with free_place(environment.identity) as place:
+        with free_slot(environment.identity) as slot:
             activity.progress("copying the environment")
-            prefixes.copy(installation.prefix, place.prefix, activity)
+            prefixes.copy(installation.prefix, slot.prefix, activity)
             is_venv = not installation.toolchain
-            hide_host_copy(self._installed_on_host(activity), archives, place.prefix, activity, is_venv=is_venv)
-            variables = _variables(place.prefix, installation.toolchain, installation.tools)
-            with private_workspace(place.root, place.prefix, variables, self.settings) as space:
+            hide_host_copy(self._installed_on_host(activity), archives, slot.prefix, activity, is_venv=is_venv)
+            variables = _variables(slot.prefix, installation.toolchain, installation.tools)
+            with private_workspace(slot.root, variables, self.settings) as workspace:
                 for archive in archives:
-                    space.unpack(archive, activity)
-                yield replace(space, gpu=gpu.uuid) if gpu else space
+                    workspace.unpack(archive, activity)
+                yield replace(workspace, gpu=gpu.uuid) if gpu else workspace
 
     def ccache(self, environment: Environment, activity: Activity) -> str:
         return str(ccache_folder(self._forge, self.host.architecture, activity) / "bin/ccache")
 
     def _toolchain(self, recipe: Recipe, activity: Activity) -> Toolchain | None:
-        """The host's own tools serve a cell that names none, unless it names a torch that the host lacks."""
+        """The toolchain to install. The host's tools serve a cell that names none, unless the host lacks its torch."""
         toolchain, torch = recipe.toolchain, recipe.stack.torch
         if toolchain and toolchain.requested:
             return toolchain
@@ -144,17 +124,14 @@ class LocalRuntime(Runtime):
             prefixes.require_no_spaces()
             glibc = min(host.host_glibc(), BASE_GLIBC, key=Version)
             base = self._forge.base(activity, glibc)
-            tools = self._prefixes.get(
-                base.digest,
-                lambda: prefixes.installed(
-                    base.digest, lambda path: self._forge.install(base, path, activity), activity
-                ),
-            )
+            tools = self._installed(base.digest, lambda path: self._forge.install(base, path, activity), activity)
             lock = self._forge.toolchain(toolchain, glibc, activity)
-            origin, folders, packages = lock.digest, tuple[str, ...](), lock.versions
+            origin, packages = lock.digest, lock.versions
         else:
             python = self._python(activity)
-            tools, origin, folders, packages = None, python.executable, python.package_folders, {}
+            tools = None
+            origin, packages = python.executable, {}
+        folders = () if toolchain else python.package_folders
         fingerprint = self._fingerprints.get(folders, lambda: host.fingerprint(folders))
 
         installs = Installs("python", recipe.stack.torch, recipe.pip)
@@ -166,50 +143,48 @@ class LocalRuntime(Runtime):
                 self._forge.install(lock, path, activity)
             else:
                 make_venv(python, path, activity)
-            self._install_packages(recipe, scripts, path, _variables(path, toolchain, tools), activity)
+            self._install_packages(recipe, scripts, _variables(path, toolchain, tools), activity)
 
         # What pip leaves out of a venv depends on what the host has.
         index = self.settings.index_digest if scripts else None
         key = digest(origin, scripts, apex, index, recipe.env, None if toolchain else fingerprint)
-        again = self._refresh and bool(scripts)
-        prefix = self._prefixes.get(key, lambda: prefixes.installed(key, install, activity, again=again))
+        prefix = self._installed(key, install, activity, again=self._refresh and bool(scripts))
         identity = digest(prefix.path.name, tools and tools.path.name, fingerprint)
         self._installations[identity] = _Installation(prefix, toolchain, tools)
         return Environment(recipe, identity, str(prefix.path), packages)
 
-    def _install_packages(
-        self, recipe: Recipe, scripts: list[str], prefix: Path, tools: dict[str, str], activity: Activity
-    ) -> None:
+    def _installed(self, key: str, install: Callable[[Path], None], activity: Activity, again: bool = False) -> Prefix:
+        return self._prefixes.get(key, lambda: prefixes.installed(key, install, activity, again=again))
+
+    def _install_packages(self, recipe: Recipe, scripts: list[str], tools: dict[str, str], activity: Activity) -> None:
         variables = {"MAX_JOBS": str(self.host.compilers), **dict(recipe.env)}
-        with scratch_folder() as root, private_workspace(root, prefix, tools, self.settings) as space:
+        with scratch_folder() as root, private_workspace(root, tools, self.settings) as workspace:
             if recipe.apex and recipe.apex.archive:
-                space.unpack(recipe.apex.archive, activity)
+                workspace.unpack(recipe.apex.archive, activity)
                 variables["TORCH_CUDA_ARCH_LIST"] = recipe.apex.target
 
-            def install(script: str, is_cached: bool, activity: Activity) -> None:
-                lent = variables | (_lend_downloads(root / "pip") if is_cached else {})
-                run = partial(space.run, script, lent, INSTALL_TIMEOUT)
-                with_retries(partial(must_succeed, run, activity), activity)
+            def run(script: str, is_cached: bool, activity: Activity) -> None:
+                env = variables | (_link_pip_cache(root / "pip") if is_cached else {})
+                must_succeed(partial(workspace.run, script, env, INSTALL_TIMEOUT), activity)
 
             for script in scripts:
                 activity.note(" ".join(script.split("\\\n")))
-                if CACHE_OPTION in script and not self._refresh:
-                    pip_cache.with_or_without(partial(install, script), activity)
-                else:
-                    install(script, False, activity)
+                install_packages(script, partial(run, script), activity, refresh=self._refresh)
 
 
-def _lend_downloads(folder: Path) -> dict[str, str]:
-    """The variables that make pip use `folder` as its cache, in which only the downloads are shared."""
+def _link_pip_cache(folder: Path) -> dict[str, str]:
+    """Make a pip cache that shares only its downloads. Returns the variables that name it."""
     folder.mkdir(exist_ok=True)
-    for name in pip_cache.SHARED:
-        mark_used(shared := cache_folder("pip-downloads", name))
+    for name in PIP_DOWNLOAD_FOLDERS:
+        shared = cache_folder("pip-downloads", name)
+        mark_used(shared)
         if not (folder / name).is_symlink():
             (folder / name).symlink_to(shared)
     return {CACHE_OPTION: f"--cache-dir={folder}"}
 
 
 def _variables(prefix: Path, toolchain: Toolchain | None, tools: Prefix | None) -> dict[str, str]:
+    """The variables that put a prefix's tools before the host's."""
     variables = host.tool_variables()
     if not toolchain:
         return variables | {"PATH": f"{prefix}/bin:{variables['PATH']}", "VIRTUAL_ENV": str(prefix)}

@@ -28,7 +28,7 @@ def make_venv(python: HostPython, path: Path, activity: Activity) -> None:
 
 
 def show_packages(venv: Path, folders: Sequence[str], views: Mapping[str, Path]) -> None:
-    """Add the host's package folders to a venv's path. Where a folder has a view, that takes its place."""
+    """Add the host's package folders to a venv's path. Where a folder has a view, that replaces it."""
     # --system-site-packages would miss them where the host's Python is itself a virtual environment.
     lines = [f"import site; site.addsitedir({str(views.get(folder, folder))!a})\n" for folder in folders]
     # A .pth file in one folder may have added another.
@@ -40,8 +40,9 @@ def _scripts(python: HostPython) -> Iterator[Path]:
     """The host Python's commands, such as pytest. As they stand, they would see and change the host's packages."""
     home, user = Path(python.executable).parent, Path.home() / ".local/bin"
     own = os.path.realpath(python.executable)
-    for folder in dict.fromkeys([*reversed(os.get_exec_path()), str(home)]):
-        for script in Path(folder).glob("*") if Path(folder) in (home, user, Path("/usr/local/bin")) else ():
+    on_path = map(Path, dict.fromkeys([*reversed(os.get_exec_path()), str(home)]))
+    for folder in (each for each in on_path if each in (home, user, Path("/usr/local/bin"))):
+        for script in folder.glob("*"):
             with suppress(OSError), script.open("rb") as file:
                 # pip writes the interpreter on the second line where its path is too long for the first.
                 found = re.match(rb"#!(?:/bin/sh\n'''exec' \"?)? ?(/[^\s\"]+)", file.read(1024))

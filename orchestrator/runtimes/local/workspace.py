@@ -1,17 +1,13 @@
-"""A cell's own folder: its copy of the environment, its source, its home and its temporary files."""
+"""A local cell's own folders: its copy of the environment, its source, its home and its temporary files."""
 
-import fcntl
 import os
 import re
-import select
-import struct
-import subprocess
 import tarfile
-import termios
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import count
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
@@ -20,77 +16,38 @@ from orchestrator.runtimes.base import CellPaths, Workspace
 from orchestrator.runtimes.gpus import Gpu
 from orchestrator.runtimes.host_settings import HostSettings
 from orchestrator.runtimes.install_errors import must_succeed
-from orchestrator.runtimes.local import host
+from orchestrator.runtimes.local import host, prefixes
 from orchestrator.support.activity import MAX_CAPTURED_BYTES, Activity, BoundedBuffer
-from orchestrator.support.cache import cache_root
-from orchestrator.support.processes import Exit, as_shell_code, kill_processes, run_process
+from orchestrator.support.cache import abandoned_scratch_folders, cache_folder, cache_root, locked_if_free
+from orchestrator.support.files import remove_tree
+from orchestrator.support.hashing import digest
+from orchestrator.support.processes import Exit, kill_processes, run_process
 
-# MERGED A process on the caller's standard streams.
-# The first terminal that a session's leader opens becomes the one that controls it.
-_ON_TERMINAL = 'exec "$@" 0<>"$0" 1>&0 2>&0'
-_READS_AFTER_END = 64  # enough to drain a terminal, yet a background job cannot keep us here
-
-
-def run_attached(command: Sequence[str], folder: Path, env: Mapping[str, str]) -> int:
-    if not terminal.is_terminal():
-        with _started(command, folder, env) as process:
-            return as_shell_code(process.wait())
-    ours, theirs = os.openpty()
-
-    def resize(rows: int, columns: int) -> None:
-        fcntl.ioctl(ours, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
-
-    with ExitStack() as stack:
-        stack.callback(os.close, ours)
-        stack.callback(os.close, theirs)
-        stack.enter_context(terminal.lent_terminal(resize))
-        stack.enter_context(terminal.forwarded_input(partial(terminal.write_all, ours)))
-        command = ["/bin/sh", "-c", _ON_TERMINAL, os.ttyname(theirs), *command]
-        process = stack.enter_context(_started(command, folder, env))
-        while process.poll() is None:
-            _show(ours)
-        for _ in range(_READS_AFTER_END):
-            if not _show(ours):
-                break
-        return as_shell_code(process.wait())
-
-
-@contextmanager
-def _started(command: Sequence[str], folder: Path, env: Mapping[str, str]) -> Iterator["subprocess.Popen[bytes]"]:
-    with subprocess.Popen(command, cwd=folder, env=env, start_new_session=True) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
-
-
-def _show(descriptor: int) -> bool:
-    if ready := bool(select.select([descriptor], [], [], 0.1)[0]):
-        terminal.write_all(terminal.STDOUT, os.read(descriptor, terminal.CHUNK))
-    return ready
-
-
-_MARK = "CUDAMATRIX_WORKSPACE"
+_MARK = "CUDAMATRIX_WORKSPACE"  # in the environment of each process of a workspace
+_SLOT_NAME_LENGTH = 16
 
 
 @dataclass(frozen=True)
 class LocalWorkspace(Workspace):
-    folder: Path
+    """A cell whose scripts are processes of this machine."""
+
     variables: Mapping[str, str]
+    root: Path
     paths: CellPaths
     gpu: str = ""
     sees_host_files = True
 
     def run(self, script: str, variables: Mapping[str, str], timeout: float, activity: Activity) -> Exit:
-        env, kills = self._env(variables), _oom_kills()
-        ending = run_process(shell.launch(script), activity, cwd=self.folder, env=env, timeout=timeout)
+        env = self._env(variables)
+        kills = _oom_kills()
+        ending = run_process(shell.launch(script), activity, cwd=self.root / "work", env=env, timeout=timeout)
         return replace(ending, out_of_memory=not ending.ok and _oom_kills() > kills)
 
     def interact(self, script: str | None, variables: Mapping[str, str]) -> int:
-        return run_attached(shell.launch_attached(script), self.folder, self._env(variables))
+        return terminal.run_attached(shell.launch_attached(script), self.root / "work", self._env(variables))
 
     def unpack(self, archive: Path, activity: Activity) -> None:
-        unpack_archive(archive, self.folder, activity)
+        unpack_archive(archive, self.root / "work", activity)
 
     def write(self, folder: str, files: Mapping[str, bytes]) -> None:
         for name, content in files.items():
@@ -104,45 +61,120 @@ class LocalWorkspace(Workspace):
 
     def pack(self, path: PurePosixPath, archive: Path, activity: Activity) -> None:
         # A link on the way to it could lead to any file of the host.
-        is_inside = Path(os.path.realpath(path.parent), path.name).is_relative_to(self.folder.parent.resolve() / "work")
+        is_inside = Path(os.path.realpath(path.parent), path.name).is_relative_to(self.root.resolve() / "work")
         if not (is_inside and os.path.lexists(path)):
             raise FileNotFoundError(f"The cell has no {path}.")
         with tarfile.open(archive, "w") as tar:
             tar.add(path, path.name)
 
     def freeze(self, activity: Activity) -> None:
-        """A process can be given a GPU at any time, so there is nothing to save."""
+        """Do nothing: a process can be given a GPU at any time."""
 
     @contextmanager
     def on_gpu(self, gpu: Gpu, activity: Activity) -> Iterator[Workspace]:
         try:
             yield replace(self, gpu=gpu.uuid)
         finally:
-            end_processes(self.folder.parent)
+            _end_processes(self.root)
 
     def _env(self, variables: Mapping[str, str]) -> dict[str, str]:
         return {**self.variables, **variables, "CUDA_VISIBLE_DEVICES": self.gpu}
 
 
 @contextmanager
-def private_workspace(
-    root: Path, prefix: Path, variables: Mapping[str, str], settings: HostSettings
-) -> Iterator[LocalWorkspace]:
-    """`root` is an empty folder, and `prefix` holds the tools that are the cell's own."""
+def private_workspace(root: Path, variables: Mapping[str, str], settings: HostSettings) -> Iterator[LocalWorkspace]:
+    """A workspace in the empty folder `root`. Its processes end with the block."""
     for name in ("work", "home", "tmp", "observers"):
         (root / name).mkdir()
     (root / "ca.pem").write_bytes(settings.ca_bundle)
     own = {"HOME": str(root / "home"), "TMPDIR": str(root / "tmp"), "LANG": "C.UTF-8", _MARK: str(root)}
     with _fit_for_preloading(root / "observers") as observers:
-        places = CellPaths(
-            str(root / "work"), str(root / "compilers"), observers, str(cache_root() / "objects/cudamatrix"), "022"
-        )
+        objects = cache_root() / "objects/cudamatrix"
+        paths = CellPaths(str(root / "work"), str(root / "compilers"), observers, str(objects), mask="022")
         try:
-            yield LocalWorkspace(
-                root / "work", {**settings.with_bundle_at(str(root / "ca.pem")), **variables, **own}, places
-            )
+            yield LocalWorkspace({**settings.with_bundle_at(str(root / "ca.pem")), **variables, **own}, root, paths)
         finally:
-            end_processes(root)
+            _end_processes(root)
+
+
+def unpack_archive(archive: Path, folder: Path, activity: Activity) -> None:
+    """Unpack an archive of our own making."""
+    command = ["tar", "--no-same-owner", "-xf", str(archive), "-C", str(folder)]
+    must_succeed(partial(run_process, command), activity)
+
+
+@dataclass(frozen=True)
+class Slot:
+    """Where a cell works. One environment's cells take turns in a few slots, as an object depends on its paths."""
+
+    name: str
+
+    @property
+    def root(self) -> Path:
+        return cache_folder("local", "cells") / self.name
+
+    @property
+    def prefix(self) -> Path:
+        return prefixes.path_named("workplace", self.name * 3)
+
+    def locked_if_free(self) -> AbstractContextManager[bool]:
+        return locked_if_free(f"place {self.name}")
+
+    def is_abandoned(self) -> bool:
+        with self.locked_if_free() as is_free:
+            return is_free
+
+    def clear(self) -> None:
+        if self.root.exists():
+            _end_processes(self.root)
+        remove_tree(self.prefix)
+        remove_tree(self.root)
+
+    def clear_if_abandoned(self) -> bool:
+        """Clear it unless a cell has it, and return whether it is gone."""
+        with self.locked_if_free() as is_abandoned:
+            if is_abandoned:
+                self.clear()
+            return is_abandoned and not self.root.exists()
+
+
+@contextmanager
+def free_slot(identity: str) -> Iterator[Slot]:
+    """An environment's first slot that no living cell has. Only its root exists."""
+    for number in count():
+        slot = Slot(digest(identity, number)[:_SLOT_NAME_LENGTH])
+        with slot.locked_if_free() as is_ours:
+            if is_ours:
+                slot.clear()
+                slot.root.mkdir(mode=0o700)
+                try:
+                    yield slot
+                finally:
+                    slot.clear()
+                return
+
+
+def leftovers() -> Iterator[tuple[list[Path], Callable[[], bool]]]:
+    """The folders of dead runs on this machine, with the call that removes them and ends their processes."""
+    for folder in abandoned_scratch_folders():
+        yield [folder], partial(_clear_scratch, folder)
+    for slot in (Slot(root.name) for root in sorted(cache_folder("local", "cells").iterdir()) if _is_slot(root)):
+        if slot.is_abandoned():
+            yield [slot.root, slot.prefix], slot.clear_if_abandoned
+
+
+def _is_slot(root: Path) -> bool:
+    """Whether a folder is ours. Anything else may lie among them."""
+    if re.fullmatch(f"[0-9a-f]{{{_SLOT_NAME_LENGTH}}}", root.name) and not root.is_symlink():
+        with suppress(OSError):
+            return (root / "work").is_dir() or not os.listdir(root)
+    return False
+
+
+def _clear_scratch(folder: Path) -> bool:
+    _end_processes(folder)
+    remove_tree(folder)
+    return not folder.exists()
 
 
 @contextmanager
@@ -156,19 +188,13 @@ def _fit_for_preloading(folder: Path) -> Iterator[str]:
         yield str(Path(plain, folder.name))
 
 
-def unpack_archive(archive: Path, folder: Path, activity: Activity) -> None:
-    """One of our own making."""
-    command = ["tar", "--no-same-owner", "-xf", str(archive), "-C", str(folder)]
-    must_succeed(lambda inner: run_process(command, inner), activity)
-
-
-def end_processes(root: Path) -> None:
+def _end_processes(root: Path) -> None:
     """End whatever was started in a workspace, even if it has left its session."""
     mark = os.fsencode(f"{_MARK}={root}")
     kill_processes(lambda pid: mark in Path(f"/proc/{pid}/environ").read_bytes().split(b"\0"))
 
 
 def _oom_kills() -> int:
-    """In the nearest group that counts them."""
-    counters = (text for path in shell.OOM_COUNTERS for text in host.read("memory", Path(path).name))
-    return shell.oom_kills(next(counters, "").encode())
+    """The kills for memory so far, in the nearest control group that counts them."""
+    counters = (text for path in shell.OOM_COUNTERS for text in host.read_cgroups("memory", Path(path).name))
+    return shell.oom_kills(next(counters, ""))
