@@ -8,6 +8,8 @@ from functools import partial
 
 from packaging.version import InvalidVersion, Version
 
+from orchestrator.axes.jetpack import is_l4t
+from orchestrator.axes.registry import AXES, as_version
 from orchestrator.bisection.model import Span
 from orchestrator.catalog.images import jetpack_of
 from orchestrator.catalog.model import Catalog
@@ -15,8 +17,7 @@ from orchestrator.errors import InputError
 from orchestrator.execution.request import RunContext
 from orchestrator.matrix.axes import SOURCE_AXES
 from orchestrator.matrix.messages import listing, quoted, suggestion
-from orchestrator.matrix.model import CONTROL_CHARACTER, MEANINGFUL_AXES, Axes, Matrix
-from orchestrator.matrix.spelling import as_version, is_l4t
+from orchestrator.matrix.model import CONTROL_CHARACTER, Axes, Matrix
 from orchestrator.sources.pypi.source import ReleaseSource
 from orchestrator.support.activity import Activity
 
@@ -62,13 +63,13 @@ def span_of(context: RunContext, axis: str, good: str, bad: str, activity: Activ
         raise InputError(f"--good and --bad are both {quoted(good)}. Name two different values.")
     values = list(dict.fromkeys([*listed, good, bad]))
     if not all(map(version_of, values)):
-        for end in (end for end in (good, bad) if end not in listed):
+        if unlisted := [end for end in (good, bad) if end not in listed]:
             raise InputError(
-                f"{quoted(end)} is not a value of {quoted(axis)} in this cell, and the values are not versions, so "
-                f"its place is not known. Use one of {listing(listed)}, or list it in the matrix."
+                f"{quoted(unlisted[0])} is not a value of {quoted(axis)} in this cell, and the values are not "
+                f"versions, so its place is not known. Use one of {listing(listed)}, or list it in the matrix."
             )
         return Span.along(listed, good, bad)
-    is_users_own = not _pinned(context.matrix, axis) and axis not in MEANINGFUL_AXES
+    is_users_own = not _pinned(context.matrix, axis) and axis not in AXES
     if is_users_own and _are_decimals(listed) and all(map(_DECIMAL.fullmatch, values)):
         return Span.along(sorted(values, key=float), good, bad)
     if every_version or axis == "release" or len(values) > len(listed):
@@ -87,14 +88,7 @@ def _published(context: RunContext, axis: str, activity: Activity) -> list[str]:
         return context.sources.pypi.releases(activity)
     if project := _pinned(matrix, axis):
         return ReleaseSource(project, (), context.sources.index).versions(activity)
-    return {
-        "cuda": list(catalog.cuda),
-        "jetpack": list(catalog.jetpack),
-        "tensorrt": list(catalog.tensorrt),
-        "torch": [row.last for row in catalog.torch.values() if row.last],
-        "gcc": [str(gcc) for gcc in range(7, 17)],
-        "python": sorted({python for row in catalog.torch.values() for python in row.python}),
-    }.get(axis, [])
+    return AXES[axis].known_versions(catalog) if axis in AXES else []
 
 
 def _pinned(matrix: Matrix, axis: str) -> str | None:
@@ -104,7 +98,7 @@ def _pinned(matrix: Matrix, axis: str) -> str | None:
 
 
 def _are_decimals(values: Sequence[str]) -> bool:
-    """0.25 lies between 0.1 and 0.3 as a number, and not as a version. The order in which they are listed tells."""
+    """Whether their order shows them to be numbers: 0.25 lies between 0.1 and 0.3 as a number, not as a version."""
     numbers = [float(value) for value in values if _DECIMAL.fullmatch(value)]
     as_versions = sorted(values, key=Version)
     is_listed_so = list(values) in (as_versions, as_versions[::-1])
@@ -112,8 +106,10 @@ def _are_decimals(values: Sequence[str]) -> bool:
 
 
 def _version(catalog: Catalog, axis: str, value: str) -> Version | None:
-    """A release of L4T takes the place of its JetPack."""
+    """The version that a value is sorted by, if it is one. A release of L4T is sorted as its JetPack."""
     text = as_version(axis, value)
+    if axis == "jetpack" and is_l4t(value):
+        text = jetpack_of(catalog, text) or ""
     with suppress(InvalidVersion):
-        return Version(jetpack_of(catalog, text) or "" if axis == "jetpack" and is_l4t(value) else text)
+        return Version(text)
     return None

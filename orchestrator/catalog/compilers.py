@@ -9,27 +9,27 @@ from orchestrator.catalog.versions import Sm, major, parts, series
 DEFAULT_SM = Sm(7, 5)
 
 
-def check_toolkit(catalog: Catalog, wish: Requested, base: Base, notes: Notes) -> None:
-    if wish.sm and not catalog.architecture(wish.sm):
-        notes.unknown("sm", wish.sm)
-    if wish.sm and base.jetpack and str(wish.sm) not in catalog.jetpack[base.jetpack].sm:
-        notes.warn(f"no Jetson that runs JetPack {base.jetpack} has sm {wish.sm}.")
+def check_toolkit(catalog: Catalog, requested: Requested, base: Base, notes: Notes) -> None:
+    if requested.sm and not catalog.architecture(requested.sm):
+        notes.unknown("sm", requested.sm)
+    if requested.sm and base.jetpack and str(requested.sm) not in catalog.jetpack[base.jetpack].sm:
+        notes.warn(f"no Jetson that runs JetPack {base.jetpack} has sm {requested.sm}.")
     if not (cuda := base.cuda):
         return
     row = catalog.cuda.get(cuda)
     if not row or row.unverified:
         notes.unknown("CUDA", cuda)
         return
-    if wish.sm and catalog.cannot_target(cuda, wish.sm) and (known := catalog.architecture(wish.sm)):
+    if requested.sm and catalog.cannot_target(cuda, requested.sm) and (known := catalog.architecture(requested.sm)):
         too_new = known.first and parts(cuda) < parts(known.first)
         limit = f"it came with CUDA {known.first}" if too_new else f"CUDA {known.last} was the last that could"
-        notes.impossible(f"nvcc {cuda} cannot compile for sm {wish.sm}: {limit}.", "cuda", "sm")
-    if not wish.gcc:
+        notes.impossible(f"nvcc {cuda} cannot compile for sm {requested.sm}: {limit}.", "cuda", "sm")
+    if not requested["gcc"]:
         return
-    gcc = major(wish.gcc)
+    gcc = major(requested["gcc"])
     if row.gcc_max and gcc > row.gcc_max:
         reason = f"nvcc {cuda} accepts GCC up to {row.gcc_max}."
-        notes.impossible(reason, "gcc", "cuda", certain=not wish.picks_compiler)
+        notes.impossible(reason, "gcc", "cuda", certain=not requested.picks_compiler)
     elif row.gcc_safe and gcc > row.gcc_safe:
         notes.doubt(f"nvcc {cuda} is reported to fail with GCC {gcc}. GCC {row.gcc_safe} is safe.")
     elif row.gcc_min and gcc < row.gcc_min:
@@ -44,13 +44,13 @@ def target_for(catalog: Catalog, toolkits: Sequence[str], gpu: Sm) -> Sm | None:
 
 
 def default_target(catalog: Catalog, toolkits: Sequence[str], jetpack: str | None) -> Sm:
-    """For a cell with no `sm` and no GPU."""
+    """The target of a cell with no `sm` and no GPU."""
     wanted = catalog.jetpack[jetpack].sm if jetpack else (str(DEFAULT_SM), "7.0", "6.0", "8.0", "9.0", "10.0")
     candidates = filter(None, map(Sm.parse, wanted))
     return next((sm for sm in candidates if not any(catalog.cannot_target(cuda, sm) for cuda in toolkits)), DEFAULT_SM)
 
 
 def oldest_driver(catalog: Catalog, cuda: str) -> str | None:
-    """An unlisted toolkit needs at least what the one before it does."""
+    """The oldest driver for a toolkit. An unlisted one needs at least what the one before it does."""
     earlier = [name for name, row in catalog.cuda.items() if row.driver and parts(name) <= parts(series(cuda))]
     return catalog.cuda[max(earlier, key=parts)].driver if earlier else None

@@ -12,7 +12,7 @@ from orchestrator.matrix.yaml_file import Document
 
 
 def load_catalog(extension: Path | None = None) -> Catalog:
-    """A row of the user's adds to the shipped row of that name, field by field."""
+    """The catalog. A row of the user's extension adds to the shipped row of that name, field by field."""
     if extension is None:
         return _shipped()
     document = Document.read(extension)

@@ -17,14 +17,16 @@ Requirement = Annotated[str, Field(pattern=r"^\w[\w.,<>=!~* -]*$")]
 
 
 class Row(BaseModel):
-    """What an `unverified` row says may warn, and never skips a cell."""
+    """A row of any table."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    unverified: bool = False
+    unverified: bool = False  # what it says may warn, and never skips a cell
 
 
 class Cuda(Row):
+    """A release of the toolkit."""
+
     gcc_min: int | None = None
     gcc_safe: int | None = None
     gcc_max: int | None = None
@@ -33,16 +35,22 @@ class Cuda(Row):
 
 
 class Architecture(Row):
+    """The toolkits that compile for one compute capability."""
+
     first: Series | None = None
     last: Series | None = None
 
 
 class System(Row):
+    """A Linux distribution."""
+
     python: Series | None = None
     glibc: Series | None = None
 
 
 class Torch(Row):
+    """A series of torch, or one release."""
+
     last: Number | None = None
     python: Many[Series] = ()
     python_maybe: Many[Series] = ()
@@ -55,6 +63,8 @@ class Torch(Row):
 
 
 class JetPack(Row):
+    """A JetPack, and what comes with it."""
+
     l4t: Number
     cuda: Series
     sm: Annotated[Many[Target], Field(min_length=1)]
@@ -68,16 +78,22 @@ class JetPack(Row):
 
 
 class Jetson(Row):
+    """A Jetson's chip."""
+
     model: str
     sm: Target
 
 
 class TensorRt(Row):
+    """A release of TensorRT."""
+
     cuda: Many[Series] = ()
     package: Number | None = None
 
 
 class Symbol(Row):
+    """A name that only some releases of a library have."""
+
     library: str
     added: Number | None = None
     removed: Number | None = None
@@ -86,6 +102,8 @@ class Symbol(Row):
 
 
 class Catalog(BaseModel):
+    """All the tables."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     sources: Many[str] = ()
@@ -99,7 +117,7 @@ class Catalog(BaseModel):
     symbols: dict[Word, Symbol] = {}
 
     def torch_row(self, version: str) -> Torch | None:
-        """A row for one release overrides fields of the row for its series."""
+        """The row of its series, with the fields that a row for this one release overrides."""
         row, own = self.torch.get(series(version)), self.torch.get(version)
         return row.model_copy(update=own.model_dump(exclude_unset=True)) if row and own else row or own
 
@@ -113,7 +131,7 @@ class Catalog(BaseModel):
         return self.sm.get(str(sm)) or self.sm.get(str(Sm(sm.major, sm.minor)))
 
     def cannot_target(self, cuda: str, sm: Sm) -> bool:
-        """True only where that is certain."""
+        """Whether the toolkit is certain not to compile for a target."""
         row = self.architecture(sm)
         if not row or row.unverified:
             return False

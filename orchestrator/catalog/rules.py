@@ -1,8 +1,7 @@
 """Applies every rule to a cell, and finds the nearest combination that works for one that is impossible."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Any
 
 from orchestrator.catalog.compilers import check_toolkit
 from orchestrator.catalog.images import choose_base, parse_image
@@ -10,69 +9,62 @@ from orchestrator.catalog.model import Catalog
 from orchestrator.catalog.stack import Notes, Requested, Stack
 from orchestrator.catalog.tensorrt import choose_tensorrt
 from orchestrator.catalog.torch import check_apex, choose_torch
-from orchestrator.catalog.versions import Sm, parts, series
+from orchestrator.catalog.versions import parts
 
 
-def resolve_stack(catalog: Catalog, wish: Requested) -> Stack:
-    stack, notes = _apply_rules(catalog, wish)
+def resolve_stack(catalog: Catalog, alternatives: Mapping[str, list[str]], requested: Requested) -> Stack:
+    """What a cell comes to. `alternatives` are the values of each axis that may be suggested if it is impossible."""
+    stack, notes = _apply_rules(catalog, requested)
     if not notes.obstacles:
         return stack
     reason, axes = notes.obstacles[0]
-    changes = [change for axis in axes if (change := _nearest(catalog, wish, axis, notes))]
+    candidates = (_neighbours(catalog, requested, axis, alternatives[axis]) for axis in axes)
+    changes = [change for each in candidates if (change := _first_remedy(catalog, requested, each, notes))]
     remedy = f" Use {' or '.join(changes)}, or --force to try anyway." if changes else ""
     others = "".join(f" Also, {other}" for other, _ in notes.obstacles[1:])
     return replace(stack, skip=reason + remedy + others)
 
 
-def _apply_rules(catalog: Catalog, wish: Requested) -> tuple[Stack, Notes]:
+def _apply_rules(catalog: Catalog, requested: Requested) -> tuple[Stack, Notes]:
     notes = Notes()
-    base = choose_base(catalog, wish, notes)
-    torch = choose_torch(catalog, wish, base, notes)
-    if torch and torch.cuda != "cpu" and not (base.cuda or base.image or wish.own_base):
+    base = choose_base(catalog, requested, notes)
+    torch = choose_torch(catalog, requested, base, notes)
+    if torch and torch.cuda != "cpu" and not (base.cuda or base.image or requested.own_base):
         # The cell names no toolkit, so it gets the one that its torch was built with.
         implied = Notes()
-        candidate = choose_base(catalog, replace(wish, cuda=torch.cuda), implied)
+        candidate = choose_base(catalog, requested.with_value("cuda", torch.cuda), implied)
         if candidate.cuda and not implied.obstacles:
             base = candidate
         else:
             notes.warn("the cell has no nvcc. " + "".join(reason for reason, _ in implied.obstacles))
-    check_toolkit(catalog, wish, base, notes)
-    check_apex(catalog, wish, base, torch, notes)
-    tensorrt = choose_tensorrt(catalog, wish, base, notes)
+    check_toolkit(catalog, requested, base, notes)
+    check_apex(catalog, requested, base, torch, notes)
+    tensorrt = choose_tensorrt(catalog, requested, base, notes)
     return Stack(base, torch, tensorrt, warnings=tuple(dict.fromkeys(map(str.strip, notes.warnings)))), notes
 
 
-def _nearest(catalog: Catalog, wish: Requested, axis: str, notes: Notes) -> str | None:
-    """A change to one axis that removes the first obstacle, and adds neither another nor a doubt."""
+def _first_remedy(
+    catalog: Catalog, requested: Requested, changes: Iterator[tuple[str, str]], notes: Notes
+) -> str | None:
+    """The first change that removes the first obstacle, and adds neither another nor a doubt."""
     remaining = {reason for reason, _ in notes.obstacles[1:]}
-    for name, value in _neighbours(catalog, wish, axis):
-        change: dict[str, Any] = {name: value}
-        _, after = _apply_rules(catalog, replace(wish, **change))
+    for axis, value in changes:
+        _, after = _apply_rules(catalog, requested.with_value(axis, value))
         if {reason for reason, _ in after.obstacles} <= remaining and after.doubts <= notes.doubts:
-            return f"{name} {value}"
+            return f"{axis} {value}"
     return None
 
 
-def _neighbours(catalog: Catalog, wish: Requested, axis: str) -> Iterator[tuple[str, object]]:
-    if axis == "cuda" and not wish.cuda:
-        if wish.image and (tag := parse_image(wish.image)).cuda and not tag.for_jetson:
-            for cuda in _by_distance(list(catalog.cuda), str(tag.cuda)):
-                if image := catalog.cuda[cuda].image:
-                    yield "image", f"nvidia/cuda:{image}"
-        return
-    if not (current := getattr(wish, axis)) or (axis == "torch" and wish.torch_url):
-        return
-    listed = {
-        "cuda": list(catalog.cuda),
-        "gcc": [str(gcc) for gcc in range(4, 20)],
-        "jetpack": list(catalog.jetpack),
-        "python": list({python for row in catalog.torch.values() for python in row.python}),
-        "sm": list(catalog.sm),
-        "tensorrt": list({series(version) for version in catalog.tensorrt}),
-        "torch": [row.last for row in catalog.torch.values() if row.last],
-    }
-    for value in _by_distance(listed[axis], str(current)):
-        yield axis, Sm.parse(value) if axis == "sm" else value
+def _neighbours(catalog: Catalog, requested: Requested, axis: str, values: list[str]) -> Iterator[tuple[str, str]]:
+    """Changes to one axis, the smallest first. A toolkit that comes with the image is changed with it."""
+    current = requested[axis]
+    if axis == "cuda" and not current:
+        tag = parse_image(requested["image"] or "")
+        if tag.cuda and not tag.for_jetson:
+            images = (catalog.cuda[cuda].image for cuda in _by_distance(values, tag.cuda))
+            yield from (("image", f"nvidia/cuda:{image}") for image in images if image)
+    elif current and not (axis == "torch" and requested["torch_url"]):
+        yield from ((axis, value) for value in _by_distance(values, current))
 
 
 def _by_distance(values: list[str], current: str) -> list[str]:

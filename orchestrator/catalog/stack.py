@@ -1,95 +1,99 @@
 """What a cell asks for, and what that comes to."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from orchestrator.catalog.versions import Sm
 
 
 @dataclass(frozen=True)
 class Requested:
-    """A cell's axes, each in its one spelling. `torch` has no suffix: that is `torch_cuda`, or `cpu`.
+    """What a cell asks for. `requested["gcc"]` is the value of that axis in its one spelling, or None."""
 
-    `provided` are the axes that the user's own template installs. `picks_compiler` is true where the matrix tells
-    nvcc which host compiler to use, or to accept any. `image_cuda` is what a look into the image has found.
-    """
+    values: frozenset[tuple[str, str]] = frozenset()  # as the axes parsed them
+    own_base: bool = False  # the user's template has a FROM of its own
+    provided: frozenset[str] = frozenset()  # the axes that this template installs
+    picks_compiler: bool = False  # the matrix tells nvcc which host compiler to use, or to accept any
+    image_cuda: str | None = None  # what a look into the image has found
 
-    image: str | None = None
-    jetpack: str | None = None
-    cuda: str | None = None
-    gcc: str | None = None
-    python: str | None = None
-    torch: str | None = None
-    torch_cuda: str | None = None
-    torch_url: str | None = None
-    tensorrt: str | None = None
-    apex: str | None = None
-    sm: Sm | None = None
-    own_base: bool = False
-    provided: frozenset[str] = frozenset()
-    picks_compiler: bool = False
-    image_cuda: str | None = None
+    def __getitem__(self, axis: str) -> str | None:
+        return next((value for name, value in self.values if name == axis and value), None)
+
+    @property
+    def cuda(self) -> str | None:
+        return self["cuda"]
+
+    @cached_property
+    def sm(self) -> Sm | None:
+        return Sm.parse(self["sm"] or "")
+
+    @property
+    def has_image(self) -> bool:
+        return bool(self["image"] or self["jetpack"] or self.own_base)
+
+    def to_install(self, axis: str) -> str | None:
+        """The value of an axis, unless the user's template installs it."""
+        return None if axis in self.provided else self[axis]
+
+    def with_value(self, axis: str, value: str | None) -> "Requested":
+        return replace(self, values=frozenset((dict(self.values) | {axis: value or ""}).items()))
 
 
 @dataclass(frozen=True)
 class Base:
-    """`cuda` is the cell's toolkit, where it is known; `adds_cuda` says that it must come from conda-forge.
-
-    `l4t` is the release of the Jetson that must run the cell, and is empty where any Jetson may.
-    `is_guess` marks facts that are borrowed from a neighbouring JetPack.
-    """
+    """The image and the toolkit that a cell starts from."""
 
     image: str | None = None
     system: str | None = None
-    cuda: str | None = None
-    adds_cuda: bool = False
+    cuda: str | None = None  # the cell's toolkit, where it is known
+    adds_cuda: bool = False  # the toolkit must come from conda-forge
     jetpack: str | None = None
-    l4t: str | None = None
+    l4t: str | None = None  # of the Jetson that must run the cell; empty where any Jetson may
     has_torch: bool = False
-    is_guess: bool = False
+    is_guess: bool = False  # these facts are borrowed from a neighbouring JetPack
 
 
 @dataclass(frozen=True)
 class TorchWheel:
-    """`origin` is `default` (pip's own index), `url`, `image`, `jetson`, or a `form` of the catalog.
-
-    `folder` is the part of the index that has it. `python` is one to add, where the cell's own would not do.
-    """
+    """The build of torch that a cell gets."""
 
     requirement: str
-    origin: str
+    origin: str  # `default` (pip's own index), `url`, `image`, `jetson`, or a `form` of the catalog
     cuda: str | None = None
-    folder: str = ""
+    folder: str = ""  # the part of the index that has it
     needs: tuple[str, ...] = ()
-    python: str | None = None
+    python: str | None = None  # one to add, where the cell's own would not do
 
     @property
     def description(self) -> str:
-        places = {"default": "pip's index", "url": "its URL", "image": "the image", "jetson": "the Jetson index"}
+        origins = {"default": "pip's index", "url": "its URL", "image": "the image", "jetson": "the Jetson index"}
         cuda = f" for CUDA {self.cuda}" if self.cuda not in (None, "cpu") else ""
-        place = places.get(self.origin, "torch's index")
-        return f"{self.requirement.removeprefix('torch==')}{cuda} from {place}"
+        origin = origins.get(self.origin, "torch's index")
+        return f"{self.requirement.removeprefix('torch==')}{cuda} from {origin}"
 
 
 @dataclass(frozen=True)
 class TensorRtBuild:
-    """`origin` is `apt`, `archive` or `jetpack`. `version` starts the versions of its packages."""
+    """The build of TensorRT that a cell gets."""
 
-    version: str
-    origin: str
+    version: str  # the start of its packages' versions
+    origin: str  # `apt`, `archive` or `jetpack`
     cuda: str | None = None
 
     @property
     def description(self) -> str:
-        place = {"apt": "apt", "archive": "NVIDIA's archive", "jetpack": "JetPack"}[self.origin]
-        return f"{self.version}{f' for CUDA {self.cuda}' if self.cuda else ''} from {place}"
+        origin = {"apt": "apt", "archive": "NVIDIA's archive", "jetpack": "JetPack"}[self.origin]
+        return f"{self.version}{f' for CUDA {self.cuda}' if self.cuda else ''} from {origin}"
 
 
 @dataclass(frozen=True)
 class Stack:
+    """What the rules make of a cell."""
+
     base: Base = Base()
     torch: TorchWheel | None = None
     tensorrt: TensorRtBuild | None = None
-    skip: str | None = None
+    skip: str | None = None  # why the cell is impossible
     warnings: tuple[str, ...] = ()
 
 

@@ -11,29 +11,30 @@ _FIRST_ARCHIVE = 10
 _NO_APT = re.compile(r"rocky|centos|\bubi\d*\b|fedora|almalinux|amazonlinux|oraclelinux|suse|manylinux")
 
 
-def choose_tensorrt(catalog: Catalog, wish: Requested, base: Base, notes: Notes) -> TensorRtBuild | None:
-    if "tensorrt" in wish.provided:
+def choose_tensorrt(catalog: Catalog, requested: Requested, base: Base, notes: Notes) -> TensorRtBuild | None:
+    if "tensorrt" in requested.provided:
         return None
-    if not wish.tensorrt:
-        ours = wish.jetpack and base.jetpack and not (wish.image or wish.own_base) and not _in_image(base.jetpack)
-        own = catalog.jetpack[str(base.jetpack)].tensorrt if ours else None
+    if not (wanted := requested["tensorrt"]):
+        is_our_image = requested["jetpack"] and not (requested["image"] or requested.own_base)
+        lacks_it = is_our_image and base.jetpack and not _in_image(base.jetpack)
+        own = catalog.jetpack[str(base.jetpack)].tensorrt if lacks_it else None
         return TensorRtBuild(series(own) if base.is_guess else own, "apt", base.cuda) if own else None
     if base.l4t is not None:
-        return _for_jetson(catalog, wish.tensorrt, base, notes)
-    release = catalog.tensorrt_release(wish.tensorrt, base.cuda)
-    alike = release or catalog.tensorrt_release(series(wish.tensorrt), base.cuda)
+        return _for_jetson(catalog, wanted, base, notes)
+    release = catalog.tensorrt_release(wanted, base.cuda)
+    alike = release or catalog.tensorrt_release(series(wanted), base.cuda)
     row = catalog.tensorrt[alike] if alike else TensorRt(unverified=True)
     if row.unverified:
-        notes.unknown("TensorRT", wish.tensorrt)
+        notes.unknown("TensorRT", wanted)
     cuda = closest_build(row.cuda, base.cuda) if base.cuda else None
     if base.cuda and row.cuda and not cuda:
         reason = f"TensorRT {alike} is built for CUDA {', '.join(row.cuda)}, and for no CUDA {major(base.cuda)}."
         # Builds that no source names may exist, but none for a CUDA that came later or had been dropped.
         notes.impossible(reason, "tensorrt", "cuda", certain=not row.unverified and bool(release))
     has_apt = package_manager(base.system) == "apt" if base.system else not _NO_APT.search(base.image or "")
-    if (base.image or wish.own_base) and has_apt:
-        return TensorRtBuild(row.package or wish.tensorrt, "apt", cuda)
-    version = release if release and len(parts(release)) == 4 else wish.tensorrt
+    if (base.image or requested.own_base) and has_apt:
+        return TensorRtBuild(row.package or wanted, "apt", cuda)
+    version = release if release and len(parts(release)) == 4 else wanted
     if not base.cuda:
         notes.impossible("TensorRT is built for a CUDA version, and the cell has none. Add the `cuda` axis.")
     elif major(version) < _FIRST_ARCHIVE:
@@ -44,12 +45,12 @@ def choose_tensorrt(catalog: Catalog, wish: Requested, base: Base, notes: Notes)
 
 
 def is_same_tensorrt(found: str, wanted: str) -> bool:
-    """Before 5, the library and the product count minor versions differently."""
+    """Whether two versions agree. Before 5, the library and the product count minor versions differently."""
     return major(found) == major(wanted) if major(wanted) < 5 else agree(found, wanted)
 
 
 def _in_image(jetpack: str) -> bool:
-    """From JetPack 7 on the image is an ordinary one, with no TensorRT."""
+    """Whether its image has TensorRT. From JetPack 7 on, the image is an ordinary one."""
     return major(jetpack) < 7
 
 

@@ -1,14 +1,13 @@
-"""Versions as they are typed: texts of dotted numbers, perhaps with something after them."""
+"""Compares versions as they are typed (dotted numbers, perhaps with something after them) and compute capabilities."""
 
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
-from orchestrator.matrix.spelling import SM
+SM = r"(?:sm_?|compute_)?([1-9][0-9]?)\.?([0-9])([af]?)"
 
 
-# MERGED Compute capabilities.
 @dataclass(frozen=True, order=True)
 class Sm:
     """A compute capability. Code for one with a suffix, such as 9.0a, runs on fewer GPUs."""

@@ -1,9 +1,12 @@
+"""The `plan` command."""
+
 from typing import TYPE_CHECKING
 
 from orchestrator.cli import options
 from orchestrator.cli.output import print_json, print_text
 
 if TYPE_CHECKING:
+    from orchestrator.catalog.model import Catalog
     from orchestrator.execution.plan import Job
 
 
@@ -19,11 +22,14 @@ def plan(file: options.MatrixFile, only: options.Only = None, as_json: options.J
     jobs = planner.jobs()
     compilers = planner.chosen_compilers(jobs)
     doubts = check_axes_are_used_offline(matrix, options.DEFAULT_RESULTS)
+    # A large matrix has few different recipes.
+    by_recipe = {id(job.recipe): job for job in jobs}
+    shown = {key: _resolved(planner.catalog, job, compilers.get(job.cell.id)) for key, job in by_recipe.items()}
     if as_json:
-        print_json({"matrix": matrix.name, "cells": [_document(job, compilers, doubts) for job in jobs]})
+        print_json({"matrix": matrix.name, "cells": [_document(job, shown[id(job.recipe)], doubts) for job in jobs]})
         return
     for job in jobs:
-        resolved = ", ".join(f"{name} {value}" for name, value in _resolved(job, compilers).items())
+        resolved = ", ".join(f"{name} {value}" for name, value in shown[id(job.recipe)].items())
         print_text(printable(f"{job.cell.label}: " + (f"skipped, {job.skip}" if job.skip else resolved)))
         for warning in job.warnings:
             print_text(printable(f"  warning: {warning}"))
@@ -33,26 +39,19 @@ def plan(file: options.MatrixFile, only: options.Only = None, as_json: options.J
     print_text(printable(f"{matrix.name}: {len(jobs) - skipped} to run, {skipped} impossible"))
 
 
-def _document(job: "Job", compilers: dict[str, str], doubts: list[str]) -> dict[str, object]:
-    cell, warnings, resolved = job.cell, [*job.warnings, *doubts], _resolved(job, compilers)
-    return {"id": cell.id, "axes": cell.axes, "skip": job.skip, "warnings": warnings, "resolved": resolved}
+def _document(job: "Job", resolved: dict[str, str], doubts: list[str]) -> dict[str, object]:
+    warnings = [*job.warnings, *doubts]
+    return {"id": job.cell.id, "axes": job.cell.axes, "skip": job.skip, "warnings": warnings, "resolved": resolved}
 
 
-def _resolved(job: "Job", compilers: dict[str, str]) -> dict[str, str]:
-    recipe, tools, stack = job.recipe, job.recipe.toolchain, job.recipe.stack
-    base, torch, tensorrt = stack.base, stack.torch, stack.tensorrt
-    found = {
-        "base": recipe.image or ("from the template" if job.requested.own_base else "conda-forge" * recipe.has_base),
-        "system": base.system,
-        "l4t": base.l4t,
-        "cuda": base.cuda,
-        "gcc": (tools and tools.gcc) or compilers.get(job.cell.id),
-        "python": tools and tools.python,
-        "torch": torch and torch.description,
-        "tensorrt": tensorrt and tensorrt.description,
-        "apex": recipe.apex and recipe.apex.ref,
-        "conda": tools and " ".join(tools.extra),
-        "pip": " ".join(recipe.pip),
-        "sm": job.requested.sm,
-    }
+def _resolved(catalog: "Catalog", job: "Job", chosen_gcc: str | None) -> dict[str, str]:
+    from orchestrator.axes.base import Resolution
+    from orchestrator.axes.registry import AXES
+
+    conda = job.recipe.toolchain.extra if job.recipe.toolchain else ()
+    cell = Resolution(catalog, job.requested, job.recipe.stack, conda)
+    found = {name: value for axis in AXES.values() for name, value in axis.planned(cell).items()}
+    target = found.pop("sm")  # it goes after all that is installed
+    found["gcc"] = found["gcc"] or chosen_gcc
+    found |= {"conda": " ".join(conda), "pip": " ".join(job.recipe.pip), "sm": target}
     return {name: str(value) for name, value in found.items() if value}

@@ -50,11 +50,11 @@ class CompilerCall:
 
 
 def read_ledger(workspace: Workspace, activity: Activity, *, search: bool = False) -> list[CompilerCall]:
-    """With `search`, the work folder is first searched for objects with device code."""
+    """The calls so far. With `search`, the work folder is first searched for objects with device code."""
     script = _ADD_OBJECTS + _READ if search else _READ
-    said = bytearray()  # with no limit, as the names of a large project's kernels fill many megabytes
-    workspace.run(script, {"wrapper": workspace.paths.wrapper}, 300, replace(activity, write=said.extend))
-    text = said.decode(errors="surrogateescape")
+    printed = bytearray()  # with no limit, as the names of a large project's kernels fill many megabytes
+    workspace.run(script, {"wrapper": workspace.paths.wrapper}, 300, replace(activity, write=printed.extend))
+    text = printed.decode(errors="surrogateescape")
     made: dict[tuple[str, str], set[str]] = defaultdict(set)
     for code, kind, name in _CODE.findall(text):
         made[code, kind].add(name)

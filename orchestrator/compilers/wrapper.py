@@ -3,14 +3,14 @@
 import re
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
 
 from orchestrator.catalog.versions import Sm
 from orchestrator.runtimes.base import Environment, Workspace
 from orchestrator.runtimes.install_errors import must_succeed
-from orchestrator.support.activity import Activity, BoundedBuffer
+from orchestrator.support.activity import Activity
 from orchestrator.support.hashing import digest
 from orchestrator.support.sizes import object_limit
 
@@ -25,10 +25,10 @@ mkdir -p "$CUDAMATRIX_WRAPPER" && (
 
 @dataclass(frozen=True)
 class Wrapper:
-    """`variables` are for the build step. `note` says why there is no cache, if there is none."""
+    """The wrapper, as installed in one workspace."""
 
-    variables: dict[str, str] = field(default_factory=dict)
-    note: str = ""
+    variables: dict[str, str] = field(default_factory=dict)  # for the build step
+    note: str = ""  # why there is no cache, if there is none
 
 
 def has_cache() -> bool:
@@ -46,45 +46,45 @@ def install(
     records: bool,
     sm: Sm | None,
 ) -> Wrapper:
-    """With `fresh`, no object is reused. Sources with the names in `uncached` go straight to the compiler.
+    """Put the wrapper in front of the workspace's compilers.
 
+    With `fresh`, no object is reused. Sources with the names in `uncached` go straight to the compiler.
     With `records`, a call that fails is kept with its variables, secrets among them, until `forget`.
     A call of nvcc that names no target gets `sm`.
     """
-    places = workspace.paths
+    paths = workspace.paths
     settings = {
-        "here": places.wrapper,
+        "here": paths.wrapper,
         "sm": sm.digits if sm else "",
         "ccache": environment.ccache or "",
-        "objects": places.objects,
-        "mask": places.mask,
+        "objects": paths.objects,
+        "mask": paths.mask,
         "limit": _limit(),
         "namespace": digest(environment.identity, _file("compile"), _file("key.awk"))[:32],
-        "work": places.work,
-        "recache": "yes" * fresh,
-        "records": "yes" * records,
+        "work": paths.work,
+        "recache": "yes" if fresh else "",
+        "records": "yes" if records else "",
         "uncached": "\n".join(uncached),
         "nvcc_that_lists_headers": "",
     }
     given = {
-        "CUDAMATRIX_WRAPPER": places.wrapper,
+        "CUDAMATRIX_WRAPPER": paths.wrapper,
         "compile": _file("compile"),
         "install": _file("install"),
         "inspect": _file("inspect"),
         "key": _file("key.awk"),
         "settings": "".join(f"{name}={shlex.quote(value)}\n" for name, value in settings.items()),
     }
-    said = BoundedBuffer()
-    ending = workspace.run(_INSTALL, {**variables, **given}, 300, replace(activity, write=said.extend))
-    text = said.decode(errors="replace")
+    ending, text = workspace.capture(_INSTALL, {**variables, **given}, activity)
     if not ending.ok:
         return Wrapper(note="the image cannot run the compiler wrapper")
     lacking = re.search(r"^no cache: (.*)", text, re.MULTILINE)
     hooks = dict(re.findall(r"^set (\w+) (.*)", text, re.MULTILINE))
-    return Wrapper({"CUDAMATRIX_WRAPPER": places.wrapper, **hooks}, lacking[1] if lacking else "")
+    return Wrapper({"CUDAMATRIX_WRAPPER": paths.wrapper, **hooks}, lacking[1] if lacking else "")
 
 
 def forget(workspace: Workspace, activity: Activity) -> None:
+    """Delete the records of failed calls."""
     must_succeed(
         partial(workspace.run, 'rm -f "$wrapper"/failed/*', {"wrapper": workspace.paths.wrapper}, 300), activity
     )

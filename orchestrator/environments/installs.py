@@ -11,7 +11,7 @@ from orchestrator.environments import mirrors
 
 ANY_PYTHON = '"$(command -v python3 || echo python)"'
 
-# The variable in which a runtime lends pip a cache. Without it, as in an export, pip keeps none.
+# The variable in which a runtime gives pip a cache. Without it, as in an export, pip keeps none.
 CACHE_OPTION = "CUDAMATRIX_PIP_CACHE"
 
 # What building an extension against torch takes, with no build isolation.
@@ -20,10 +20,12 @@ _AND = " \\\n && "
 
 
 class Installs:
-    """`python` is the interpreter, as a shell word. `pip` holds the arguments of `environment.pip`."""
+    """The commands for one cell. `python` is a shell word, and `pip` holds the arguments of `environment.pip`."""
 
     def __init__(self, python: str, wheel: TorchWheel | None, pip: Sequence[str]) -> None:
-        self._python, self._wheel, self._pip = python, wheel, pip
+        self._python = python
+        self._wheel = wheel
+        self._pip = pip
         self._install = f'{python} -m pip install "${{{CACHE_OPTION}:---no-cache-dir}}"'
 
     @property
@@ -50,17 +52,18 @@ class Installs:
 
     @property
     def packages(self) -> str:
-        """torch and its limits are named again, so that no dependency replaces them."""
+        """Installs `environment.pip`. torch and its limits are named again, so that no dependency replaces them."""
         if not self._pip:
             return ""
-        wheel, own = self._wheel, set(map(_name, self._pip))
+        wheel = self._wheel
+        own = set(map(_name, self._pip))
         pinned = [wheel.requirement] if wheel and wheel.origin not in ("image", "url") else []
         kept = [each for each in (*pinned, *(wheel.needs if wheel else ())) if _name(each) not in own]
         return _AND.join([self._renew_pip, f"{self._install} {shlex.join([*self._pip, *kept])}"])
 
     @property
     def apex(self) -> str:
-        """Run in its checkout. Its setup.py has taken these flags in every version, and pip has not passed them on."""
+        """Builds apex, in its checkout. Its setup.py takes these flags in every version; pip does not pass them on."""
         return _AND.join(
             [
                 f"{self._python} setup.py bdist_wheel --cpp_ext --cuda_ext",
@@ -71,7 +74,7 @@ class Installs:
 
     @property
     def _renew_pip(self) -> str:
-        """An older pip cannot read today's wheels, and one before 9 would take packages for a newer Python."""
+        """Renews an old pip. It cannot read today's wheels, and before 9 would take packages for a newer Python."""
         is_old = f'case "$({self._python} -m pip --version)" in "pip "?.*|"pip 1"?.*|"pip 20."[012]*)'
         return f"{is_old} {self._install} pip==20.3.4;; esac"
 

@@ -10,9 +10,10 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 
+from orchestrator.axes.jetpack import is_l4t
+from orchestrator.axes.registry import as_version
 from orchestrator.errors import InputError
 from orchestrator.matrix.model import Axes, Cell, Located
-from orchestrator.matrix.spelling import as_version, is_l4t
 
 # A comparison with a number this high is with sm_20 and up, or with a release of L4T.
 _OTHER_NUMBERING = re.compile(r"(?<![\d.])(?:[2-9]\d|\d{3})")

@@ -35,7 +35,7 @@ def named_by_caller() -> dict[str, str]:
 
 
 def in_shell(name: str) -> str:
-    """The address as a shell word. The variable is lent to the shell, so no Dockerfile holds a mirror's password."""
+    """The address as a shell word. The shell reads the variable, so no Dockerfile holds a mirror's password."""
     return f'"${{{name}:-{DEFAULTS[name]}}}"'
 
 

@@ -15,11 +15,11 @@ TARGET_ARGUMENT = "CUDAMATRIX_TARGET"
 
 @dataclass(frozen=True)
 class Apex:
-    """What is known only once a cell runs: the checkout that `ref` names, and the target to compile it for."""
+    """The apex to build. Only `ref` is known before the cell runs."""
 
     ref: str
-    archive: Path | None = None
-    target: str = ""
+    archive: Path | None = None  # its checkout
+    target: str = ""  # the compute capability to compile it for
 
 
 @dataclass(frozen=True)
@@ -35,18 +35,15 @@ class Rendering:
 
 @dataclass(frozen=True)
 class Recipe:
-    """`dockerfile` says it all to Docker; the other fields say the same to a runtime with no containers.
-
-    `context` is the folder of the user's template, if there is one. `env` is for the installation of packages.
-    """
+    """A cell's environment. `dockerfile` says it all to Docker, and the fields to a runtime with no containers."""
 
     stack: Stack
     toolchain: Toolchain | None = None
     pip: tuple[str, ...] = ()
-    env: tuple[tuple[str, str], ...] = ()
-    context: Path | None = None
+    env: tuple[tuple[str, str], ...] = ()  # for the installation of packages
+    context: Path | None = None  # the folder of the user's template, if there is one
     apex: Apex | None = None
-    system_packages: tuple[tuple[str, ...], ...] = ()
+    system_packages: tuple[tuple[str, ...], ...] = ()  # for apt, and for yum
     text: "str | Rendering" = ""
 
     @property

@@ -4,8 +4,8 @@ import re
 import shlex
 from collections.abc import Sequence
 
+from orchestrator.axes.registry import meaning
 from orchestrator.catalog.versions import Sm
-from orchestrator.environments.axes import AxisReader
 from orchestrator.environments.jinja import render_value, value_reads
 from orchestrator.errors import InputError
 from orchestrator.matrix.model import Cell, Located, Matrix
@@ -29,7 +29,7 @@ class Section:
                 )
         values = {name: render_value(value, cell) for name, value in self._section.env.items()}
         for name in ("TORCH_CUDA_ARCH_LIST", "CUDAARCHS"):
-            if name in values and (sm := AxisReader(self._matrix, cell).sm()):
+            if name in values and (sm := Sm.parse(meaning("sm", cell.axes.get("sm", "")))):
                 value = self._section.env[name]
                 target = Sm.parse(re.sub(r"(\+PTX|-real|-virtual)$", "", values[name].strip()))
                 if target != sm and not value_reads(value, "sm"):

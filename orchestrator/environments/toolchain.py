@@ -1,11 +1,10 @@
-"""The conda-forge packages behind the `cuda`, `gcc` and `python` axes, and the variables that find them."""
+"""The packages from conda-forge in a cell, and the variables that find them: those of the base, and of its axes."""
 
-import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-from orchestrator.catalog.stack import Requested, Stack
-from orchestrator.catalog.torch import DEFAULT_PYTHON
+from orchestrator.axes.base import Addition, Resolution
+from orchestrator.axes.python import names_python
+from orchestrator.axes.registry import AXES
 
 PREFIX = "/opt/cudamatrix/toolchain"
 BASE_PREFIX = "/opt/cudamatrix/base"
@@ -24,94 +23,79 @@ BASE_TOOLS = (
     *("ca-certificates", "curl", "file", "git", "make", "pkg-config"),
 )
 
-# Not the `cuda-nvcc` metapackage: it brings a compiler of its own choosing, and activation scripts full of flags.
-_CUDA_PACKAGES = (
-    "cuda-nvcc-impl",
-    "cuda-nvcc-tools",
-    "cuda-cudart-dev",
-    "cuda-cccl",
-    "cuda-driver-dev",
-    "cuda-cuobjdump",
-)
-# Some mirrors lack these for some releases, and nvcc works without them.
-OPTIONAL = ("cuda-cccl", "cuda-driver-dev")
-# What their headers include.
-_TORCH_LIBRARIES = ("libcublas-dev", "libcusparse-dev", "libcusolver-dev")
-_APEX_LIBRARIES = ("libcurand-dev", "cuda-profiler-api")
+# How a build finds the packages of `environment.conda`.
+_EXTRA_PATHS = {
+    "CMAKE_PREFIX_PATH": "{prefix}",
+    "PKG_CONFIG_PATH": "{prefix}/lib/pkgconfig:{prefix}/share/pkgconfig",
+    "C_INCLUDE_PATH": "{prefix}/include",
+    "CPLUS_INCLUDE_PATH": "{prefix}/include",
+    "LIBRARY_PATH": "{prefix}/lib",
+}
 
 
 @dataclass(frozen=True)
 class Toolchain:
-    """`requested` is false where no axis or key names any of it: it is the default, or what torch implies."""
+    """The packages that a cell adds to its base, all in one folder."""
 
-    cuda: str | None = None
-    gcc: str | None = None
-    python: str | None = None
-    extra: tuple[str, ...] = ()
-    requested: bool = True
-    libraries: tuple[str, ...] = ()
+    additions: tuple[tuple[str, Addition], ...]  # by axis
+    extra: tuple[str, ...] = ()  # from `environment.conda`
+
+    @property
+    def requested(self) -> bool:
+        """False where no axis or key names any of it: it is the default, or what torch implies."""
+        return bool(self.extra) or any(addition.is_named for _, addition in self.additions)
+
+    @property
+    def cuda(self) -> str | None:
+        return self._version("cuda")
+
+    @property
+    def gcc(self) -> str | None:
+        return self._version("gcc")
+
+    @property
+    def python(self) -> str | None:
+        return self._version("python")
 
     @property
     def has_python(self) -> bool:
-        return bool(self.python) or _brings_python(self.extra)
+        return bool(self.python) or names_python(self.extra)
 
     @property
     def has_compiler(self) -> bool:
-        return bool(self.cuda or self.gcc)
+        return any(addition.is_compiler for _, addition in self.additions)
 
     @property
     def cuda_specs(self) -> list[str]:
-        return [f"cuda-version={self.cuda}", *_CUDA_PACKAGES, *self.libraries] if self.cuda else []
+        return [spec for _, addition in self.additions for spec in addition.toolkit_specs]
 
     @property
     def host_specs(self) -> list[str]:
-        """With no `gcc` axis, nvcc's packages hold the compiler to the newest that they accept."""
-        pin = f"={self.gcc}" if self.gcc else ""
-        compiler = [f"gcc{pin}", f"gxx{pin}", "binutils"] if self.has_compiler else []
-        python = [f"python={self.python}", "pip", "setuptools", "wheel"] if self.python else []
-        return compiler + python
+        return [spec for _, addition in self.additions for spec in addition.specs]
 
     def search_paths(self, prefix: str) -> dict[str, str]:
         """Folders to put at the front of variables that are lists."""
-        paths = {"PATH": f"{prefix}/bin"}
-        if self.extra:
-            paths |= {
-                "CMAKE_PREFIX_PATH": prefix,
-                "PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig:{prefix}/share/pkgconfig",
-                "C_INCLUDE_PATH": f"{prefix}/include",
-                "CPLUS_INCLUDE_PATH": f"{prefix}/include",
-                "LIBRARY_PATH": f"{prefix}/lib",
-            }
-        return paths
+        paths = {"PATH": "{prefix}/bin"} | (_EXTRA_PATHS if self.extra else {})
+        for _, addition in self.additions:
+            for name, folder in addition.search_paths.items():
+                paths[name] = f"{folder}:{paths[name]}" if name in paths else folder
+        return {name: folders.format(prefix=prefix) for name, folders in paths.items()}
 
     def variables(self, prefix: str) -> dict[str, str]:
-        """These replace an image's or a host's own, which would name another compiler than the cell's."""
-        variables: dict[str, str] = {}
-        if self.has_compiler:
-            variables |= {"CC": f"{prefix}/bin/gcc", "CXX": f"{prefix}/bin/g++", "CUDAHOSTCXX": f"{prefix}/bin/g++"}
-        if self.cuda:
-            home = f"{prefix}/cuda"
-            variables |= {"CUDA_HOME": home, "CUDA_PATH": home, "CUDACXX": f"{prefix}/bin/nvcc"}
-        return variables
+        """The variables to set. Their order is part of an image's key."""
+        pairs = (pair for _, addition in reversed(self.additions) for pair in addition.variables.items())
+        return {name: value.format(prefix=prefix) for name, value in pairs}
+
+    def _version(self, axis: str) -> str | None:
+        return next((addition.version for name, addition in self.additions if name == axis), None)
 
 
-def choose_toolchain(wish: Requested, stack: Stack, extra: Sequence[str], *, has_image: bool) -> Toolchain | None:
-    base = stack.base
-    named = {axis: getattr(wish, axis) for axis in ("gcc", "python") if axis not in wish.provided}
-    gcc, python = named.get("gcc"), named.get("python")
-    if base.has_torch or (stack.torch and stack.torch.origin == "image"):  # it is there for the image's Python alone
-        python = None
-    requested = bool(gcc or python or extra or (base.adds_cuda and wish.cuda))
-    if _brings_python(extra):
-        extra = [*extra, "pip"]
-    else:
-        python = python or (stack.torch and stack.torch.python) or (None if has_image else DEFAULT_PYTHON)
-    if has_image and not (requested or python):
-        return None
-    cuda = base.cuda if base.adds_cuda else None
-    libraries = (*(_TORCH_LIBRARIES if wish.torch else ()), *(_APEX_LIBRARIES if wish.apex else ()))
-    return Toolchain(cuda, gcc, python, tuple(extra), requested, libraries if cuda else ())
-
-
-def _brings_python(specs: Sequence[str]) -> bool:
-    return any(re.match(r"python([ =<>!~]|$)", spec) for spec in specs)
+def choose_toolchain(cell: Resolution, *, sanitize: bool) -> Toolchain | None:
+    """What the cell's axes and `environment.conda` add. None where its image needs nothing."""
+    additions = {name: addition for name, axis in AXES.items() if (addition := axis.addition(cell))}
+    if sanitize:
+        additions["sanitize"] = Addition(toolkit_specs=("cuda-sanitizer-api",), is_named=False)
+    if "cuda" not in additions:
+        additions = {name: addition for name, addition in additions.items() if addition.specs}
+    extra = (*cell.conda, "pip") if names_python(cell.conda) else cell.conda
+    return Toolchain(tuple(additions.items()), extra) if additions or extra else None

@@ -98,7 +98,7 @@ def missing_cuda_library(cause: Diagnosis, recipe: Recipe) -> Diagnosis | None:
     if not (toolchain and toolchain.cuda and match):
         return None
     package = next((each for each, names in _CUDA_LIBRARIES.items() if re.fullmatch(names, match[1] or match[2])), None)
-    if not package or any(spec.startswith(package) for spec in (*toolchain.extra, *toolchain.libraries)):
+    if not package or any(spec.startswith(package) for spec in (*toolchain.extra, *toolchain.cuda_specs)):
         return None
     hint = f"The `cuda` axis brings the compiler and the runtime. Add {package} to `environment.conda`."
     return replace(cause, hint=hint)

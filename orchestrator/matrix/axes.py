@@ -6,26 +6,26 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 
+from orchestrator.axes.jetpack import is_l4t
+from orchestrator.axes.registry import AXES, meaning
 from orchestrator.matrix.messages import listing, nearest, quoted, suggestion
-from orchestrator.matrix.model import CONTROL_CHARACTER, MAX_AXES, MEANINGFUL_AXES, Condition, Source, variable_name
+from orchestrator.matrix.model import CONTROL_CHARACTER, MAX_AXES, Condition, Source, variable_name
 from orchestrator.matrix.schema import AxesSchema
-from orchestrator.matrix.spelling import is_l4t, meaning
 from orchestrator.matrix.yaml_file import Document, KeyPath
 
 AXIS_NAME = r"[A-Za-z_][A-Za-z0-9_-]*"
 
 # The axes that choose a version of the source, and the kind of source that each needs. They take unlisted values.
-SOURCE_AXES = {"commit": "git", "release": "pypi"}
+SOURCE_AXES = {name: axis.source_kind for name, axis in AXES.items() if axis.source_kind}
 
 
 @dataclass(frozen=True)
 class Listed:
-    """Each axis, in the order declared, with each of its values and the place where that is first listed."""
+    """The axes and values that a matrix file lists, in the order declared."""
 
-    paths: Mapping[str, Mapping[str, str]]
+    paths: Mapping[str, Mapping[str, str]]  # by axis and value, where that is first listed
     source: Source | None
-    # Where each axis's name first stands.
-    declared: Mapping[str, str]
+    declared: Mapping[str, str]  # where each axis's name first stands
 
     def axis_problem(self, axis: str) -> str | None:
         """Why an `exclude`, a `when` or `--only` cannot name this axis."""
@@ -38,7 +38,7 @@ class Listed:
         return f"unknown axis {quoted(axis)}. {remedy}"
 
     def meant(self, axis: str, values: Iterable[str]) -> tuple[str, ...]:
-        """A value stands for every listed spelling of it, if there are any."""
+        """Every listed spelling of the values. One that is not listed stands for itself."""
         spellings = self._spellings.get(axis, {})
         found = (spellings.get(meaning(axis, value), [value]) for value in values)
         return tuple(dict.fromkeys(chain.from_iterable(found)))
@@ -54,10 +54,11 @@ class Listed:
         return spelt
 
     def numbering_problem(self, axis: str, values: Sequence[str]) -> str | None:
-        """A JetPack has two numbers, its own and its L4T's, and a value in one never matches a cell in the other."""
+        """Why no JetPack can match: the values use one of its two numberings, and the cells the other."""
         if axis != "jetpack" or not self._numberings.isdisjoint(map(is_l4t, values)):
             return None
-        kind, listed = "JetPack versions" if is_l4t(values[0]) else "releases of L4T", listing(self.paths[axis])
+        kind = "JetPack versions" if is_l4t(values[0]) else "releases of L4T"
+        listed = listing(self.paths[axis])
         return f"{quoted(values[0])} is not a value of 'jetpack', which lists {kind}. Use one of {listed}."
 
     def value_problem(self, axis: str, value: str) -> str | None:
@@ -75,7 +76,7 @@ class Listed:
 
     @cached_property
     def _spellings(self) -> dict[str, dict[str, list[str]]]:
-        spellings: dict[str, dict[str, list[str]]] = {axis: {} for axis in MEANINGFUL_AXES}
+        spellings: dict[str, dict[str, list[str]]] = {axis: {} for axis in AXES}
         for axis, groups in spellings.items():
             for value in self.paths.get(axis, ()):
                 groups.setdefault(meaning(axis, value), []).append(value)
@@ -113,7 +114,7 @@ def _name_problem(axis: str, earlier: Collection[str]) -> str | None:
         return f"{quoted(axis)} is not an axis name. Use letters, digits, '_' and '-', with a letter or '_' first."
     if axis in AxesSchema.model_fields:
         return f"{quoted(axis)} is not an axis name. Move it directly under 'matrix'."
-    if axis != axis.lower() and axis.lower() in (*MEANINGFUL_AXES, *AxesSchema.model_fields):
+    if axis != axis.lower() and axis.lower() in (*AXES, *AxesSchema.model_fields):
         return f"{quoted(axis)} is wrongly capitalised. Did you mean {quoted(axis.lower())}?"
     variable = variable_name(axis)
     if twin := next((other for other in earlier if variable_name(other) == variable), None):
@@ -129,7 +130,7 @@ def _source_problem(axis: str, source: Source | None) -> str | None:
 
 
 def _text_problem(axis: str, value: str) -> str | None:
-    if axis not in MEANINGFUL_AXES:
+    if axis not in AXES:
         return None
     if not value.strip():
         return f"a value of {quoted(axis)} is empty. Fill it in, or remove it."

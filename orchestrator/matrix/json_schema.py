@@ -5,30 +5,16 @@ import json
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from orchestrator.matrix.model import MEANINGFUL_AXES, SANITIZERS
+from orchestrator.axes.registry import AXES
+from orchestrator.matrix.model import SANITIZERS
 from orchestrator.matrix.schema import TRUTHS, FileSchema
-
-_AXES = {
-    "image": "Container images to build in.",
-    "jetpack": "JetPack versions, for Jetson hosts.",
-    "cuda": "CUDA toolkit versions, added from conda-forge.",
-    "gcc": "GCC versions, added from conda-forge.",
-    "python": "Python versions, added from conda-forge.",
-    "torch": "PyTorch versions, or wheel URLs.",
-    "tensorrt": "TensorRT versions.",
-    "apex": "Git refs of NVIDIA apex, installed with its kernels.",
-    "sm": "Architectures to compile for: 9.0, 90 or sm_90.",
-    "gpu": "GPU models that the smoke step needs.",
-    "commit": "Git refs of the source.",
-    "release": "Released versions of the source.",
-}
 
 
 def json_schema() -> str:
     schema = FileSchema.model_json_schema(schema_generator=_AsEditorsRead)
     axes = schema["$defs"]["AxesSchema"]
     values = axes["additionalProperties"]
-    axes["properties"] |= {axis: {"description": _AXES[axis], **values} for axis in MEANINGFUL_AXES}
+    axes["properties"] |= {name: {"description": axis.description, **values} for name, axis in AXES.items()}
     values["description"] = "An axis of your own. Steps see it as $MATRIX_<AXIS>, and something must read it."
     keys = schema["properties"]
     keys["sanitize"] = {"description": keys["sanitize"]["description"], "enum": list(SANITIZERS)}
@@ -40,7 +26,7 @@ def json_schema() -> str:
 
 
 class _AsEditorsRead(GenerateJsonSchema):
-    """The loader keeps every scalar as text, where an editor sees `12.4`, `true` and `~` as other types."""
+    """Makes a schema for editors. They see `12.4`, `true` and `~` as other types, where the loader sees text."""
 
     def str_schema(self, schema: core_schema.StringSchema) -> JsonSchemaValue:
         return super().str_schema(schema) | {"type": ["string", "number", "boolean", "null"]}

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
+from orchestrator.axes.registry import AXES
 from orchestrator.support.hashing import digest
 from orchestrator.support.redaction import without_credentials
 
-# MERGED Bounds on a matrix file, far above real use, so that a mistake is refused before it costs time or memory.
+# Bounds on a matrix file, far above real use, so that a mistake is refused before it costs time or memory.
 MAX_FILE_BYTES = 2_000_000
 MAX_DEPTH = 20
 MAX_AXES = 64
@@ -28,12 +29,16 @@ STEP_NAMES = ("build", "check", "smoke")
 SANITIZERS = ("memcheck", "racecheck", "initcheck", "synccheck")
 DEFAULT_TIMEOUT = 6 * 3600.0
 
-MEANINGFUL_AXES = (
-    "image", "jetpack", "cuda", "gcc", "python", "torch", "tensorrt", "apex", "sm", "gpu", "commit", "release",
-)  # fmt: skip
+MEANINGFUL_AXES = tuple(AXES)
 
 # With the Unicode line breaks, and the surrogates that stand for undecodable bytes in an argument.
 CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+
+# The parts of a cell's id.
+_VALUE_LENGTH = 40
+_SLUG_LENGTH = 64
+_HASH_LENGTH = 12
+_WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)\.")
 
 
 @dataclass(frozen=True)
@@ -58,10 +63,10 @@ class Cell:
 
 @dataclass(frozen=True)
 class Source:
-    """Exactly one of `git` (a URL or an absolute path), `path` (absolute) and `pypi` is set."""
+    """The `source` key. Exactly one of `git`, `path` and `pypi` is set."""
 
-    git: str | None = None
-    path: Path | None = None
+    git: str | None = None  # a URL or an absolute path
+    path: Path | None = None  # absolute
     pypi: str | None = None
     paths: tuple[str, ...] = ()
 
@@ -80,7 +85,7 @@ class EnvironmentSection:
 
 @dataclass(frozen=True)
 class Step:
-    """A script is a step of one command."""
+    """The build, check or smoke step. A script is a step of one command."""
 
     name: str
     commands: tuple[str, ...]
@@ -88,6 +93,8 @@ class Step:
 
 @dataclass(frozen=True)
 class KnownFailure:
+    """An entry of `known_failures`."""
+
     when: Condition
     log_contains: str | None = None
     stage: str | None = None
@@ -95,27 +102,24 @@ class KnownFailure:
 
 @dataclass(frozen=True)
 class Matrix:
-    """`steps` are those declared, in the order they run. `files` are relative to the folder of `file`."""
+    """A matrix file, with its cells expanded."""
 
     name: str
     file: Path
     cells: tuple[Cell, ...]
-    steps: tuple[Step, ...]
+    steps: tuple[Step, ...]  # those declared, in the order they run
     source: Source | None = None
     environment: EnvironmentSection = field(default_factory=EnvironmentSection)
     secrets: tuple[str, ...] = ()
-    files: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()  # relative to the folder of `file`
     timeout: float = DEFAULT_TIMEOUT
     known_failures: tuple[KnownFailure, ...] = ()
-    paths: Mapping[tuple[str, str], str] = field(default_factory=dict)
+    paths: Mapping[tuple[str, str], str] = field(default_factory=dict)  # where each axis value is first listed
     catalog: Path | None = None
     only: tuple[str, ...] = ()
-    # Each axis in the file, and where it is first declared.
-    axes: Mapping[str, str] = field(default_factory=dict)
-    # The `MATRIX_` variables that steps read and no axis gives: a template or a file must set them.
-    borrowed: tuple[Located, ...] = ()
-    # By the id of the cell that they are about.
-    warnings: Mapping[str, str] = field(default_factory=dict)
+    axes: Mapping[str, str] = field(default_factory=dict)  # each axis in the file, and where it is first declared
+    borrowed: tuple[Located, ...] = ()  # `MATRIX_` variables that steps read, and a template or a file must set
+    warnings: Mapping[str, str] = field(default_factory=dict)  # by cell id
     compiles_cuda: bool = True
     sanitize: str | None = None
 
@@ -142,13 +146,6 @@ def matches(condition: Condition, axes: Axes) -> bool:
 def variable_name(axis: str) -> str:
     """The variable in which steps see an axis."""
     return "MATRIX_" + axis.upper().replace("-", "_")
-
-
-# MERGED A cell's id.
-_VALUE_LENGTH = 40
-_SLUG_LENGTH = 64
-_HASH_LENGTH = 12
-_WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)\.")
 
 
 def make_cell(axes: Axes) -> Cell:

@@ -5,9 +5,9 @@ import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from orchestrator.axes.registry import as_version
 from orchestrator.matrix.axes import SOURCE_AXES
 from orchestrator.matrix.model import MEANINGFUL_AXES
-from orchestrator.matrix.spelling import as_version
 from orchestrator.store.records import Run
 
 

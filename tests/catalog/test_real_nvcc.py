@@ -7,7 +7,7 @@ import pytest
 
 from orchestrator.catalog.load import load_catalog
 from orchestrator.catalog.versions import Sm
-from orchestrator.environments.toolchain import BASE_GLIBC, Toolchain
+from orchestrator.environments.toolchain import BASE_GLIBC
 from orchestrator.runtimes.conda.solver import CondaForge
 from orchestrator.runtimes.host_settings import read_settings
 from orchestrator.support.activity import Activity
@@ -21,10 +21,11 @@ MORE = [
 
 
 @pytest.mark.parametrize("cuda", ["12.1", "12.4", "13.0", *MORE])
-def test_nvcc_agrees(cuda, tmp_path):
+def test_nvcc_agrees(job, cuda, tmp_path):
     require(platform.system() == "Linux", "nvcc needs Linux")
     forge, prefix = CondaForge(platform.machine(), read_settings(), refresh=False), tmp_path / "prefix"
-    forge.install(forge.toolchain(Toolchain(cuda, "12"), BASE_GLIBC, Activity()), prefix, Activity())
+    toolchain = job(f"cuda={cuda} gcc=12").recipe.toolchain
+    forge.install(forge.toolchain(toolchain, BASE_GLIBC, Activity()), prefix, Activity())
     (tmp_path / "empty.cu").touch()
 
     def nvcc(*flags):

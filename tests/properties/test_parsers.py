@@ -3,13 +3,13 @@
 import json
 import random
 
+from orchestrator.axes.registry import AXES
 from orchestrator.catalog.images import parse_image
 from orchestrator.catalog.versions import agree, is_within, parts, series
 from orchestrator.environments.dockerfile import instructions
 from orchestrator.errors import InputError
 from orchestrator.execution.plan import plan
 from orchestrator.matrix.load import load_matrix
-from orchestrator.matrix.spelling import normalize
 
 GOOD = {
     "image": ["nvidia/cuda:12.1.1-cudnn8-devel-ubuntu22.04", "nvcr.io/nvidia/l4t-pytorch:r35.2.1-pth2.0-py3", "a:1"],
@@ -65,8 +65,8 @@ def test_any_values_make_a_plan_or_a_refusal_with_a_line(tmp_path):
 def test_the_usual_spelling_is_its_own():
     chance = random.Random(2)
     for axis in chance.choices(list(GOOD), k=3000):
-        once = normalize(axis, changed(chance, chance.choice(GOOD[axis])))
-        assert normalize(axis, once) == once
+        once = AXES[axis].normalize(changed(chance, chance.choice(GOOD[axis])))
+        assert AXES[axis].normalize(once) == once
 
 
 def test_a_tag_says_the_same_under_any_registry_and_digest():

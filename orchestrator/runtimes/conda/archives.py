@@ -56,7 +56,7 @@ def write_base(forge: CondaForge, lock: Lock, archive: Path, activity: Activity)
 
 
 def _lay_out_root(root: Path, prefix: Path) -> None:
-    """The C library moves from the sysroot to the usual places, and the tools are linked into /usr/bin."""
+    """Move the C library from the sysroot to the usual places, and link the tools into /usr/bin."""
     for folder in _FOLDERS:
         (root / folder).mkdir(parents=True)
     for folder in ("tmp", "var/tmp"):

@@ -19,21 +19,21 @@ _PAUSE_SECONDS = 3600
 
 
 def ccache_folder(forge: CondaForge, architecture: str, activity: Activity) -> Path:
-    """It holds bin/ccache, and the libraries that this finds from its own path."""
+    """The folder with bin/ccache, and the libraries that this finds from its own path."""
     folder = cache_folder("ccache") / architecture
     refusal = folder.with_suffix(".json")
     with locked(f"ccache {architecture}", activity):
         if (folder / "bin/ccache").is_file():
             return folder
-        if (said := read_cached_json(refusal)) and time.time() - refusal.stat().st_mtime < _PAUSE_SECONDS:
-            raise InfrastructureError(str(said))
+        if (message := read_cached_json(refusal)) and time.time() - refusal.stat().st_mtime < _PAUSE_SECONDS:
+            raise InfrastructureError(str(message))
         try:
             with scratch_folder() as scratch:
                 forge.install(forge.tool(_SPEC, _OLDEST_GLIBC, activity), scratch / "prefix", activity)
                 # The program goes last, as its presence says that the folder is whole.
                 for path in (*scratch.glob("prefix/lib/*.so*"), scratch / "prefix/bin/ccache"):
                     os.renames(path, folder / path.relative_to(scratch / "prefix"))
-        except InfrastructureError as fault:
-            write_json(refusal, str(fault))
+        except InfrastructureError as error:
+            write_json(refusal, str(error))
             raise
     return folder

@@ -14,7 +14,8 @@ from typing import Any
 import yaml
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from orchestrator.environments.toolchain import BASE_GLIBC, BASE_TOOLS, OPTIONAL, Toolchain
+from orchestrator.axes.cuda import OPTIONAL_PACKAGES
+from orchestrator.environments.toolchain import BASE_GLIBC, BASE_TOOLS, Toolchain
 from orchestrator.errors import Category, InfrastructureError
 from orchestrator.runtimes.base import INSTALL_TIMEOUT
 from orchestrator.runtimes.host_settings import HostSettings
@@ -25,61 +26,6 @@ from orchestrator.support.hashing import digest, file_digest
 from orchestrator.support.once import Once
 from orchestrator.support.processes import run_process
 from orchestrator.support.retries import with_retries
-
-
-# MERGED The unpacked packages in the cache. The installer trusts them as they are, so they are checked here.
-def folder_of(file_name: str) -> Path:
-    return cache_folder("conda", "packages") / re.sub(r"\.(conda|tar\.bz2)$", "", Path(file_name).name)
-
-
-def discard_if_damaged(package: Path) -> None:
-    if package.exists() and not _is_intact(package):
-        remove_tree(package)
-        package.with_name(f"{package.name}.lock").unlink(missing_ok=True)
-
-
-def _is_intact(package: Path) -> bool:
-    """Only a file with another size, or one that was written after the package was unpacked, is read."""
-    listing = package / "info/paths.json"
-    try:
-        unpacked = listing.stat().st_ctime
-        for entry in read_cached_json(listing)["paths"]:
-            if entry["path_type"] == "hardlink" and "sha256" in entry:
-                status = (path := package / entry["_path"]).stat()
-                is_doubtful = status.st_size != entry.get("size_in_bytes") or status.st_mtime > unpacked
-                if is_doubtful and file_digest(path) != entry["sha256"]:
-                    return False
-        return "name" in read_cached_json(package / "info/index.json")
-    except (OSError, KeyError, TypeError):
-        return False
-
-
-# MERGED Adjusts a freshly installed prefix.
-def link_cuda_home(prefix: Path) -> None:
-    """conda-forge spreads the toolkit over the prefix; builds expect NVIDIA's layout under CUDA_HOME."""
-    for target in prefix.glob("targets/*-linux"):
-        home = prefix / "cuda"
-        home.mkdir(exist_ok=True)
-        own = f"targets/{target.name}"
-        links = {"bin": "bin", "nvvm": "nvvm", "targets": "targets", "include": f"{own}/include", "lib64": f"{own}/lib"}
-        for name, path in links.items():
-            (home / name).symlink_to(f"../{path}")
-        return
-
-
-def trim(prefix: Path) -> None:
-    """Drop what no CUDA build reads, a third of the bytes, and conda's records, which name the mirror."""
-    unused = (
-        *("conda-meta", "man", "share/doc", "share/info", "share/locale", "share/man"),
-        *("*/sysroot/usr/lib64/locale/locale-archive*", "libexec/gcc/*/*/cc1obj*"),
-        *("share/terminfo/[!dsx]", "lib/gcc/*/*/plugin"),  # thousands of small files
-    )
-    for path in [path for pattern in unused for path in prefix.glob(pattern)]:
-        if path.is_dir() and not path.is_symlink():
-            remove_tree(path)
-        else:
-            path.unlink()
-
 
 _PLATFORMS = {"x86_64": "linux-64", "aarch64": "linux-aarch64", "ppc64le": "linux-ppc64le"}
 
@@ -100,6 +46,8 @@ class Lock:
 
 
 class CondaForge:
+    """The packages of conda-forge for one kind of processor."""
+
     def __init__(self, architecture: str, settings: HostSettings, *, refresh: bool) -> None:
         self._architecture = architecture
         self._settings = settings
@@ -110,7 +58,7 @@ class CondaForge:
         return self._solve([*BASE_TOOLS, self._sysroot(glibc)], [], glibc, activity)
 
     def toolchain(self, toolchain: Toolchain, glibc: str, activity: Activity) -> Lock:
-        """What it builds must load where it runs, so the sysroot is never newer than the C library there."""
+        """A toolchain's packages. What it builds must load, so its sysroot is no newer than the C library there."""
         specs = [*toolchain.host_specs, *toolchain.extra, *([self._sysroot(glibc)] if toolchain.has_compiler else [])]
         if toolchain.gcc:  # a pair that nvcc's packages forbid is still installed, and nvcc has the last word
             return self._solve(specs, toolchain.cuda_specs, glibc, activity)
@@ -120,22 +68,22 @@ class CondaForge:
         return self._solve([spec], [], glibc, activity)
 
     def install(self, lock: Lock, target: Path, activity: Activity, seen_at: str | None = None) -> None:
-        """`seen_at` is where the folder will be when its programs run, if not at `target`."""
+        """Install into a new folder. `seen_at` is where that will be when its programs run, if not at `target`."""
 
         def attempt() -> None:
             remove_tree(target)
-            self._ask({"packages": lock.packages, "target": str(target), "seen_at": seen_at}, activity)
+            self._run_worker({"packages": lock.packages, "target": str(target), "seen_at": seen_at}, activity)
 
         activity.note("installing " + " ".join(sorted(f"{each['name']}={each['version']}" for each in lock.packages)))
-        folders = [folder_of(package["fn"]) for package in lock.packages]
+        folders = [_folder_of(package["fn"]) for package in lock.packages]
         with locked("conda packages", activity, "another download"):
             for folder in folders:
-                discard_if_damaged(folder)
+                _discard_if_damaged(folder)
             with_retries(attempt, activity)
         for folder in folders:
             mark_used(folder)
-        link_cuda_home(target)
-        trim(target)
+        _link_cuda_home(target)
+        _trim(target)
 
     def _sysroot(self, glibc: str) -> str:
         return f"sysroot_{self._platform}<={glibc}"
@@ -147,7 +95,7 @@ class CondaForge:
         return _PLATFORMS[self._architecture]
 
     def _solve(self, specs: Sequence[str], apart: Sequence[str], glibc: str, activity: Activity) -> Lock:
-        """`apart` are solved on their own if they cannot be solved with the rest."""
+        """The stored choice, or a new one. `apart` are solved on their own if they cannot be with the rest."""
         key = digest(specs, apart, glibc, self._platform)
 
         def solve() -> Lock:
@@ -167,19 +115,21 @@ class CondaForge:
     ) -> list[dict[str, Any]]:
         request = {"specs": specs, "apart": apart, "glibc": glibc}
         try:
-            return with_retries(lambda: self._ask(request, activity), activity)
-        except InfrastructureError as fault:
-            absent = [name for name in OPTIONAL if name in (*specs, *apart) and f"of: {name} " in str(fault)]
+            return with_retries(lambda: self._run_worker(request, activity), activity)
+        except InfrastructureError as error:
+            optional = [name for name in OPTIONAL_PACKAGES if name in (*specs, *apart)]
+            absent = [name for name in optional if f"of: {name} " in str(error)]
             if not absent:
                 raise
         activity.note(f"this release of CUDA has no {absent[0]}")
         rest, others = ([spec for spec in listed if spec not in absent] for listed in (specs, apart))
         return self._choose(rest, others, glibc, activity)
 
-    def _ask(self, request: dict[str, Any], activity: Activity) -> list[dict[str, Any]]:
+    def _run_worker(self, request: dict[str, Any], activity: Activity) -> list[dict[str, Any]]:
         request |= {"channel": _channel(), "platform": self._platform, "cache": str(cache_folder("conda"))}
         packages: list[dict[str, Any]] = []
-        pending, complaint = bytearray(), bytearray()
+        pending = bytearray()
+        stderr = bytearray()
 
         def read(chunk: bytes) -> None:
             *lines, pending[:] = (pending + chunk).split(b"\n")
@@ -192,15 +142,15 @@ class CondaForge:
             bundle.flush()
             ending = run_process(
                 [sys.executable, str(Path(__file__).with_name("worker.py"))],
-                replace(activity, write=complaint.extend),
+                replace(activity, write=stderr.extend),
                 env=os.environ | self._settings.with_bundle_at(bundle.name),
                 timeout=INSTALL_TIMEOUT,
                 stdin=json.dumps(request).encode(),
                 stdout=read,
             )
-        activity.write(bytes(complaint))
+        activity.write(bytes(stderr))
         if not ending.ok:
-            raise _fault(complaint.decode(errors="replace"))
+            raise _error_from(stderr.decode(errors="replace"))
         return packages
 
 
@@ -231,15 +181,66 @@ def _channel() -> str:
     return f"{str(alias).rstrip('/')}/conda-forge" if alias else "conda-forge"
 
 
-def _fault(said: str) -> InfrastructureError:
-    message = "conda-forge: " + (" ".join(said.split())[:600] or "the installer was killed")
-    if re.search(r"^(SolverError|InvalidMatchSpec)", said, re.MULTILINE):
+def _error_from(stderr: str) -> InfrastructureError:
+    message = "conda-forge: " + (" ".join(stderr.split())[:600] or "the installer was killed")
+    if re.search(r"^(SolverError|InvalidMatchSpec)", stderr, re.MULTILINE):
         hint = "Check the versions of `cuda`, `gcc` and `python`, and the names in `environment.conda`."
         return InfrastructureError(message, Category.DEPENDENCY, hint=hint)
-    if re.search("no space left|quota exceeded", said, re.IGNORECASE):
+    if re.search("no space left|quota exceeded", stderr, re.IGNORECASE):
         return InfrastructureError(message, Category.DISK_FULL, hint="Free some space, or move CUDAMATRIX_CACHE.")
-    if re.search("GatewayError|request|fetch|download|connect", said, re.IGNORECASE):
-        lasting = re.search(r"certificate|client error \(4|could not find subdir", said, re.IGNORECASE)
+    if re.search("GatewayError|request|fetch|download|connect", stderr, re.IGNORECASE):
+        lasting = re.search(r"certificate|client error \(4|could not find subdir", stderr, re.IGNORECASE)
         hint = "Check the network and the proxy. CONDA_CHANNEL_ALIAS names a mirror, and SSL_CERT_FILE a CA bundle."
         return InfrastructureError(message, Category.NETWORK, hint=hint, transient=not lasting)
     return InfrastructureError(message)
+
+
+def _folder_of(file_name: str) -> Path:
+    return cache_folder("conda", "packages") / re.sub(r"\.(conda|tar\.bz2)$", "", Path(file_name).name)
+
+
+def _discard_if_damaged(package: Path) -> None:
+    """Remove an unpacked package from the cache unless it is whole, as the installer would trust it."""
+    if package.exists() and not _is_intact(package):
+        remove_tree(package)
+        package.with_name(f"{package.name}.lock").unlink(missing_ok=True)
+
+
+def _is_intact(package: Path) -> bool:
+    """Whether each file has its hash. Only one with another size, or written since the unpacking, is read."""
+    listing = package / "info/paths.json"
+    try:
+        unpacked = listing.stat().st_ctime
+        for entry in read_cached_json(listing)["paths"]:
+            if entry["path_type"] == "hardlink" and "sha256" in entry:
+                status = (path := package / entry["_path"]).stat()
+                is_doubtful = status.st_size != entry.get("size_in_bytes") or status.st_mtime > unpacked
+                if is_doubtful and file_digest(path) != entry["sha256"]:
+                    return False
+        return "name" in read_cached_json(package / "info/index.json")
+    except (OSError, KeyError, TypeError):
+        return False
+
+
+def _link_cuda_home(prefix: Path) -> None:
+    """Make CUDA_HOME in NVIDIA's layout, which builds expect. conda-forge spreads the toolkit over the prefix."""
+    if target := next(prefix.glob("targets/*-linux"), None):
+        (prefix / "cuda").mkdir(exist_ok=True)
+        own = f"targets/{target.name}"
+        links = {"bin": "bin", "nvvm": "nvvm", "targets": "targets", "include": f"{own}/include", "lib64": f"{own}/lib"}
+        for name, path in links.items():
+            (prefix / "cuda" / name).symlink_to(f"../{path}")
+
+
+def _trim(prefix: Path) -> None:
+    """Drop what no CUDA build reads, a third of the bytes, and conda's records, which name the mirror."""
+    unused = (
+        *("conda-meta", "man", "share/doc", "share/info", "share/locale", "share/man"),
+        *("*/sysroot/usr/lib64/locale/locale-archive*", "libexec/gcc/*/*/cc1obj*"),
+        *("share/terminfo/[!dsx]", "lib/gcc/*/*/plugin"),  # thousands of small files
+    )
+    for path in [path for pattern in unused for path in prefix.glob(pattern)]:
+        if path.is_dir() and not path.is_symlink():
+            remove_tree(path)
+        else:
+            path.unlink()

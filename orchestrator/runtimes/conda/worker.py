@@ -18,12 +18,14 @@ from rattler.exceptions import SolverError
 _READ_TIMEOUT_SECONDS = 1800
 
 
-def _say(**message: object) -> None:
+def _send(**message: object) -> None:
     sys.stdout.write(json.dumps(message) + "\n")
     sys.stdout.flush()
 
 
 class _Progress(rattler.InstallerReporter):
+    """Reports how much has been downloaded."""
+
     def __init__(self, sizes: dict[str, int]) -> None:
         self._sizes = sizes
         self._names: dict[int, str] = {}
@@ -48,7 +50,7 @@ class _Progress(rattler.InstallerReporter):
         text = f"downloading {sum(self._done.values()) // 10**6} of {sum(self._sizes.values()) // 10**6} MB"
         if text != self._shown:
             self._shown = text
-            _say(progress=text)
+            _send(progress=text)
 
 
 async def _solve(request: dict[str, Any], client: rattler.Client) -> None:
@@ -70,7 +72,7 @@ async def _solve(request: dict[str, Any], client: rattler.Client) -> None:
         merged = [*await solve(request["apart"]), *await solve(request["specs"])]
         records = list({record.name.normalized: record for record in merged}.values())
     packages = [json.loads(record.to_json()) | {"fn": record.file_name} for record in records]
-    _say(packages=[{key: value for key, value in each.items() if key not in ("url", "channel")} for each in packages])
+    _send(packages=[{key: value for key, value in each.items() if key not in ("url", "channel")} for each in packages])
 
 
 def _record(package: dict[str, Any], channel: str) -> rattler.RepoDataRecord:
