@@ -21,7 +21,7 @@ def diagnose(log: Log, as_json: options.Json = False) -> None:
     with reading(log, "log") as stream:
         found = reader.diagnose(stream)
     if as_json:
-        print_json(asdict(found))
+        print_json({name: value for name, value in asdict(found).items() if name != "pull_failed"})  # a cell's alone
         return
     if not found.line:
         print_text("unknown: the log is empty. Save standard error too, as in `make > build.log 2>&1`.")

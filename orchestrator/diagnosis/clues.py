@@ -30,7 +30,8 @@ _DEALT_WITH = re.compile(
     r"(?![\w/-])|\.\.\. ok\b|^ok \d|\[ *(?:OK|RUN) *\]",
     re.I,
 )
-_REPORT = re.compile(
+# A line that has the form of an error, rather than only the words of one.
+ERROR_REPORT = re.compile(
     r"(?!.*warning: )(?:\S+: |.*(?:error|fatal|fail|exception|cannot|can't|could ?n|unable|denied|killed|terminat))",
     re.I,
 )
@@ -114,11 +115,6 @@ class Clue(NamedTuple):
 def is_dealt_with(text: str) -> bool:
     """Whether a line that names a fault also says that the program went on."""
     return bool(_DEALT_WITH.search(text)) and not (_RAISED.match(text) or _GIVES_UP.match(text))
-
-
-def is_report(text: str) -> bool:
-    """Whether a line has the form of an error, rather than only the words of one."""
-    return bool(_REPORT.match(text))
 
 
 def is_from_toolchain(text: str) -> bool:

@@ -96,8 +96,7 @@ class _CommandClues:
         self._is_fault_reported = self._has_absurd_size = False
         self._suspects: dict[str, Clue] = {}  # by rule, the faults that wait for `confirmed_by`
         self._unfinished: dict[str, Clue] = {}  # by rule, those that count if the log is cut off
-        self._headings = 0  # how many of CMake's errors stand
-        self._heading_rule: Rule | None = None
+        self._headings: list[Rule] = []  # the rule of each of CMake's errors that stands
 
     def deciding_fault(self, ending: FinalErrors, last: LogLine | None) -> Clue | None:
         """The host's fault, if there is one that can explain all that failed. `last` ends the log."""
@@ -117,9 +116,10 @@ class _CommandClues:
 
     def add(self, line: LogLine) -> None:
         self._review_suspects(line)
-        if (heading := self._heading_rule) and heading.withdrawn_by and heading.withdrawn_by.match(line.text):
-            self._headings, self._heading_rule = 0, None
-        self.failures.review(line, is_configuring_in_vain=self._headings > 0)
+        withdrawal = self._headings[-1].withdrawn_by if self._headings else None
+        if withdrawal and withdrawal.match(line.text):
+            self._headings.clear()
+        self.failures.review(line, is_configuring_in_vain=bool(self._headings))
         self.named_tests.add(line)
         found = self._book.match(line.text, last_frame(line), line.previous)
         if found is None or not _fits(found[0], line):
@@ -129,8 +129,7 @@ class _CommandClues:
             rule = replace(rule, weight=Weight.REMARK)
         clue = Clue(rule, line, file)
         if rule.continues:
-            self._heading_rule = rule
-            self._headings += 1
+            self._headings.append(rule)
             clue = self._explained(clue)
             rule = clue.rule
         if rule.log_ends_in:
@@ -180,11 +179,11 @@ class _CommandClues:
             return  # a summary repeats the error without its size
         elif clues.is_assertion(clue):
             self.named_faults.setdefault(rule.category, clue)
-            self._add_cause(clue._replace(rule=self._book.named("assertion")))
+            self._add_cause(clue._replace(rule=next(each for each in self._book.rules if each.name == "assertion")))
         elif clues.is_dealt_with(clue.line.text):
             self.named_faults.setdefault(rule.category, clue)
         else:
-            self._add_fault(clue, is_reported=clues.is_report(clue.line.text))
+            self._add_fault(clue, is_reported=bool(clues.ERROR_REPORT.match(clue.line.text)))
 
     def _add_fault(self, clue: Clue, *, is_reported: bool = True) -> None:
         rule, held, cause = clue.rule, self.fault, self.failures.latest
@@ -210,16 +209,16 @@ class _CommandClues:
 
     def _follows_from(self, held: Rule, rule: Rule) -> bool:
         """Whether a tool that has already failed is only carrying on."""
-        if self._headings > 1 and held.weight >= Weight.EXCEPTION and rule.weight <= Weight.ABSENCE:
+        if len(self._headings) > 1 and held.weight >= Weight.EXCEPTION and rule.weight <= Weight.ABSENCE:
             return True
         return rule.carries_on is not None and rule.carries_on == held.carries_on and rule.weight <= held.weight
 
 
 class _EarlierCommands:
-    """What is kept of the commands that succeeded. `end` is the number of the note that follows them."""
+    """What is kept of the commands that succeeded."""
 
     def __init__(self) -> None:
-        self.end = 0
+        self.end = 0  # the number of the note that follows them
         self.named_faults: dict[Category, Clue] = {}
         self.tolerated: Clue | None = None
         self.since: int | None = None

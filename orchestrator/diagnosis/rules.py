@@ -96,9 +96,6 @@ class Rulebook:
                 return rule, next(filter(None, found.groupdict().values()), None)
         return None
 
-    def named(self, name: str) -> Rule:
-        return next(rule for rule in self.rules if rule.name == name)
-
     def is_transient(self, text: str) -> bool:
         return bool(self.passing.search(text)) and not self.lasting.search(text)
 

@@ -69,25 +69,21 @@ def with_omissions(verdict: Verdict, snapshots: Sequence[Snapshot], log: Path, s
     cause = verdict.diagnosis
     if not cause or cause.infrastructure:
         return verdict
-    if module := _hidden_module(cause, log, start):
-        return replace(verdict, status="error", diagnosis=replace(cause, hint=_HIDDEN_MODULE.format(module)))
-    if cause.category is Category.TIMEOUT or not any(snapshot.omissions for snapshot in snapshots):
-        return verdict
-    omission = _OmissionSearch(cause, snapshots, _output(log, start)).find()
-    if not omission:
-        return verdict
-    hint = _EXPLANATIONS[omission.reason].format(omission.name)
-    return replace(verdict, status="error", diagnosis=replace(cause, hint=hint))
+    hint = _hidden_module(cause, log, start)
+    if not hint and cause.category is not Category.TIMEOUT and any(snapshot.omissions for snapshot in snapshots):
+        omission = _OmissionSearch(cause, snapshots, _output(log, start)).find()
+        hint = _EXPLANATIONS[omission.reason].format(omission.name) if omission else None
+    return replace(verdict, status="error", diagnosis=replace(cause, hint=hint)) if hint else verdict
 
 
 def _hidden_module(cause: Diagnosis, log: Path, start: LogPosition) -> str | None:
-    """The module that could not be imported, if the local runtime hid it with no proof that it is the project's."""
+    """A hint, if the local runtime hid the module that is missing, with no proof that it is the project's."""
     if not (missing := re.search(r"No module named '?(\w+)(?![\w.])", cause.line)):
         return None
     with log.open("rb") as file:
         before = file.read(min(start.offset, _MAX_OUTPUT_BYTES)).decode(errors="replace")
     hidden = before.partition(HIDDEN_IN_DOUBT)[2].partition("\n")[0].split(", ")
-    return missing[1] if missing[1] in hidden else None
+    return _HIDDEN_MODULE.format(missing[1]) if missing[1] in hidden else None
 
 
 def _output(log: Path, start: LogPosition) -> str:
@@ -181,19 +177,17 @@ class _OmissionSearch:
                 if any(name.endswith(SOURCES) for name in omission.inside) and self._mentions(as_word(omission.name)):
                     return omission
         if self._absences:
-            used = self._paths_upwards()
+            used = set(self._paths_upwards())
             if found := [omission for omission in self._of(Reason.OUTSIDE) if omission.name in used]:
                 return found[0]
         asks = re.search(r"\bsubmodule|--recursive", self._cause.line + self._output[-500:], re.IGNORECASE)
         return submodules[0] if submodules and asks else None
 
-    def _paths_upwards(self) -> set[str]:
+    def _paths_upwards(self) -> Iterator[str]:
         """The neighbours of the work folder that are named. A script's paths start from its own folder."""
-        found = set()
         for name, text in self._texts[1:]:
             for path in re.findall(rb"(?:\.\./)+[\w.+-]+", text):
-                found.add(posixpath.normpath(posixpath.join(posixpath.dirname(name), os.fsdecode(path))))
-        return found
+                yield posixpath.normpath(posixpath.join(posixpath.dirname(name), os.fsdecode(path)))
 
     def _mentions(self, pattern: re.Pattern[bytes]) -> bool:
         return any(pattern.search(text) for _, text in self._texts)
