@@ -1,5 +1,7 @@
 """The `cudamatrix` command."""
 
+import atexit
+import gc
 import io
 import os
 import re
@@ -45,6 +47,9 @@ def _top(
 
 def main() -> None:
     _restart_in_utf8()
+    # Searching the imported modules for garbage, as they load and again at exit, is a fifth of a short command.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
