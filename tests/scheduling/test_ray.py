@@ -204,6 +204,18 @@ def test_a_wrong_address_is_refused_at_once(cluster, address, code, said):
     assert (result.code, said in result.stderr) == (code, True)
 
 
+def test_nodes_with_another_build_of_the_same_version_are_refused(cluster):
+    project = on_ray(cluster, "--runtime=local")
+    for name in ("orchestrator", "dockerfiles"):
+        shutil.copytree(ROOT / name, project.folder / "other" / name)
+    project.env["PYTHONPATH"] = str(project.folder / "other")
+    assert project.run(build="true").verdicts == [("pass", None)]
+    with (project.folder / "other/orchestrator/diagnosis/data/8-rest.yaml").open("a") as rules:
+        rules.write("# one more line\n")
+    result = project.run()
+    assert (result.code, result.stderr.count("needs this build of cudamatrix")) == (3, 2)
+
+
 def test_a_run_finishes_when_a_worker_is_killed(cluster):
     """The worker stays dead."""
     project = on_ray(cluster, image=IMAGE)
