@@ -16,7 +16,7 @@ from orchestrator.support.cache import CacheKind, cache_held_exclusively
 
 
 @dataclass
-class Row:
+class KindTotal:
     """One kind of cache entry, in total."""
 
     kind: str
@@ -29,7 +29,7 @@ class Row:
 class Cleaning:
     """What `clean` found and freed."""
 
-    rows: list[Row]
+    rows: list[KindTotal]
     in_use: bool
     notes: list[str]
 
@@ -40,7 +40,7 @@ def clean(choice: str, addresses: Sequence[Address] = (), *, dry_run: bool, ever
     in_folder = any(not runtime_class(name).cache_kinds for name in names_for(choice))
     outside = {kind for runtime in runtimes for kind in runtime.cache_kinds}
     shown = {CacheKind.LEFTOVERS, *outside, *(layout.KINDS if in_folder else ())}
-    rows = {kind: Row(kind.value) for kind in CacheKind if kind in shown}
+    rows = {kind: KindTotal(kind.value) for kind in CacheKind if kind in shown}
 
     with ExitStack() as stack:
         is_alone = stack.enter_context(cache_held_exclusively())

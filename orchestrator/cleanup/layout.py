@@ -25,7 +25,7 @@ _CCACHE_ENTRY = r"CACHEDIR\.TAG|([0-9a-f]/)*(stats|[0-9a-f]{36,38}|[0-9a-v]{29,3
 
 
 @dataclass(frozen=True)
-class _Folder:
+class _CacheFolder:
     """A folder of the cache, and what its entries look like."""
 
     kind: CacheKind
@@ -39,22 +39,24 @@ class _Folder:
 
 
 _FOLDERS = (
-    _Folder(CacheKind.DOWNLOADS, "conda/packages", r".+-.+-.+", "info/index.json", "{name}.lock", never_changes=True),
-    _Folder(CacheKind.DOWNLOADS, "conda", "index", files=_CONDA_INDEX),
-    _Folder(CacheKind.DOWNLOADS, "pip-downloads", "http|http-v2", files=_PIP_DOWNLOAD),
-    _Folder(CacheKind.DOWNLOADS, "ccache", "x86_64|aarch64|ppc64le", files=_CCACHE_PROGRAM, is_limited=False),
-    _Folder(CacheKind.SOURCES, "sources/archives", r"[0-9a-f]{64}\.tar", beside="{stem}.json"),
-    _Folder(CacheKind.SOURCES, "sources/completed", "[0-9a-f]{32}", "objects/info"),
-    _Folder(CacheKind.SOURCES, "sources/mirrors", "[0-9a-f]{32}", "HEAD"),
-    _Folder(CacheKind.SOURCES, "sources/releases", "[0-9a-f]{64}"),
-    _Folder(CacheKind.SOURCES, "sources/releases", _RECORD, is_limited=False),
-    _Folder(CacheKind.SOURCES, "sources/commits", _RECORD, is_limited=False),
-    _Folder(CacheKind.TOOLCHAINS, "local/originals", "[0-9a-f]{48}", never_changes=True),
-    _Folder(CacheKind.TOOLCHAINS, "local/index", _RECORD, is_limited=False),
-    _Folder(CacheKind.TOOLCHAINS, "local/reads", _RECORD, is_limited=False),
-    _Folder(CacheKind.OBJECTS, "observers", _RECORD, is_limited=False),
-    _Folder(CacheKind.OBJECTS, "objects", "cudamatrix", is_limited=False),
-    _Folder(CacheKind.OBJECTS, "objects", "[0-9a-f]", "CACHEDIR.TAG", files=_CCACHE_ENTRY, is_limited=False),
+    _CacheFolder(
+        CacheKind.DOWNLOADS, "conda/packages", r".+-.+-.+", "info/index.json", "{name}.lock", never_changes=True
+    ),
+    _CacheFolder(CacheKind.DOWNLOADS, "conda", "index", files=_CONDA_INDEX),
+    _CacheFolder(CacheKind.DOWNLOADS, "pip-downloads", "http|http-v2", files=_PIP_DOWNLOAD),
+    _CacheFolder(CacheKind.DOWNLOADS, "ccache", "x86_64|aarch64|ppc64le", files=_CCACHE_PROGRAM, is_limited=False),
+    _CacheFolder(CacheKind.SOURCES, "sources/archives", r"[0-9a-f]{64}\.tar", beside="{stem}.json"),
+    _CacheFolder(CacheKind.SOURCES, "sources/completed", "[0-9a-f]{32}", "objects/info"),
+    _CacheFolder(CacheKind.SOURCES, "sources/mirrors", "[0-9a-f]{32}", "HEAD"),
+    _CacheFolder(CacheKind.SOURCES, "sources/releases", "[0-9a-f]{64}"),
+    _CacheFolder(CacheKind.SOURCES, "sources/releases", _RECORD, is_limited=False),
+    _CacheFolder(CacheKind.SOURCES, "sources/commits", _RECORD, is_limited=False),
+    _CacheFolder(CacheKind.TOOLCHAINS, "local/originals", "[0-9a-f]{48}", never_changes=True),
+    _CacheFolder(CacheKind.TOOLCHAINS, "local/index", _RECORD, is_limited=False),
+    _CacheFolder(CacheKind.TOOLCHAINS, "local/reads", _RECORD, is_limited=False),
+    _CacheFolder(CacheKind.OBJECTS, "observers", _RECORD, is_limited=False),
+    _CacheFolder(CacheKind.OBJECTS, "objects", "cudamatrix", is_limited=False),
+    _CacheFolder(CacheKind.OBJECTS, "objects", "[0-9a-f]", "CACHEDIR.TAG", files=_CCACHE_ENTRY, is_limited=False),
 )
 KINDS = {spec.kind for spec in _FOLDERS}
 
@@ -94,7 +96,7 @@ def _matching(folder: str, names: str) -> Iterator[Path]:
                 yield path
 
 
-def _named(spec: _Folder) -> Iterator[Path]:
+def _named(spec: _CacheFolder) -> Iterator[Path]:
     """The entries that are ours. A folder that lacks its file beside it is another program's, such as conda's."""
     for path in _matching(spec.path, spec.names):
         is_whole = (path / spec.holds).exists() and (path.is_file() or all(map(Path.exists, _beside(spec, path))))
@@ -102,7 +104,7 @@ def _named(spec: _Folder) -> Iterator[Path]:
             yield path
 
 
-def _beside(spec: _Folder, path: Path) -> list[Path]:
+def _beside(spec: _CacheFolder, path: Path) -> list[Path]:
     return [path.with_name(spec.beside.format(name=path.name, stem=path.stem))] if spec.beside else []
 
 
@@ -113,7 +115,7 @@ def _files_in(folder: Path, paths: str) -> Iterator[Path]:
                 yield path
 
 
-def _entry(spec: _Folder, path: Path, known_size: int | None = None) -> CacheEntry:
+def _entry(spec: _CacheFolder, path: Path, known_size: int | None = None) -> CacheEntry:
     paths = [path, *_beside(spec, path)]
     used = max(map(_last_use, [*paths, path / "HEAD"])) if spec.is_limited else None
     if spec.files:

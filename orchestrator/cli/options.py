@@ -3,23 +3,15 @@
 import re
 from enum import Enum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any, cast
 
 from typer import Argument, Context, Option
 
 from orchestrator.runtimes.registry import AUTO, RUNTIME_NAMES
 
 DEFAULT_RESULTS = Path("results")
-
-if TYPE_CHECKING:  # mypy cannot see the members of an enum that is made from a list
-
-    class RuntimeName(str, Enum):
-        """The values of `--runtime`."""
-
-        auto = AUTO
-
-else:
-    RuntimeName = Enum("RuntimeName", {name: name for name in (AUTO, *RUNTIME_NAMES)}, type=str)
+# mypy cannot see the members of an enum that is made from a list.
+RuntimeName: Any = cast(Any, Enum)("RuntimeName", {name: name for name in (AUTO, *RUNTIME_NAMES)}, type=str)
 
 
 def _complete_only(ctx: Context, incomplete: str) -> list[str]:

@@ -348,6 +348,8 @@ class _PooledAdapter(BaseHTTPAdapter):
 
     def __init__(self, dial: Callable[[], socket.socket]) -> None:
         class Connection(urllib3.connection.HTTPConnection):
+            """HTTP over a socket that we dial."""
+
             def connect(self) -> None:
                 self.sock = dial()
 

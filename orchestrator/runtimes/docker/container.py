@@ -7,8 +7,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from docker.errors import APIError, NotFound
 from docker.types import LogConfig, Mount
@@ -39,7 +38,7 @@ _READ_OOM_COUNTERS = (
 class GpuRequest:
     """The GPUs that a container gets."""
 
-    visible: str = "void"  # none must be asked for, as CUDA images take every GPU where nvidia is the default runtime
+    visible: str = "void"  # no GPU. Unsaid, a CUDA image takes them all where nvidia is the default runtime
     host_options: Mapping[str, Any] = field(default_factory=dict)
 
 
@@ -69,7 +68,7 @@ class Container:
             with translate_errors():
                 self._create()
                 if self.spec.settings:
-                    self._engine.api.put_archive(self._name, injected_settings.FOLDER, self.spec.settings.archive)
+                    self.unpack(injected_settings.FOLDER, self.spec.settings.archive)
                 self._engine.api.start(self._name)
         except BaseException:
             self.__exit__()
@@ -83,15 +82,13 @@ class Container:
         except InfrastructureError:
             self._engine.strays.add(self._name)
 
-    def unpack(self, archive: Path, folder: str) -> None:
-        with archive.open("rb") as file, translate_errors():
-            self._engine.api.put_archive(self._name, folder, file)
+    def unpack(self, folder: str, tar: bytes | BinaryIO) -> None:
+        with translate_errors():
+            self._engine.api.put_archive(self._name, folder, tar)
 
     def upload(self, folder: str, members: Members, mode: int = 0o666) -> None:
         """Put a few files, folders and links in a folder. By default, any user may change them."""
-        archive = b"".join(tar_stream(members, Activity(), mode))
-        with translate_errors():
-            self._engine.api.put_archive(self._name, folder, archive)
+        self.unpack(folder, b"".join(tar_stream(members, Activity(), mode)))
 
     def download(self, path: str) -> Iterator[bytes]:
         """A file or a folder as the chunks of a tar. The engine reads it, so the container need not be running."""
@@ -115,11 +112,11 @@ class Container:
         user: str = "",
     ) -> Exit:
         """Run a command. A timeout or a cancellation ends the whole container."""
-        code, timed_out = self._execute(command, activity, variables or {}, timeout, user)
-        if code == 0 or timed_out:
-            return Exit(code, timed_out)
+        ending = self._execute(command, activity, variables or {}, timeout, user)
+        if ending.ok or ending.timed_out:
+            return ending
         # Also proves that the container is still there: if it is not, the exit code says nothing about the command.
-        return Exit(code, out_of_memory=shell.oom_kills(self.output(_READ_OOM_COUNTERS, activity, 300)) > 0)
+        return Exit(ending.code, out_of_memory=shell.oom_kills(self.output(_READ_OOM_COUNTERS, activity, 300)) > 0)
 
     def output(self, script: str, activity: Activity, timeout: float = 120) -> str:
         """What a script prints, however it ends."""
@@ -131,20 +128,19 @@ class Container:
         """Run a command on the caller's standard streams, and return its exit code."""
         api = self._engine.api
         tty = terminal.is_terminal()
-        with ExitStack() as stack:
-            with translate_errors():
-                environment = {**self._variables, **variables}
-                execution = api.exec_create(
-                    self._name, [*_WAIT, *command], stdin=True, tty=tty, environment=environment
-                )
-                stream = stack.enter_context(closing(_Stream(api, execution, tty=tty)))
+        environment = {**self._variables, **variables}
+        with translate_errors():
+            execution = api.exec_create(self._name, [*_WAIT, *command], stdin=True, tty=tty, environment=environment)
+            stream = _Stream(api, execution, tty=tty)
+        with closing(stream), ExitStack() as stack:
             if tty:
                 stack.enter_context(terminal.raw_terminal(lambda *size: api.exec_resize(execution, *size)))
             with translate_errors():
                 stream.connection.sendall(b"\n")
             stack.enter_context(terminal.forwarded_input(stream.connection.sendall, stream.end_input))
+            # Outside `translate_errors`, so that a closed pipe of ours is not taken for a lost engine.
             for descriptor, data in stream.output():
-                terminal.write_all(descriptor, data)  # a closed pipe of ours must not be taken for a lost engine
+                terminal.write_all(descriptor, data)
         with translate_errors():
             self._require_running()
             return self._exit_code(execution)
@@ -189,8 +185,7 @@ class Container:
 
     def _execute(
         self, command: Sequence[str], activity: Activity, variables: Mapping[str, str], timeout: float, user: str
-    ) -> tuple[int, bool]:
-        """Run a command, and return its exit code and whether it timed out."""
+    ) -> Exit:
         api = self._engine.api
         environment = {**self._variables, **variables}
         streams: list[_Stream] = []
@@ -229,10 +224,10 @@ class Container:
                         self._require_running()  # it may have been removed between any two calls
                     raise
         if not expired.is_set():
-            return code, False
+            return Exit(code)
         if not overran.is_set():
             raise HostLost("it was silent when a command's time ran out")
-        return 137, True
+        return Exit(137, timed_out=True)
 
     def _exit_code(self, execution: Any) -> int:
         """Wait for the exit code. A broken connection ends the stream just as the command's end does."""

@@ -39,14 +39,6 @@ class Images:
         """An image's id. It holds for the whole run, even if the tag moves."""
         return self._ids.get(name, lambda: self._fetch(name, activity))
 
-    def may_lack(self, name: str) -> bool:
-        """Whether a pull is likely to fail. It asks the registry for the manifest alone."""
-        try:
-            with translate_errors():
-                return not (self._engine.image(name) or self._engine.api.inspect_distribution(name))
-        except InfrastructureError:
-            return True
-
     def _fetch(self, name: str, activity: Activity) -> str:
         image = self._engine.image(name)
         if not image or (self._refresh and image.get("RepoDigests")):

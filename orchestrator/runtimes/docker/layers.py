@@ -70,9 +70,8 @@ class Layers:
 
         def run(tag: str, is_cached: bool, activity: Activity) -> None:
             mounts = (volumes.pip_mount(),) if is_cached else ()
-            with Container(
-                self._engine, ContainerSpec(parent, INSTALL_TIMEOUT, self._settings, mounts=mounts)
-            ) as container:
+            spec = ContainerSpec(parent, INSTALL_TIMEOUT, self._settings, mounts=mounts)
+            with Container(self._engine, spec) as container:
                 env = given | (volumes.link_pip_cache(container) if is_cached else {})
                 must_succeed(partial(container.run, command, variables=env, timeout=INSTALL_TIMEOUT), activity)
                 if is_cached:

@@ -79,7 +79,9 @@ class DockerRuntime(Runtime):
         return Readiness.NOTHING
 
     def may_lack(self, image: str) -> bool:
-        return self._images.may_lack(image)
+        with suppress(InfrastructureError), translate_errors():  # the registry is asked for the manifest alone
+            return not (self._engine.image(image) or self._engine.api.inspect_distribution(image))
+        return True
 
     def fetch_base(self, recipe: Recipe, activity: Activity) -> None:
         if recipe.image and not recipe.context:  # a template may use the name in any way
@@ -130,11 +132,11 @@ class DockerRuntime(Runtime):
         mounts = (volumes.ccache_mount(),) if environment.ccache else ()
         spec = ContainerSpec(environment.location, lifetime, self._injected, WORK_FOLDER, request, mounts)
         with Container(self._engine, spec) as container:
+            workspace = _DockerWorkspace(self._engine, container)
             for archive in archives:
-                container.unpack(archive, WORK_FOLDER)
+                workspace.unpack(archive, activity)
             if user and user not in ("root", "0"):
                 must_succeed(partial(container.run, ["chown", "-hR", user, _OWN_FOLDER], user="0"), activity)
-            workspace = _DockerWorkspace(self._engine, container)
             try:
                 yield workspace
             finally:
@@ -195,7 +197,8 @@ class _DockerWorkspace(Workspace):
         return self._container.run(shell.launch(script), activity, variables=variables, timeout=timeout)
 
     def unpack(self, archive: Path, activity: Activity) -> None:
-        self._container.unpack(archive, WORK_FOLDER)
+        with archive.open("rb") as file:
+            self._container.unpack(WORK_FOLDER, file)
 
     def write(self, folder: str, files: Mapping[str, bytes]) -> None:
         parent, name = posixpath.split(folder)

@@ -1,6 +1,6 @@
-"""Hides the host's own copy of the project from a cell, so that only what the cell built can pass its checks.
+"""Shows a cell the host's Python packages, through a venv, but hides the host's own copy of the project.
 
-The copy is found by comparing the names that the source goes by with those of what the host has installed.
+So only what the cell built can pass its checks. The copy is found by the names that the source goes by.
 """
 
 import os
@@ -9,20 +9,23 @@ import shlex
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from importlib.metadata import Distribution
 from pathlib import Path, PurePosixPath
 
 from packaging.utils import canonicalize_name
 
-from orchestrator.runtimes.local.venv import show_packages
+from orchestrator.runtimes.install_errors import must_succeed
+from orchestrator.runtimes.local.host import HostPython
 from orchestrator.sources.folder.build_products import SOURCES
 from orchestrator.sources.mentions import texts_in_archive
 from orchestrator.support.activity import Activity
+from orchestrator.support.processes import run_process
 
 # Starts a line of the log, which then lists modules. The failure to import one of them is no verdict.
 HIDDEN_IN_DOUBT = "of these, the source neither makes nor imports: "
 
+_PIP = 'exec "${0%/*}/python" -m pip "$@"'
 _NOT_THE_PROJECT = re.compile(
     r"(?:^|/)(?:\.cudamatrix|third[_-]?party|3rd[_-]?party|extern(?:als?)?|_?vendor(?:ed)?|_?deps|submodules|tests?)/",
     re.IGNORECASE,
@@ -92,6 +95,19 @@ class Installed:
         return bool(self.modules & project.mentioned) or not self.modules & project.imported
 
 
+def make_venv(python: HostPython, path: Path, activity: Activity) -> None:
+    """Make a venv that sees the host's packages, and keeps what a cell installs to itself."""
+    has_pip = any(Path(folder, "pip").is_dir() for folder in python.package_folders)
+    command = [python.executable, "-m", "venv", *(["--without-pip"] if has_pip else []), str(path)]
+    must_succeed(partial(run_process, command, timeout=600), activity)
+    _show_packages(path, python.package_folders, {})
+    launchers = {script.name: f'exec "${{0%/*}}/python" {shlex.quote(str(script))} "$@"' for script in _scripts(python)}
+    for name, line in (launchers | dict.fromkeys(("pip", "pip3"), _PIP)).items():
+        if not os.path.lexists(launcher := path / "bin" / name):
+            launcher.write_text(f"#!/bin/sh\n{line}\n")
+            launcher.chmod(0o755)
+
+
 def installed_in(folder: Path) -> list[Installed]:
     try:
         children = sorted(os.listdir(folder))
@@ -138,7 +154,31 @@ def hide_host_copy(
         if found:
             views[str(folder)] = view = prefix / "host" / str(number) / folder.name
             _link_all_but(folder, view, {entry for each in found for entry in each.entries})
-    show_packages(prefix, [str(folder) for folder in host], views)
+    _show_packages(prefix, [str(folder) for folder in host], views)
+
+
+def _show_packages(venv: Path, folders: Sequence[str], views: Mapping[str, Path]) -> None:
+    """Add the host's package folders to a venv's path. Where a folder has a view, that replaces it."""
+    # --system-site-packages would miss them where the host's Python is itself a virtual environment.
+    lines = [f"import site; site.addsitedir({str(views.get(folder, folder))!a})\n" for folder in folders]
+    # A .pth file in one folder may have added another.
+    lines += [f"import sys; sys.path[:] = filter({folder!a}.__ne__, sys.path)\n" for folder in views]
+    (next(venv.glob("lib/*/site-packages")) / "zz-host-packages.pth").write_text("".join(lines))
+
+
+def _scripts(python: HostPython) -> Iterator[Path]:
+    """The host Python's commands, such as pytest. As they stand, they would see and change the host's packages."""
+    home, user = Path(python.executable).parent, Path.home() / ".local/bin"
+    own = os.path.realpath(python.executable)
+    on_path = map(Path, dict.fromkeys([*reversed(os.get_exec_path()), str(home)]))
+    for folder in (each for each in on_path if each in (home, user, Path("/usr/local/bin"))):
+        for script in folder.glob("*"):
+            with suppress(OSError), script.open("rb") as file:
+                # pip writes the interpreter on the second line where its path is too long for the first.
+                found = re.match(rb"#!(?:/bin/sh\n'''exec' \"?)? ?(/[^\s\"]+)", file.read(1024))
+                named = Path(os.fsdecode(found[1])) if found else None
+                if named and named.parent == home and os.path.realpath(named) == own:
+                    yield script
 
 
 @lru_cache(maxsize=64)

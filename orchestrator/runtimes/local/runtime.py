@@ -19,9 +19,8 @@ from orchestrator.runtimes.gpus import Gpu, GpuSurvey
 from orchestrator.runtimes.host_settings import HostSettings
 from orchestrator.runtimes.install_errors import PIP_DOWNLOAD_FOLDERS, install_packages, must_succeed
 from orchestrator.runtimes.local import host, prefixes
-from orchestrator.runtimes.local.host_packages import Installed, hide_host_copy, installed_in
+from orchestrator.runtimes.local.host_packages import Installed, hide_host_copy, installed_in, make_venv
 from orchestrator.runtimes.local.prefixes import Prefix
-from orchestrator.runtimes.local.venv import make_venv
 from orchestrator.runtimes.local.workspace import free_slot, private_workspace
 from orchestrator.support.activity import Activity
 from orchestrator.support.cache import cache_folder, mark_used, scratch_folder, visit
@@ -145,8 +144,8 @@ class LocalRuntime(Runtime):
                 make_venv(python, path, activity)
             self._install_packages(recipe, scripts, _variables(path, toolchain, tools), activity)
 
-        # What pip leaves out of a venv depends on what the host has.
         index = self.settings.index_digest if scripts else None
+        # What pip leaves out of a venv depends on what the host has.
         key = digest(origin, scripts, apex, index, recipe.env, None if toolchain else fingerprint)
         prefix = self._installed(key, install, activity, again=self._refresh and bool(scripts))
         identity = digest(prefix.path.name, tools and tools.path.name, fingerprint)
