@@ -7,7 +7,7 @@ from contextlib import suppress
 import pytest
 
 from benchmarks.images import tiny_root
-from orchestrator.scheduling.placement import lacks_image
+from orchestrator.scheduling.retries import lacks_image
 from orchestrator.store.records import OUTCOME
 from tests.helpers.needs import require
 from tests.helpers.project import Project
