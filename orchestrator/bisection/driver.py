@@ -1,37 +1,37 @@
-"""Asks the search what to try, runs it, and keeps the record."""
+"""The loop of a bisect: ask the search what to try, run it, and confirm the answer.
+
+Each policy that it follows is a class: `_HostMoves` and `_Rechecks` here, `IgnoredErrors` in failure.py, `ReplayPolicy`
+in replay.py, `LookAhead` in probes.py, `Evidence` for confirming, and `Journal` for storing.
+"""
 
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import replace
 
-from orchestrator.bisection import replay
 from orchestrator.bisection.evidence import Evidence, weigh, with_confidence
-from orchestrator.bisection.failure import Target, Tolerated, is_compile_error, is_host_trouble
-from orchestrator.bisection.journal import Journal
-from orchestrator.bisection.model import Answer, Observation, Question, Source, Span, Trial, Verdict
-from orchestrator.bisection.probes import MOST_AT_ONCE, Prober
-from orchestrator.bisection.replay import Shortcut
+from orchestrator.bisection.failure import IgnoredErrors, Target, is_host_trouble
+from orchestrator.bisection.journal import Journal, JournalEntry
+from orchestrator.bisection.model import Answer, Observation, Question, Source, Span, Verdict
+from orchestrator.bisection.probes import LookAhead, Prober
+from orchestrator.bisection.replay import ReplayPolicy
 from orchestrator.bisection.reverts import Reverts
 from orchestrator.bisection.search import decide, upcoming
 from orchestrator.bisection.summary import concluded, has_drifted, side_effects
 from orchestrator.errors import InfrastructureError
 from orchestrator.execution.request import Listener, RunContext
-from orchestrator.execution.session import CellSession
-from orchestrator.matrix.axes import SOURCE_AXES
 from orchestrator.scheduling.executor import Executor
-from orchestrator.store.bisects import Bisect, BisectStore, Probe
+from orchestrator.store.bisects import Bisect, Probe
 from orchestrator.store.records import Outcome
 from orchestrator.support.activity import Activity
-from orchestrator.support.sizes import object_limit
 
 # A cell tries again by itself where it knows that this can help. This is for all other trouble.
 _ATTEMPTS = 2
 # How often a search begins again for each of these reasons: a lost host, a changed environment, another failure.
-_MOST_RESTARTS = 2
+_MAX_RESTARTS = 2
 
 
 class BisectListener(Listener):
-    """Told of a bisect's progress. This one does nothing."""
+    """Receives a bisect's progress. This one ignores it."""
 
     def preparing(self, detail: str) -> None:
         pass
@@ -44,249 +44,219 @@ class BisectListener(Listener):
 
 
 class Driver:
-    """`record` is always what is stored, however `run` ends.
-
-    `refreshing` opens an executor that installs each environment anew. It is None if `executor` does so already.
-    """
+    """Runs one bisect."""
 
     def __init__(
         self,
         context: RunContext,
         executor: Executor,
         span: Span,
-        record: Bisect,
-        store: BisectStore,
-        watcher: BisectListener,
-        refreshing: Callable[[], Executor] | None = None,
+        journal: Journal,
+        listener: BisectListener,
+        refreshing: Callable[[], Executor] | None,  # opens an executor that installs anew, unless this one does
     ) -> None:
-        self.record = record
-        self._context, self._span, self._store, self._watcher = context, span, store, watcher
-        self._refreshing, self._opened = refreshing, ExitStack()
+        self._context, self._span, self._journal, self._listener = context, span, journal, listener
+        self._refreshing = refreshing
+        self._opened = ExitStack()
         self._activity = Activity(cancellation=context.cancellation)
-        self._git = context.sources.git if record.axis == "commit" else None
-        self._prober = Prober(context, executor, record, store)
-        self._journal = Journal()
-        self._target: Target | None = None
-        self._shortcut: Shortcut | None = None
+        self._git = context.sources.git if journal.record.axis == "commit" else None
+        self._prober = Prober(context, executor, journal.record, journal.store)
+        self._target: Target | None = None  # None until the bad end has run
+        self._target_changes = 0
         self._reverts: Reverts | None = None
-        self._tolerated = Tolerated(context.results.folder)
-        self._moves, self._drifts, self._new_targets = executor.moves, 0, 0
+        self._host_moves = _HostMoves(executor)
+        self._rechecks = _Rechecks(journal)
+        self._ignored_errors = IgnoredErrors(context.results.folder)
+        self._replays = ReplayPolicy(self._prober, span, journal.record.axis)
+        self._look_ahead = LookAhead(self._prober)
 
     def run(self) -> Bisect:
-        """Raises `InfrastructureError` when a probe keeps ending with no verdict."""
-        self._store.save(self.record)
-        with self._opened:
-            try:
-                answer = self._search()
-            finally:
-                self._give_up_replay()
-                self._prober.close()
-        flaky = self._evidence().flaky
-        self.record = self._store.finish(concluded(self.record, self._span, answer, flaky, self._git, self._activity))
-        return self.record
+        """The finished record. Raises `InfrastructureError` when a probe keeps ending with no verdict."""
+        journal = self._journal
+        journal.save({})
+        with self._opened, closing(self._look_ahead), closing(self._replays):
+            answer = self._search()
+        record = concluded(journal.record, self._span, answer, self._evidence().flaky, self._git, self._activity)
+        journal.record = journal.store.finish(record)
+        return journal.record
 
     def _search(self) -> Answer:
         while True:
-            if self._prober.executor.moves > self._moves:
-                self._follow_move()
+            if self._host_moves.has_moved():
+                self._start_over("The bisect has moved to another host, and starts again there.")
             step = decide(self._span, self._seen(), self._reverts)
             if isinstance(step, Question):
-                self._watcher.asking(step)
-                self._probe(step.value)
-            elif answer := self._confirmed(step):
+                self._probe(step)
+            elif answer := self._confirm(step):
                 return answer
 
-    def _confirmed(self, answer: Answer) -> Answer | None:
+    def _probe(self, question: Question) -> None:
+        self._listener.asking(question)
+        if not self._try_without_building(question.value):
+            self._look_ahead.start(question.value, self._likely_next())
+            self._build(question)
+
+    def _confirm(self, answer: Answer) -> Answer | None:
         """The answer, once the bisect's own runs bear it out. Until then, each call takes one step toward that."""
-        self._give_up_replay()  # on the local runtime, only a build in its place finds its objects
-        self._prober.look_ahead("", [])
-        if self._refreshing and self._has_side_effects(answer):
-            self._refresh(self._refreshing)
-        if self._shares_errors_with_a_pass(answer):
-            self._start_over()
+        self._replays.close()  # on the local runtime, only a build in its place finds its objects
+        self._look_ahead.stop()
+        self._reinstall_if_packages_differ(answer)
+        if self._target and self._ignored_errors.learn(self._target, self._journal.record.probes, answer):
+            self._start_over("A good value prints that error too. The bisect starts again without it.")
             return None
         step = self._evidence().lacking(answer) or with_confidence(answer, self._seen())
         if isinstance(step, Answer):
             return step
-        self._watcher.asking(step)
-        self._in_full(step.value, again=True, more_runs=step.more_runs)
+        self._listener.asking(step)
+        self._build(step, again=True)
         return None
 
-    def _evidence(self) -> Evidence:
-        is_repeated = self._target and self._target.example.stage in (None, self._context.matrix.steps[-1].name)
-        return weigh(self._span, self._journal.trials, self._context.options.repeat if is_repeated else 1)
+    def _start_over(self, reason: str) -> None:
+        self._listener.notice(reason)
+        self._replays.close()
+        self._look_ahead.stop()
+        self._journal.clear()
+        self._target = None
 
-    def _seen(self) -> dict[str, Observation]:
-        return self._evidence().seen | {value: Observation("skip") for value in self.record.skipped}
-
-    def _follow_move(self) -> None:
-        """Another host has built its own environment, so what was seen on the last one may not hold."""
-        self._moves = self._prober.executor.moves
-        if self._moves > _MOST_RESTARTS:
-            raise InfrastructureError("The bisect stopped, as one host after another failed.", hint="Mend one of them.")
-        self._context.listener.notice("The bisect has moved to another host, and starts again there.")
-        self._start_over()
-
-    def _has_side_effects(self, answer: Answer) -> bool:
-        old, new = (self._journal.newest(value) if value is not None else None for value in (answer.old, answer.new))
-        return bool(old and new and side_effects(self.record.axis, old[1], new[1]))
-
-    def _refresh(self, refreshing: Callable[[], Executor]) -> None:
-        """Environments that were installed at different times may differ for that reason alone."""
-        self._context.listener.notice("The two sides differ in other packages too, so both are installed again.")
-        self._prober.executor = self._opened.enter_context(closing(refreshing()))
-        self._refreshing, self._moves = None, 0
-        self._journal.demote({"run", "early"}, "stored")
-
-    def _shares_errors_with_a_pass(self, answer: Answer) -> bool:
-        """If so, other failures may have been taken for the hunted one. The search is made again without those."""
-        if self.record.match or not (target := self._target):
-            return False
-        probes = [probe for probe in self.record.probes if probe.value in answer.rests_on and not probe.replayed]
-        passes = [probe.outcome for probe in probes if probe.verdict == "good"]
-        if not any(self._tolerated.learn(outcome, target.example) for outcome in passes):
-            return False
-        self._context.listener.notice("A good value prints that error too. The bisect starts again without it.")
-        return True
-
-    def _start_over(self) -> None:
-        self._give_up_replay()
-        self._prober.look_ahead("", [])
-        self._journal, self._target, self.record = Journal(), None, replace(self.record, probes=())
-
-    def _probe(self, value: str) -> None:
-        if not self._quickly(value):
-            self._prober.look_ahead(value, upcoming(self._span, self._seen(), self._spare_slots()))
-            self._in_full(value)
-
-    def _quickly(self, value: str) -> bool:
+    def _try_without_building(self, value: str) -> bool:
         """Whether a stored result or a replay has answered."""
-        if not (self._shortcut and self._target):
+        if not self._replays.is_on:
             return False
         stored = self._prober.stored(value)
-        stored = stored and self._tolerated.left_out_of(stored)
-        outcome = stored or self._shortcut.guess(value)
-        if not outcome or not (verdict := self._judge(value, outcome)):
+        outcome = self._ignored_errors.left_out_of(stored) if stored else self._replays.guess(value)
+        verdict = self._judge(value, outcome) if outcome else None
+        if not (outcome and verdict):
             return False
         if stored:
-            self._learn(value, verdict, stored, None)
-        self._note(_trial(value, verdict, "stored" if stored else "replay", outcome), outcome)
+            self._replays.learn(value, verdict, outcome, None)
+        self._record(JournalEntry.of(value, verdict, "stored" if stored else "replay", outcome))
         return True
 
-    def _in_full(self, value: str, *, again: bool = False, more_runs: int = 0) -> None:
+    def _likely_next(self) -> list[str]:
+        if not self._target or self._replays.is_trusted:
+            return []
+        return upcoming(self._span, self._seen(), self._look_ahead.spare_slots(self._journal.record.probes))
+
+    def _build(self, question: Question, *, again: bool = False) -> None:
+        """Run the value's whole cell. With `again`, no stored result may answer."""
+        value = question.value
         for _ in range(_ATTEMPTS):
-            source: Source = "early" if self._prober.is_ahead(value) else "run"
-            ran = self._prober.run_again(value, more_runs) if again else self._prober.run(value)
-            outcome = self._tolerated.left_out_of(ran.outcome)
+            early = self._look_ahead.result(value)
+            result = early or self._prober.run(value, more_runs=question.more_runs, again=again, keep=not again)
+            outcome = self._ignored_errors.left_out_of(result.outcome)
             verdict = self._judge(value, outcome)
-            self._learn(value, verdict, outcome, ran.session)
+            self._replays.learn(value, verdict, outcome, result.session)
             if verdict:
-                trial = _trial(value, verdict, "stored" if outcome.cached else source, outcome)
-                return self._take(trial, outcome)
-        raise self._stopped(value, outcome)
+                source: Source = "early" if early else "run"
+                return self._accept(JournalEntry.of(value, verdict, "stored" if outcome.cached else source, outcome))
+        raise self._no_verdict(value, outcome)
 
-    def _take(self, trial: Trial, outcome: Outcome) -> None:
-        """Notes a full run, unless it shows that what the search has gone by does not hold."""
-        if not (newest := self._journal.newest(trial.value)):
-            return self._note(trial, outcome)
-        before, then = newest
-        differs = before.verdict != trial.verdict
-        has_changed = before.is_own and self._drifts < _MOST_RESTARTS and has_drifted(then, outcome)
-        self._drifts += has_changed
-        if differs and (has_changed or before.source == "stored"):
-            self._watcher.answered(_shown(trial, outcome))
-            what = "The environment has changed" if has_changed else "An earlier result no longer holds"
-            self._context.listener.notice(f"{what}. The bisect starts again, and reuses no result.")
+    def _accept(self, entry: JournalEntry) -> None:
+        """Record a full run, unless it shows that what the search has gone by does not hold."""
+        before = self._journal.newest(entry.value)
+        if before and (contradiction := self._rechecks.compare(before, entry)):
+            self._listener.answered(entry.as_probe())
             self._prober.reuse = False
-            return self._start_over()
-        if has_changed:
-            self._journal.demote({"run"}, "early")
-        if differs and before.source == "replay":
-            self._journal.forget_replays()
-        if trial.value == self._span.bad and outcome.status == "fail":
-            trial = self._retargeted(trial, outcome)
-        return self._note(trial, outcome)
+            self._start_over(f"{contradiction}. The bisect starts again, and reuses no result.")
+            return
+        if before and entry.value == self._span.bad and entry.outcome.status == "fail":
+            entry = self._retarget(entry)
+        self._record(entry)
 
-    def _retargeted(self, trial: Trial, outcome: Outcome) -> Trial:
-        """The bad end's first run may have passed by chance, or have met a failure that does not come again."""
-        assert self._target
-        had_failed = self._target.example.status == "fail"
-        if had_failed and (trial.verdict == "bad" or self.record.match or self._new_targets >= _MOST_RESTARTS):
-            return trial
-        if had_failed:
-            self._new_targets += 1
-            self._context.listener.notice("The bad end now fails in another way. The bisect starts again with that.")
-            self._start_over()
-        self._target = None
-        return replace(trial, verdict=self._judge(trial.value, outcome) or trial.verdict)
+    def _record(self, entry: JournalEntry) -> None:
+        self._journal.entries.append(entry)
+        self._journal.save(self._evidence().seen)
+        self._listener.answered(entry.as_probe())
 
     def _judge(self, value: str, outcome: Outcome) -> Verdict | None:
+        """The value's verdict, if the outcome gives one. The first is the bad end's, and sets the target."""
         if not self._target and (is_host_trouble(outcome) or outcome.status == "built"):
-            return None  # the bad end is always first, and its failure may be in a step that did not run
-        target = self._target or Target(outcome, self.record.match, self._context.results.folder)
+            return None  # its failure may be in a step that did not run
+        target = self._target or Target(outcome, self._journal.record.match, self._context.results.folder)
         verdict = target.judge(outcome)
         if value in (self._span.good, self._span.bad) and verdict == "skip" and outcome.status != "fail":
             return None
         if not self._target:
-            self._hunt(target)
+            self._target = target
+            if self._git:
+                failing_file = outcome.diagnosis.file if outcome.diagnosis else None
+                self._reverts = Reverts(self._git, self._span.parents, failing_file, self._activity)
+            self._replays.begin(target)
         return verdict
 
-    def _hunt(self, target: Target) -> None:
-        self._target = target
-        if self._git:
-            cause = target.example.diagnosis
-            self._reverts = Reverts(self._git, self._span.parents, cause.file if cause else None, self._activity)
-        if replay.suits(target.example) and (compiles := target.example.compiles):
-            self._prober.uncached = compiles.failed
-            is_worth_it = len(self._span.parents) > 3 and self._context.options.repeat == 1
-            is_possible = self.record.axis in SOURCE_AXES and self._prober.executor.keeps_builds
-            if is_worth_it and is_possible and object_limit():  # with the cache off, every probe is a whole build
-                self._shortcut = Shortcut(self._prober, target, self._span.good)
+    def _retarget(self, entry: JournalEntry) -> JournalEntry:
+        """Hunt this failure of the bad end, if its first run passed by chance or met one that does not come again."""
+        assert self._target
+        if self._target.example.status == "fail":
+            if entry.verdict == "bad" or self._target.match or self._target_changes >= _MAX_RESTARTS:
+                return entry
+            self._target_changes += 1
+            self._start_over("The bad end now fails in another way. The bisect starts again with that.")
+        self._target = None
+        return replace(entry, verdict=self._judge(entry.value, entry.outcome) or entry.verdict)
 
-    def _learn(self, value: str, verdict: Verdict | None, outcome: Outcome, build: CellSession | None) -> None:
-        """Gives the shortcut what a full build has shown. A workspace that it does not take is closed."""
-        if self._shortcut and verdict == "bad":
-            return self._shortcut.saw_bad(value, outcome, build)
-        if self._shortcut and verdict == "good":
-            self._shortcut.saw_good(value)
-        return build.close() if build else None
+    def _reinstall_if_packages_differ(self, answer: Answer) -> None:
+        """Have both sides installed anew, once. Environments of different ages may differ for that reason alone."""
+        old, new = self._journal.newest(answer.old), self._journal.newest(answer.new)
+        if self._refreshing and old and new and side_effects(self._journal.record.axis, old.outcome, new.outcome):
+            self._listener.notice("The two sides differ in other packages too, so both are installed again.")
+            self._prober.executor = self._opened.enter_context(closing(self._refreshing()))
+            self._refreshing = None
+            self._host_moves = _HostMoves(self._prober.executor)
+            self._journal.demote({"run", "early"}, "stored")
 
-    def _spare_slots(self) -> int:
-        """By default, the cores that a build has no use for. Two probes at once would gain next to nothing."""
-        counts = [probe.outcome.compiles.total for probe in self.record.probes if probe.outcome.compiles]
-        slots = self._context.options.jobs or (self._prober.executor.compilers // max(*counts, 1) if counts else 1)
-        is_replaying = self._shortcut and self._shortcut.is_trusted
-        return min(slots - 1, MOST_AT_ONCE) if self._target and slots > 2 and not is_replaying else 0
+    def _evidence(self) -> Evidence:
+        is_repeated = self._target and self._target.example.stage in (None, self._context.matrix.steps[-1].name)
+        return weigh(self._span, self._journal.entries, self._context.options.repeat if is_repeated else 1)
 
-    def _note(self, trial: Trial, outcome: Outcome) -> None:
-        self._journal.add(trial, outcome)
-        probes = (self._journal.probe(value, seen.verdict) for value, seen in self._evidence().seen.items())
-        self.record = replace(self.record, probes=tuple(probes))
-        self._store.save(self.record)
-        self._watcher.answered(_shown(trial, outcome))
+    def _seen(self) -> dict[str, Observation]:
+        return self._evidence().seen | {value: Observation("skip") for value in self._journal.record.skipped}
 
-    def _give_up_replay(self) -> None:
-        if self._shortcut:
-            self._shortcut.close()
-            self._shortcut = None
-
-    def _stopped(self, value: str, outcome: Outcome) -> InfrastructureError:
+    def _no_verdict(self, value: str, outcome: Outcome) -> InfrastructureError:
         cause = outcome.diagnosis
         log = f" Its log is {self._context.results.folder / outcome.log}." if outcome.log else ""
         step_past = "" if value in (self._span.good, self._span.bad) else f", and --skip {value} steps past it"
         return InfrastructureError(
-            f"The bisect stopped, as {self.record.axis} {value} gave no verdict at {outcome.stage or 'smoke'}: "
-            f"{cause.line if cause else outcome.reason}",
+            f"The bisect stopped, as {self._journal.record.axis} {value} gave no verdict at "
+            f"{outcome.stage or 'smoke'}: {cause.line if cause else outcome.reason}",
             hint=f"{cause.hint if cause else ''}{log} The same command goes on from here{step_past}.".strip(),
         )
 
 
-def _trial(value: str, verdict: Verdict, source: Source, outcome: Outcome) -> Trial:
-    repeats = outcome.repeats
-    runs, failures = (repeats.runs, repeats.failures) if repeats else (1, 0)
-    return Trial(value, verdict, source, runs, failures, is_compile_error(outcome))
+class _HostMoves:
+    """Notices a move to another host. That builds its own environment, so what was seen before may not hold."""
+
+    def __init__(self, executor: Executor) -> None:
+        self._executor = executor
+        self._known = executor.moves
+
+    def has_moved(self) -> bool:
+        """Whether it has moved since the last call. Raises `InfrastructureError` after too many moves."""
+        if self._executor.moves == self._known:
+            return False
+        self._known = self._executor.moves
+        if self._known > _MAX_RESTARTS:
+            raise InfrastructureError("The bisect stopped, as one host after another failed.", hint="Mend one of them.")
+        return True
 
 
-def _shown(trial: Trial, outcome: Outcome) -> Probe:
-    """One trial by itself, for the watcher."""
-    return Probe(trial.value, trial.verdict, outcome.seconds, outcome.cached, outcome, trial.source == "replay")
+class _Rechecks:
+    """Holds a full run against what was known of its value: a stored result, a replay or an earlier run."""
+
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self._drifts = 0
+
+    def compare(self, before: JournalEntry, now: JournalEntry) -> str | None:
+        """Why the search must start over, if it must. A lesser difference only weakens the journal's entries."""
+        differs = before.verdict != now.verdict
+        if before.is_own and self._drifts < _MAX_RESTARTS and has_drifted(before.outcome, now.outcome):
+            self._drifts += 1
+            if differs:
+                return "The environment has changed"
+            self._journal.demote({"run"}, "early")
+        if differs and before.source == "stored":
+            return "An earlier result no longer holds"
+        if differs and before.source == "replay":
+            self._journal.forget_replays()
+        return None

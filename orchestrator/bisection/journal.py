@@ -1,43 +1,62 @@
-"""Every trial of one search, in order, each with the outcome behind it."""
+"""Keeps the trials of a search, and the stored record that is made from them."""
 
-from collections.abc import Collection
-from dataclasses import replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 
-from orchestrator.bisection.model import Source, Trial, Verdict
-from orchestrator.store.bisects import Probe
+from orchestrator.bisection.failure import is_compile_error
+from orchestrator.bisection.model import Observation, Source, Trial, Verdict
+from orchestrator.store.bisects import Bisect, BisectStore, Probe
 from orchestrator.store.records import Outcome, Repeats
 
 
+@dataclass(frozen=True, kw_only=True)
+class JournalEntry(Trial):
+    """A trial, with the outcome behind it."""
+
+    outcome: Outcome
+
+    @classmethod
+    def of(cls, value: str, verdict: Verdict, source: Source, outcome: Outcome) -> "JournalEntry":
+        repeats = outcome.repeats or Repeats(runs=1, failures=0)
+        return cls(value, verdict, source, repeats.runs, repeats.failures, is_compile_error(outcome), outcome=outcome)
+
+    def as_probe(self) -> Probe:
+        outcome = self.outcome
+        return Probe(self.value, self.verdict, outcome.seconds, outcome.cached, outcome, self.source == "replay")
+
+
 class Journal:
-    def __init__(self) -> None:
-        self._entries: list[tuple[Trial, Outcome]] = []
+    """Every trial of one search, in order. `record` is the bisect so far, however it ends."""
 
-    @property
-    def trials(self) -> list[Trial]:
-        return [trial for trial, _ in self._entries]
+    def __init__(self, record: Bisect, store: BisectStore) -> None:
+        self.record, self.store = record, store
+        self.entries: list[JournalEntry] = []
 
-    def add(self, trial: Trial, outcome: Outcome) -> None:
-        self._entries.append((trial, outcome))
+    def newest(self, value: str | None) -> JournalEntry | None:
+        return next((entry for entry in reversed(self.entries) if entry.value == value), None)
 
-    def newest(self, value: str) -> tuple[Trial, Outcome] | None:
-        return next((entry for entry in reversed(self._entries) if entry[0].value == value), None)
+    def clear(self) -> None:
+        self.entries = []
+        self.record = replace(self.record, probes=())
 
     def forget_replays(self) -> None:
-        self._entries = [entry for entry in self._entries if entry[0].source != "replay"]
+        self.entries = [entry for entry in self.entries if entry.source != "replay"]
 
     def demote(self, sources: Collection[Source], to: Source) -> None:
-        self._entries = [
-            (replace(trial, source=to) if trial.source in sources else trial, outcome)
-            for trial, outcome in self._entries
-        ]
+        self.entries = [replace(entry, source=to) if entry.source in sources else entry for entry in self.entries]
 
-    def probe(self, value: str, verdict: Verdict) -> Probe:
-        """The bisect's own runs of a value take the place of whatever only guided it."""
-        entries = [entry for entry in self._entries if entry[0].value == value]
-        entries = [entry for entry in entries if entry[0].is_own] or entries[-1:]
-        trial, outcome = next((entry for entry in reversed(entries) if entry[0].verdict == verdict), entries[-1])
-        runs = sum(each.runs for each, _ in entries)
-        failures = sum(max(1, each.failures) for each, _ in entries if each.verdict == "bad")
-        seconds = round(sum(each.seconds for _, each in entries), 2)
+    def save(self, seen: Mapping[str, Observation]) -> None:
+        """Store the record, with a probe for each value that was seen."""
+        self.record = replace(self.record, probes=tuple(self._probe(value, seen[value].verdict) for value in seen))
+        self.store.save(self.record)
+
+    def _probe(self, value: str, verdict: Verdict) -> Probe:
+        """Sum up a value's trials. The bisect's own runs take the place of whatever only guided it."""
+        entries = [entry for entry in self.entries if entry.value == value]
+        entries = [entry for entry in entries if entry.is_own] or entries[-1:]
+        shown = next((entry for entry in reversed(entries) if entry.verdict == verdict), entries[-1])
+        runs = sum(entry.runs for entry in entries)
+        failures = sum(max(1, entry.failures) for entry in entries if entry.verdict == "bad")
+        seconds = round(sum(entry.outcome.seconds for entry in entries), 2)
         repeats = Repeats(runs, failures) if runs > 1 else None
-        return Probe(value, verdict, seconds, outcome.cached, outcome, trial.source == "replay", repeats)
+        return replace(shown.as_probe(), verdict=verdict, seconds=seconds, repeats=repeats)

@@ -1,39 +1,45 @@
-"""Guesses a probe's verdict by running only the compiler call that failed, in the workspace where it failed."""
+"""Guesses a probe's verdict by running only the compiler call that failed, in the workspace where it failed.
+
+A replay only guides the search. The driver confirms with full builds all that an answer rests on.
+"""
 
 import hashlib
+import io
 import os
 import re
 import shlex
 import tarfile
-import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from posixpath import basename
 
 from orchestrator.bisection.failure import Target
+from orchestrator.bisection.model import Span, Verdict
 from orchestrator.bisection.probes import Prober
 from orchestrator.errors import Category, InfrastructureError
 from orchestrator.execution.logger import CellLogger
 from orchestrator.execution.plan import Job
-from orchestrator.execution.request import CellRequest, RunContext
+from orchestrator.execution.request import CellRequest
 from orchestrator.execution.session import CellSession
 from orchestrator.matrix.axes import SOURCE_AXES
 from orchestrator.matrix.model import variable_name
-from orchestrator.runtimes.base import Workspace
 from orchestrator.runtimes.install_errors import must_succeed
 from orchestrator.store.log_search import step_title
 from orchestrator.store.records import Outcome
-from orchestrator.support.activity import Activity, BoundedBuffer
+from orchestrator.support.activity import Activity
 from orchestrator.support.cache import scratch_folder
 from orchestrator.support.hashing import digest
+from orchestrator.support.sizes import object_limit
 
-# MERGED Turns the source in a workspace into another version of it, by changing only the files that differ.
-# Each file's name, and all that there is to know about it.
-Listing = dict[str, tuple[object, ...]]
-
+# A build also makes calls that are meant to fail, as it looks for features. Those come before the one that ended it.
+_MAX_CALLS = 4
+_LIST_CALLS = 'ls -t "$wrapper/failed"'
+_REPLAY = 'CUDAMATRIX_REPLAY=1 exec /bin/sh "$wrapper/failed/$call"'
+_SOURCE_VARIABLES = tuple(map(variable_name, SOURCE_AXES))
 _BUILD_SCRIPT = re.compile(
     r"(?:^|/)(?:(?:GNU)?[Mm]akefile[^/]*|CMakeLists\.txt|CMakePresets\.json|setup\.(?:py|cfg)|pyproject\.toml|SCons\w+"
     r"|meson[^/]*|BUILD[^/]*|WORKSPACE[^/]*|\.bazelrc|configure[^/]*|[^/]+\.(?:mk|cmake|bzl|in|am|ac|sh|ninja))$"
@@ -41,244 +47,237 @@ _BUILD_SCRIPT = re.compile(
 _INCLUDE = re.compile(rb'#\s*include\s*["<](?:[^">\n]*/)?([^">/\n]+)')
 _HEADERS = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl", ".ipp", ".tcc", ".def")
 
-
-def listing(archives: Sequence[Path]) -> Listing:
-    """A later archive lies over an earlier one."""
-    return {
-        member.name: (member.mode, member.linkname, hashlib.sha256(content).hexdigest())
-        for member, content in _files(archives)
-    }
+_Listing = dict[str, tuple[int, str, str]]  # each file's mode, link and hash, by its name
 
 
-def builds_alike(one: Listing, other: Listing, commands: Sequence[str]) -> bool:
+class ReplayPolicy:
+    """Decides when a replay stands in for a full build: for an error in the source, once it passes at a good value."""
+
+    def __init__(self, prober: Prober, span: Span, axis: str) -> None:
+        self._prober, self._span, self._axis = prober, span, axis
+        self._target: Target | None = None  # None while replays are off
+        self._replay: _Replay | None = None
+        self._good = span.good  # the good value that was seen last
+        self._at_good_values: dict[str, Outcome | None] = {}
+
+    @property
+    def is_on(self) -> bool:
+        return self._target is not None
+
+    @property
+    def is_trusted(self) -> bool:
+        return any(outcome and outcome.status == "pass" for outcome in self._at_good_values.values())
+
+    def begin(self, target: Target) -> None:
+        """Turn replays on, if they suit this failure. Even without them, its files are kept from the compiler cache."""
+        failure, prober = target.example, self._prober
+        cause = failure.diagnosis
+        is_about_source = cause and cause.category in (Category.COMPILE_ERROR, Category.MISSING_HEADER)
+        if not (failure.status == "fail" and failure.stage == "build" and is_about_source and failure.compiles):
+            return
+        prober.uncached = failure.compiles.failed
+        is_worth_it = len(self._span.parents) > 3 and prober.context.options.repeat == 1
+        is_possible = self._axis in SOURCE_AXES and prober.executor.keeps_builds
+        if is_worth_it and is_possible and object_limit():  # with the cache off, every probe is a whole build
+            self._target, self._good = target, self._span.good
+
+    def learn(self, value: str, verdict: Verdict | None, outcome: Outcome, session: CellSession | None) -> None:
+        """Take note of a full build, and keep or close its session."""
+        if self._target and verdict == "bad":
+            # The newest failure is nearest to the change, so its build scripts are the likeliest to hold there.
+            self._drop_replay()
+            self._replay = _Replay(self._prober, self._target, value, outcome, session)
+            return
+        if verdict == "good":
+            self._good = value
+        if session:
+            session.close()
+
+    def guess(self, value: str) -> Outcome | None:
+        """A `pass` or the failure that is hunted. None leaves the question to a full build."""
+        if not self._replay or not self._replay.builds_like(value):
+            return None
+        if not self.is_trusted and self._good not in self._at_good_values:
+            self._at_good_values[self._good] = self._replay.outcome(self._good)
+        if not self.is_trusted:
+            return None
+        return self._at_good_values.get(value) or self._replay.outcome(value)
+
+    def close(self) -> None:
+        """Turn replays off, until the next `begin`."""
+        self._drop_replay()
+        self._target = None
+
+    def _drop_replay(self) -> None:
+        if self._replay:
+            self._replay.close()
+        self._replay = None
+        self._at_good_values = {}
+
+
+class _Replay:
+    """The failed build of one value, whose failing call is run on the files of others."""
+
+    def __init__(
+        self, prober: Prober, target: Target, value: str, failure: Outcome, session: CellSession | None
+    ) -> None:
+        self._prober, self._target, self._value, self._failure = prober, target, value, failure
+        self._context = prober.context
+        self._session = session  # if None, the value is built again when a call must run
+        self._call = ""  # the recorded call that gives the failure, once it is found
+        self._is_closed = False
+        self._own_files: _Listing = {}
+        self._present_files: _Listing = {}  # those in the workspace
+
+    def close(self) -> None:
+        self._is_closed = True
+        if self._session:
+            self._session.close()
+
+    def builds_like(self, value: str) -> bool:
+        """Whether the call that was recorded is probably the one that this value's own build would make."""
+        own, other = self._prober.job(self._value), self._prober.job(value)
+        try:
+            self._own_files = self._own_files or self._files_of(own)
+            files = self._files_of(other)
+        except InfrastructureError:
+            return False
+        return own.recipe == other.recipe and _same_build_scripts(self._own_files, files, self._context.matrix.commands)
+
+    def outcome(self, value: str) -> Outcome | None:
+        if self._is_closed:
+            return None
+        request = self._prober.request(value)
+        logger = CellLogger(self._context, request)
+        try:
+            return self._outcome(request, logger)
+        except InfrastructureError:
+            self.close()
+            return None
+        finally:
+            logger.log.close()
+
+    def _outcome(self, request: CellRequest, logger: CellLogger) -> Outcome | None:
+        cell, index = request.job.cell, self._context.result_index
+        snapshots = self._context.sources.snapshots(cell, logger.activity)
+        archives = [each.archive for each in snapshots]
+        key = self._key(request, archives)
+        if stored := index.get(key):
+            outcome = replace(stored, id=cell.id, axes=dict(cell.axes), cached=True)
+        elif session := self._session_with_call(request):
+            self._present_files = _lay_over(session, self._present_files, archives, logger.activity)
+            outcome = self._run(session, self._call, request.job, logger)
+            logger.log.close()
+            index.put(key, outcome if self._is_telling(outcome) else None)
+        else:
+            return None
+        files = digest([each.digest for each in snapshots])
+        return replace(outcome, commit=snapshots[0].commit, files=files) if self._is_telling(outcome) else None
+
+    def _key(self, request: CellRequest, archives: Sequence[Path]) -> str:
+        """The key of a replay's result. Values that are equal in all that the call can read share it."""
+        failure = self._failure
+        build = (failure.axes, failure.environment, failure.files, self._context.matrix.commands)
+        variables = {name: value for name, value in request.job.variables.items() if name not in _SOURCE_VARIABLES}
+        files = _digest_of_reachable(archives, failure.compiles.failed if failure.compiles else ())
+        return digest("replay", *build, variables, files, request.command_id)
+
+    def _session_with_call(self, request: CellRequest) -> CellSession | None:
+        """The failed build's session, once a call recorded in it is found to give the very failure."""
+        if self._call:
+            return self._session
+        session = self._session = self._session or self._prober.run(self._value, again=True, keep=True).session
+        if session:
+            self._present_files = _listing(session.prepared.archives)
+            job = self._prober.job(self._value)
+            logger = CellLogger(self._context, replace(request, job=job, log_prefix=f"{request.log_prefix}check-"))
+            with closing(logger.log):
+                calls = session.capture(_LIST_CALLS, logger.activity, wrapper=session.workspace.paths.wrapper)
+                for call in filter(str.isdigit, calls.text.split()[:_MAX_CALLS]):
+                    if self._target.judge(self._run(session, call, job, logger)) == "bad":
+                        self._call = call
+                        return session
+        self.close()
+        return None
+
+    def _run(self, session: CellSession, call: str, job: Job, logger: CellLogger) -> Outcome:
+        logger.enter("build")
+        start = logger.log.section(step_title("build", "only the compiler call that failed"))
+        ending = session.run(_REPLAY, logger.activity, wrapper=session.workspace.paths.wrapper, call=call)
+        if ending.timed_out:
+            raise InfrastructureError("The replay ran out of time.")
+        outcome = Outcome(
+            job.cell.id,
+            dict(job.cell.axes),
+            "pass",
+            seconds=logger.timings()["build"],
+            runtime=self._failure.runtime,
+            host=self._failure.host,
+            log=logger.log_name,
+        )
+        if ending.ok:
+            return outcome
+        return replace(outcome, status="fail", stage="build", diagnosis=logger.log.read(start).cause)
+
+    def _is_telling(self, outcome: Outcome) -> bool:
+        return not (outcome.diagnosis and outcome.diagnosis.infrastructure) and self._target.judge(outcome) != "skip"
+
+    def _files_of(self, job: Job) -> _Listing:
+        snapshots = self._context.sources.snapshots(job.cell, Activity(cancellation=self._context.cancellation))
+        return _listing([each.archive for each in snapshots])
+
+
+def _same_build_scripts(one: _Listing, other: _Listing, commands: Sequence[str]) -> bool:
     """Whether no script that may decide how the compiler is called differs."""
     named = {word.removeprefix("./") for command in commands for word in re.findall(r"[\w./-]+\.py\b", command)}
-    differing = (name for name in one.keys() | other.keys() if one.get(name) != other.get(name))
+    differing = (name for name, _ in one.items() ^ other.items())
     return not any(name in named or _BUILD_SCRIPT.search(name) for name in differing)
 
 
-def within_reach(archives: Sequence[Path], sources: Collection[str]) -> str:
+def _digest_of_reachable(archives: Sequence[Path], sources: Collection[str]) -> str:
     """A digest of the files that sources with these names probably read, going by the names in `#include` lines."""
     includes: dict[str, set[str]] = defaultdict(set)
     for member, content in _files(archives):
         includes[basename(member.name)].update(map(os.fsdecode, _INCLUDE.findall(content)))
     named = set[str]().union(*includes.values())
     # A header that no line names may come in through a macro or an option.
-    reached, found = set[str](), {*sources, *(name for name in includes.keys() - named if name.endswith(_HEADERS))}
+    found = {*sources, *(name for name in includes.keys() - named if name.endswith(_HEADERS))}
+    reached: set[str] = set()
     while found:
         reached |= found
         found = {name for each in found for name in includes[each]} - reached
-    return digest({name: facts for name, facts in listing(archives).items() if basename(name) in reached})
+    return digest({name: facts for name, facts in _listing(archives).items() if basename(name) in reached})
 
 
-def lay_over(
-    workspace: Workspace, present: Listing, wanted: Listing, archives: Sequence[Path], activity: Activity
-) -> None:
+def _lay_over(session: CellSession, present: _Listing, archives: Sequence[Path], activity: Activity) -> _Listing:
+    """Turn the source in a workspace into that of the archives, by changing only what differs. Returns its listing."""
+    wanted = _listing(archives)
     gone = sorted(present.keys() - wanted.keys())
     for start in range(0, len(gone), 200):
-        must_succeed(
-            partial(workspace.run, shlex.join(["rm", "-f", "--", *gone[start : start + 200]]), {}, 300), activity
-        )
-    if not (changed := {name for name in wanted if present.get(name) != wanted[name]}):
-        return
-    with scratch_folder() as scratch:
-        with tarfile.open(scratch / "changes.tar", "w") as changes:
-            for archive in archives:
-                with tarfile.open(archive) as tar:
-                    for member in (member for member in tar if member.name in changed):
-                        changes.addfile(member, tar.extractfile(member) if member.isfile() else None)
-        workspace.unpack(scratch / "changes.tar", activity)
+        must_succeed(partial(session.run, shlex.join(["rm", "-f", "--", *gone[start : start + 200]])), activity)
+    if changed := {name for name, _ in wanted.items() - present.items()}:
+        with scratch_folder() as scratch:
+            with tarfile.open(scratch / "changes.tar", "w") as changes:
+                for member, content in _files(archives):
+                    if member.name in changed:
+                        changes.addfile(member, io.BytesIO(content))
+            session.workspace.unpack(scratch / "changes.tar", activity)
+    return wanted
+
+
+def _listing(archives: Sequence[Path]) -> _Listing:
+    """The files of the archives. A later archive lies over an earlier one."""
+    return {
+        member.name: (member.mode, member.linkname, hashlib.sha256(content).hexdigest())
+        for member, content in _files(archives)
+    }
 
 
 def _files(archives: Sequence[Path]) -> Iterator[tuple[tarfile.TarInfo, bytes]]:
-    """Git's own files are no part of a compile."""
+    """Each file and link with its content, but not git's own, which are no part of a compile."""
     for archive in archives:
         with tarfile.open(archive) as tar:
             for member in tar:
                 if not member.isdir() and ".git" not in member.name.split("/"):
                     content = tar.extractfile(member) if member.isfile() else None
                     yield member, content.read() if content else b""
-
-
-# A build also makes calls that are meant to fail, as it looks for features. Those come before the one that ended it.
-_MOST_CALLS = 4
-_SOURCE_VARIABLES = tuple(map(variable_name, SOURCE_AXES))
-_LIST_CALLS = 'ls -t "$wrapper/failed"'
-_REPLAY = 'CUDAMATRIX_REPLAY=1 exec /bin/sh "$wrapper/failed/$call"'
-
-
-def suits(example: Outcome) -> bool:
-    cause = example.diagnosis
-    is_about_source = cause and cause.category in (Category.COMPILE_ERROR, Category.MISSING_HEADER)
-    return bool(example.status == "fail" and example.stage == "build" and is_about_source)
-
-
-class Replay:
-    """One failed build. `rebuild` fails it again, and is called only if it is needed and `build` was not kept."""
-
-    def __init__(
-        self,
-        target: Target,
-        job: Job,
-        failure: Outcome,
-        build: CellSession | None,
-        rebuild: Callable[[], CellSession | None],
-    ) -> None:
-        self._target, self._job, self._failure, self._build, self._rebuild = target, job, failure, build, rebuild
-        self._call: str | None = None
-        self._is_broken = False
-        self._own: Listing = {}
-        self._present: Listing = {}
-
-    def close(self) -> None:
-        self._is_broken = True
-        if self._build:
-            self._build.close()
-
-    def builds_like(self, context: RunContext, job: Job) -> bool:
-        """Whether the call that was recorded is probably the one that this version's own build would make."""
-        activity = Activity(cancellation=context.cancellation)
-        try:
-            own, other = (
-                [each.archive for each in context.sources.snapshots(j.cell, activity)] for j in (self._job, job)
-            )
-        except InfrastructureError:
-            return False
-        self._own = self._own or listing(own)
-        return job.recipe == self._job.recipe and builds_alike(self._own, listing(other), context.matrix.commands)
-
-    def outcome(self, context: RunContext, request: CellRequest) -> Outcome | None:
-        """A `pass` or the failure that is hunted. None leaves the question to a full build."""
-        tracker = CellLogger(context, request)
-        try:
-            return None if self._is_broken else self._outcome(context, request, tracker)
-        except InfrastructureError:
-            self.close()
-            return None
-        finally:
-            tracker.log.close()
-
-    def _outcome(self, context: RunContext, request: CellRequest, tracker: CellLogger) -> Outcome | None:
-        job = request.job
-        snapshots = context.sources.snapshots(job.cell, tracker.activity)
-        failure = self._failure
-        key = digest(
-            "replay",
-            failure.axes,
-            failure.environment,
-            failure.files,
-            context.matrix.commands,
-            {name: value for name, value in job.variables.items() if name not in _SOURCE_VARIABLES},
-            within_reach([each.archive for each in snapshots], failure.compiles.failed if failure.compiles else ()),
-            request.command_id,
-        )
-        if stored := context.result_index.get(key):
-            outcome = replace(stored, id=job.cell.id, axes=dict(job.cell.axes), cached=True)
-        elif self._start(context, request):
-            self._switch([each.archive for each in snapshots], tracker)
-            outcome = self._run(context, job, tracker, str(self._call))
-            tracker.log.close()
-            context.result_index.put(key, outcome if self._is_telling(outcome) else None)
-        else:
-            return None
-        files = digest([each.digest for each in snapshots])
-        return replace(outcome, commit=snapshots[0].commit, files=files) if self._is_telling(outcome) else None
-
-    def _start(self, context: RunContext, request: CellRequest) -> bool:
-        """Finds the recorded call that gives the very failure."""
-        if self._call:
-            return True
-        self._build = self._build or self._rebuild()
-        if build := self._build:
-            self._present = listing(build.prepared.archives)
-            tracker, said = (
-                CellLogger(context, replace(request, job=self._job, log_prefix=f"{request.log_prefix}check-")),
-                BoundedBuffer(),
-            )
-            variables = {"wrapper": build.workspace.paths.wrapper}
-            build.workspace.run(_LIST_CALLS, variables, 300, replace(tracker.activity, write=said.extend))
-            calls = said.decode(errors="replace").split()[:_MOST_CALLS]
-            try:
-                for call in calls:
-                    if call.isdigit() and self._target.judge(self._run(context, self._job, tracker, call)) == "bad":
-                        self._call = call
-                        return True
-            finally:
-                tracker.log.close()
-        self.close()
-        return False
-
-    def _switch(self, archives: list[Path], tracker: CellLogger) -> None:
-        assert self._build
-        wanted = listing(archives)
-        lay_over(self._build.workspace, self._present, wanted, archives, tracker.activity)
-        self._present = wanted
-
-    def _run(self, context: RunContext, job: Job, tracker: CellLogger, call: str) -> Outcome:
-        assert self._build
-        workspace, began = self._build.workspace, time.monotonic()
-        tracker.enter("build")
-        start = tracker.log.section(step_title("build", "only the compiler call that failed"))
-        variables = {"wrapper": workspace.paths.wrapper, "call": call}
-        ending = workspace.run(_REPLAY, variables, context.matrix.timeout, tracker.activity)
-        if ending.timed_out:
-            raise InfrastructureError("The replay ran out of time.")
-        return Outcome(
-            job.cell.id,
-            dict(job.cell.axes),
-            "pass" if ending.ok else "fail",
-            None if ending.ok else "build",
-            seconds=round(time.monotonic() - began, 2),
-            runtime=self._failure.runtime,
-            host=self._failure.host,
-            log=tracker.log_name,
-            diagnosis=None if ending.ok else tracker.log.read(start).cause,
-        )
-
-    def _is_telling(self, outcome: Outcome) -> bool:
-        return not (outcome.diagnosis and outcome.diagnosis.infrastructure) and self._target.judge(outcome) != "skip"
-
-
-# MERGED When a replay may stand in for a full build. It only ever suggests: the driver confirms what an
-# MERGED answer rests on.
-class Shortcut:
-    """A replay is trusted once it has passed at a good value."""
-
-    def __init__(self, prober: Prober, target: Target, good_end: str) -> None:
-        self._prober, self._target = prober, target
-        self._good = good_end
-        self._replay: Replay | None = None
-        self._passes_at: dict[str, Outcome | None] = {}
-
-    @property
-    def is_trusted(self) -> bool:
-        return any(outcome and outcome.status == "pass" for outcome in self._passes_at.values())
-
-    def close(self) -> None:
-        if self._replay:
-            self._replay.close()
-
-    def saw_good(self, value: str) -> None:
-        self._good = value
-
-    def saw_bad(self, value: str, outcome: Outcome, build: CellSession | None) -> None:
-        """The newest failure is nearest to the change, so its build scripts are the likeliest to hold there."""
-        self.close()
-        self._passes_at = {}
-        self._replay = Replay(
-            self._target,
-            self._prober.job(value),
-            outcome,
-            build,
-            lambda: self._prober.run_again(value, keep=True).session,
-        )
-
-    def guess(self, value: str) -> Outcome | None:
-        replay, prober = self._replay, self._prober
-        if not replay or not replay.builds_like(prober.context, prober.job(value)):
-            return None
-        if not self.is_trusted and self._good not in self._passes_at:
-            self._passes_at[self._good] = replay.outcome(prober.context, prober.request(self._good))
-        if not self.is_trusted:
-            return None
-        return self._passes_at.get(value) or replay.outcome(prober.context, prober.request(value))

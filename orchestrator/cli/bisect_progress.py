@@ -48,14 +48,16 @@ class BisectDisplay(Display, BisectListener):
 
     def answered(self, probe: Probe) -> None:
         outcome = probe.outcome
-        self._seconds += [] if probe.cached else [probe.seconds]
-        cost = " by a replay" * probe.replayed + (" (reused)" if probe.cached else f" in {duration(probe.seconds)}")
+        if not probe.cached:
+            self._seconds.append(probe.seconds)
+        how = " by a replay" if probe.replayed else ""
+        cost = " (reused)" if probe.cached else f" in {duration(probe.seconds)}"
         counts = f", failed {outcome.repeats.failures} of {outcome.repeats.runs}" if outcome.repeats else ""
         why = outcome.diagnosis.line if outcome.diagnosis else outcome.reason
         line = Text.assemble(
             plain(f"{short(self._axis, probe.value)}: "),
             (probe.verdict, _STYLES[probe.verdict]),
-            cost + counts,
+            how + cost + counts,
             plain(f": {str(why)[-160:]}", "dim") if probe.verdict == "skip" else "",
         )
         self.console.print(line, soft_wrap=True)

@@ -12,7 +12,7 @@ from orchestrator.execution.request import RunContext
 from orchestrator.execution.verdict import make_diagnosis
 from orchestrator.matrix.model import Cell, KnownFailure
 from orchestrator.runtimes.base import Host
-from orchestrator.store.log_search import failed_span, log_contains
+from orchestrator.store.log_search import failed_span, log_contains, no_verdict_title
 from orchestrator.store.records import Outcome, Status
 from orchestrator.store.results import Results
 from orchestrator.support.disks import is_full, is_out_of_space
@@ -58,7 +58,7 @@ def error_outcome(facts: CellFacts, logger: CellLogger, error: Exception, result
     cause = make_diagnosis(fault.category, log.redactor.text(str(fault)), log.redactor.text(fault.hint))
     cause = replace(cause, pull_failed=isinstance(error, PullFailed))
     with suppress(OSError):  # the disk may be the trouble
-        log.section(f"{logger.stage}: no verdict")
+        log.section(no_verdict_title(logger.stage))
         is_a_bug = not isinstance(error, InfrastructureError | OSError)
         log.write((traceback.format_exc() if is_a_bug else cause.line).encode(errors="replace"))
         log.close()

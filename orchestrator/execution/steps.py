@@ -21,6 +21,7 @@ from orchestrator.execution.versions import DetectedVersions, read_versions, ver
 from orchestrator.matrix.model import Step
 from orchestrator.runtimes import gpus
 from orchestrator.runtimes.base import Workspace
+from orchestrator.store.log_search import step_title
 from orchestrator.store.records import Compiles, Kernels, Repeats
 from orchestrator.support.retries import with_retries
 
@@ -148,7 +149,7 @@ class _Attempt:
         count = self._request.repeat if step is self._matrix.steps[-1] else 1
         failures: list[Verdict] = []
         for number in range(1, count + 1):
-            title = f"{step.name} ({number} of {count})" if count > 1 else step.name
+            title = step_title(step.name, f"{number} of {count}" if count > 1 else "")
             try:
                 failure = self._run_once(workspace, step, title)
             except InfrastructureError:
