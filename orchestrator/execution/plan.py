@@ -13,20 +13,20 @@ from orchestrator.matrix.model import MEANINGFUL_AXES, Cell, Matrix, variable_na
 from orchestrator.support.redaction import url_secrets
 from orchestrator.support.text import printable
 
+_MAX_LISTED = 30
 _NAMES_GCC = re.compile(r"(?:gcc|gxx)(?:_linux-\w+)?\s*[=<>~\d]")
 
 
 @dataclass(frozen=True)
 class Job:
-    """`variables` are what the matrix gives the steps. `found_cuda` is a toolkit that the cell's names do not tell."""
+    """A cell with its recipe: all that is known about it before it has a host."""
 
     cell: Cell
     requested: Requested
     recipe: Recipe
-    variables: dict[str, str]
-    found_cuda: str | None = None
-    # What is doubtful in how the matrix file lists the cell.
-    doubt: str | None = None
+    variables: dict[str, str]  # what the matrix gives the steps
+    found_cuda: str | None = None  # a toolkit that its image or host has, and that its axes do not name
+    doubt: str | None = None  # a warning about how the matrix file lists the cell
 
     @property
     def skip(self) -> str | None:
@@ -46,6 +46,8 @@ class Job:
 
 
 class Planner:
+    """Makes the jobs of one matrix. Cells with the same environment share one recipe."""
+
     def __init__(self, matrix: Matrix) -> None:
         self._matrix = matrix
         self._resolver = Resolver(matrix)
@@ -60,13 +62,13 @@ class Planner:
                     f"{self._matrix.place_of(axis, value)}: a value of {axis} holds a password, "
                     "and results show every value. Pass it through `secrets`."
                 )
-        wish = self._resolver.requested(cell)
-        key = (wish, *map(cell.axes.get, self._axes_read))
+        requested = self._resolver.requested(cell)
+        key = (requested, *map(cell.axes.get, self._axes_read))
         if key not in self._resolved:
-            self._resolved[key] = (self._resolver.section.variables(cell), self._resolver.recipe(cell, wish))
+            self._resolved[key] = (self._resolver.section.variables(cell), self._resolver.recipe(cell, requested))
         variables, recipe = self._resolved[key]
         variables = variables | {variable_name(axis): value for axis, value in cell.axes.items()}
-        return Job(cell, wish, recipe, variables, doubt=self._matrix.warnings.get(cell.id))
+        return Job(cell, requested, recipe, variables, doubt=self._matrix.warnings.get(cell.id))
 
     def jobs(self) -> list[Job]:
         return list(map(self.job, self._matrix.cells))
@@ -103,17 +105,13 @@ def plan(matrix: Matrix) -> list[Job]:
     return Planner(matrix).jobs()
 
 
-# MERGED The one cell that a command works on.
-_MOST_LISTED = 30
-
-
 def select_single_job(matrix: Matrix, *, force: bool, what: str = "An export", verb: str = "exports") -> Job:
-    """`what` and `verb` name the work in a refusal."""
+    """The job of a command that works on one cell. `what` and `verb` name the command in an error."""
     planner = Planner(matrix)
-    job, *others = map(planner.job, matrix.cells[:_MOST_LISTED])  # which refuses a password before it is shown
+    job, *others = map(planner.job, matrix.cells[:_MAX_LISTED])  # which refuses a password before it is shown
     if others:
-        lines = [f"  {printable(_flags(cell, matrix.cells))}" for cell in matrix.cells[:_MOST_LISTED]]
-        if len(matrix.cells) > _MOST_LISTED:
+        lines = [f"  {printable(_flags(cell, matrix.cells))}" for cell in matrix.cells[:_MAX_LISTED]]
+        if len(matrix.cells) > _MAX_LISTED:
             lines.append("  ... `cudamatrix plan` lists the rest.")
         raise InputError("\n".join([f"{what} holds one cell, and {len(matrix.cells)} are left. Add one of:", *lines]))
     if job.skip and not (force and job.recipe.has_base):
@@ -123,6 +121,7 @@ def select_single_job(matrix: Matrix, *, force: bool, what: str = "An export", v
 
 
 def _flags(cell: Cell, cells: Sequence[Cell]) -> str:
+    """The --only flags that choose a cell."""
     telling = {axis: value for axis, value in cell.axes.items() if any(each.axes.get(axis) != value for each in cells)}
     flags = " ".join(f"--only {shlex.quote(f'{axis}={value}')}" for axis, value in telling.items())
     if sum(cell.axes.items() <= each.axes.items() for each in cells) > 1:
