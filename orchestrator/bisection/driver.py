@@ -9,9 +9,9 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 
 from orchestrator.bisection.evidence import Evidence, weigh, with_confidence
-from orchestrator.bisection.failure import IgnoredErrors, Target, is_host_trouble
+from orchestrator.bisection.failure import IgnoredErrors, TargetFailure, is_host_trouble
 from orchestrator.bisection.journal import Journal, JournalEntry
-from orchestrator.bisection.model import Answer, Observation, Question, Source, Span, Verdict
+from orchestrator.bisection.model import Answer, Observation, ProbeVerdict, Question, Span, TrialSource
 from orchestrator.bisection.probes import LookAhead, Prober
 from orchestrator.bisection.replay import ReplayPolicy
 from orchestrator.bisection.reverts import Reverts
@@ -61,7 +61,7 @@ class Driver:
         self._activity = Activity(cancellation=context.cancellation)
         self._git = context.sources.git if journal.record.axis == "commit" else None
         self._prober = Prober(context, executor, journal.record, journal.store)
-        self._target: Target | None = None  # None until the bad end has run
+        self._target: TargetFailure | None = None  # None until the bad end has run
         self._target_changes = 0
         self._reverts: Reverts | None = None
         self._host_moves = _HostMoves(executor)
@@ -147,7 +147,7 @@ class Driver:
             verdict = self._judge(value, outcome)
             self._replays.learn(value, verdict, outcome, result.session)
             if verdict:
-                source: Source = "early" if early else "run"
+                source: TrialSource = "early" if early else "run"
                 return self._accept(JournalEntry.of(value, verdict, "stored" if outcome.cached else source, outcome))
         raise self._no_verdict(value, outcome)
 
@@ -168,11 +168,11 @@ class Driver:
         self._journal.save(self._evidence().seen)
         self._listener.answered(entry.as_probe())
 
-    def _judge(self, value: str, outcome: Outcome) -> Verdict | None:
+    def _judge(self, value: str, outcome: Outcome) -> ProbeVerdict | None:
         """The value's verdict, if the outcome gives one. The first is the bad end's, and sets the target."""
         if not self._target and (is_host_trouble(outcome) or outcome.status == "built"):
             return None  # its failure may be in a step that did not run
-        target = self._target or Target(outcome, self._journal.record.match, self._context.results.folder)
+        target = self._target or TargetFailure(outcome, self._journal.record.match, self._context.results.folder)
         verdict = target.judge(outcome)
         if value in (self._span.good, self._span.bad) and verdict == "skip" and outcome.status != "fail":
             return None

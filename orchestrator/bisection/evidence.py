@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from math import exp, lgamma
 
-from orchestrator.bisection.model import Answer, Observation, Question, Span, Trial, Verdict
+from orchestrator.bisection.model import Answer, Observation, ProbeVerdict, Question, Span, Trial
 
 WANTED_CONFIDENCE = 0.99
 _MAX_RUNS = 500
@@ -148,7 +148,7 @@ class _SingleRuns(Evidence):
         if mixed or self._span.good in self.flaky:  # the ends tell which kind of value it is that wavers
             yield from (end for end in (self._span.good, self._span.bad) if len(self._own[end]) < _RUNS_IF_FLAKY)
 
-    def _recent(self, value: str) -> list[Verdict]:
+    def _recent(self, value: str) -> list[ProbeVerdict]:
         return [trial.verdict for trial in self._own.get(value, [])[-_RUNS_IF_FLAKY:]]
 
     def _is_mixed(self, value: str) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from orchestrator.bisection.model import Answer, Verdict
+from orchestrator.bisection.model import Answer, ProbeVerdict
 from orchestrator.diagnosis.reader import diagnose, messages
 from orchestrator.diagnosis.signatures import overlaps
 from orchestrator.errors import COMPILER_ERRORS, UNTESTABLE_VALUE, InputError
@@ -39,14 +39,14 @@ def is_host_trouble(outcome: Outcome) -> bool:
 
 
 @dataclass(frozen=True)
-class Target:
+class TargetFailure:
     """The failure that is hunted."""
 
     example: Outcome  # that of the bad end
     match: str | None  # a pattern that takes the place of the example's errors
     results: Path
 
-    def judge(self, outcome: Outcome) -> Verdict | None:
+    def judge(self, outcome: Outcome) -> ProbeVerdict | None:
         """The verdict of an outcome. None where trouble with the host left the question open."""
         if outcome.status == "fail" and self._has_failure(outcome):
             return "bad"
@@ -80,7 +80,7 @@ class IgnoredErrors:
         self._results = results
         self._messages: set[str] = set()
 
-    def learn(self, target: Target, probes: Sequence[Probe], answer: Answer) -> bool:
+    def learn(self, target: TargetFailure, probes: Sequence[Probe], answer: Answer) -> bool:
         """Whether a pass that the answer rests on looks like the target too. From then on its errors are ignored."""
         step, hunted = target.example.stage, target.example.diagnosis
         if target.match or not (step and hunted):

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 from orchestrator.bisection.failure import is_compile_error
-from orchestrator.bisection.model import Observation, Source, Trial, Verdict
+from orchestrator.bisection.model import Observation, ProbeVerdict, Trial, TrialSource
 from orchestrator.store.bisects import Bisect, BisectStore, Probe
 from orchestrator.store.records import Outcome, Repeats
 
@@ -16,7 +16,7 @@ class JournalEntry(Trial):
     outcome: Outcome
 
     @classmethod
-    def of(cls, value: str, verdict: Verdict, source: Source, outcome: Outcome) -> "JournalEntry":
+    def of(cls, value: str, verdict: ProbeVerdict, source: TrialSource, outcome: Outcome) -> "JournalEntry":
         repeats = outcome.repeats or Repeats(runs=1, failures=0)
         return cls(value, verdict, source, repeats.runs, repeats.failures, is_compile_error(outcome), outcome=outcome)
 
@@ -42,7 +42,7 @@ class Journal:
     def forget_replays(self) -> None:
         self.entries = [entry for entry in self.entries if entry.source != "replay"]
 
-    def demote(self, sources: Collection[Source], to: Source) -> None:
+    def demote(self, sources: Collection[TrialSource], to: TrialSource) -> None:
         self.entries = [replace(entry, source=to) if entry.source in sources else entry for entry in self.entries]
 
     def save(self, seen: Mapping[str, Observation]) -> None:
@@ -50,7 +50,7 @@ class Journal:
         self.record = replace(self.record, probes=tuple(self._probe(value, seen[value].verdict) for value in seen))
         self.store.save(self.record)
 
-    def _probe(self, value: str, verdict: Verdict) -> Probe:
+    def _probe(self, value: str, verdict: ProbeVerdict) -> Probe:
         """Sum up a value's trials. The bisect's own runs take the place of whatever only guided it."""
         entries = [entry for entry in self.entries if entry.value == value]
         entries = [entry for entry in entries if entry.is_own] or entries[-1:]

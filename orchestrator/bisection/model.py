@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
 
-Verdict = Literal["good", "bad", "skip"]
+ProbeVerdict = Literal["good", "bad", "skip"]
 Kind = Literal["break", "fix"]
 # A `stored` result and a `replay` only guide the search. An `early` run is the bisect's own, as a `run` is, but began
 # out of turn, or before the environment changed.
-Source = Literal["stored", "replay", "early", "run"]
+TrialSource = Literal["stored", "replay", "early", "run"]
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Span:
 class Observation:
     """What the search takes a value to be."""
 
-    verdict: Verdict
+    verdict: ProbeVerdict
     runs: int = 1  # with `failures`, of a step that was repeated
     failures: int = 0
 
@@ -42,8 +42,8 @@ class Trial:
     """One look at a value."""
 
     value: str
-    verdict: Verdict
-    source: Source = "run"
+    verdict: ProbeVerdict
+    source: TrialSource = "run"
     runs: int = 1  # with `failures`, of a step that was repeated
     failures: int = 0
     is_compile_error: bool = False

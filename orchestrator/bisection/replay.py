@@ -17,8 +17,8 @@ from functools import partial
 from pathlib import Path
 from posixpath import basename
 
-from orchestrator.bisection.failure import Target
-from orchestrator.bisection.model import Span, Verdict
+from orchestrator.bisection.failure import TargetFailure
+from orchestrator.bisection.model import ProbeVerdict, Span
 from orchestrator.bisection.probes import Prober
 from orchestrator.errors import Category, InfrastructureError
 from orchestrator.execution.logger import CellLogger
@@ -55,7 +55,7 @@ class ReplayPolicy:
 
     def __init__(self, prober: Prober, span: Span, axis: str) -> None:
         self._prober, self._span, self._axis = prober, span, axis
-        self._target: Target | None = None  # None while replays are off
+        self._target: TargetFailure | None = None  # None while replays are off
         self._replay: _Replay | None = None
         self._good = span.good  # the good value that was seen last
         self._at_good_values: dict[str, Outcome | None] = {}
@@ -68,7 +68,7 @@ class ReplayPolicy:
     def is_trusted(self) -> bool:
         return any(outcome and outcome.status == "pass" for outcome in self._at_good_values.values())
 
-    def begin(self, target: Target) -> None:
+    def begin(self, target: TargetFailure) -> None:
         """Turn replays on, if they suit this failure. Even without them, its files are kept from the compiler cache."""
         failure, prober = target.example, self._prober
         cause = failure.diagnosis
@@ -81,7 +81,7 @@ class ReplayPolicy:
         if is_worth_it and is_possible and object_limit():  # with the cache off, every probe is a whole build
             self._target, self._good = target, self._span.good
 
-    def learn(self, value: str, verdict: Verdict | None, outcome: Outcome, session: CellSession | None) -> None:
+    def learn(self, value: str, verdict: ProbeVerdict | None, outcome: Outcome, session: CellSession | None) -> None:
         """Take note of a full build, and keep or close its session."""
         if self._target and verdict == "bad":
             # The newest failure is nearest to the change, so its build scripts are the likeliest to hold there.
@@ -119,7 +119,7 @@ class _Replay:
     """The failed build of one value, whose failing call is run on the files of others."""
 
     def __init__(
-        self, prober: Prober, target: Target, value: str, failure: Outcome, session: CellSession | None
+        self, prober: Prober, target: TargetFailure, value: str, failure: Outcome, session: CellSession | None
     ) -> None:
         self._prober, self._target, self._value, self._failure = prober, target, value, failure
         self._context = prober.context

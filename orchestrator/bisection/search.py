@@ -10,7 +10,7 @@ from itertools import pairwise
 from math import ceil, log2
 from typing import Literal
 
-from orchestrator.bisection.model import Answer, Kind, Observation, Question, Revert, Span, Undone, Verdict
+from orchestrator.bisection.model import Answer, Kind, Observation, ProbeVerdict, Question, Revert, Span, Undone
 
 # A history. A value that it lacks is older than the search.
 Parents = Mapping[str, tuple[str, ...]]
@@ -89,8 +89,8 @@ class _Search:
 
     def __init__(self, span: Span, seen: Mapping[str, Observation], reverts: FindReverts | None) -> None:
         self._span, self._parents, self._seen, self._reverts = span, span.parents, seen, reverts
-        self._old: Verdict = "good"
-        self._new: Verdict = "bad"
+        self._old: ProbeVerdict = "good"
+        self._new: ProbeVerdict = "bad"
         self._cleared: set[str] = set()
         self._explored: set[str] = set()
 
@@ -210,10 +210,10 @@ class _Search:
     def _clear(self, value: str) -> None:
         self._cleared.update(ancestry(self._parents, value, self._cleared))
 
-    def _verdict(self, value: str) -> Verdict | None:
+    def _verdict(self, value: str) -> ProbeVerdict | None:
         return self._seen[value].verdict if value in self._seen else None
 
-    def _ask(self, value: str, left: int, pending: int = 0) -> Verdict:
+    def _ask(self, value: str, left: int, pending: int = 0) -> ProbeVerdict:
         if verdict := self._verdict(value):
             return verdict
         raise _Unknown(Question(value, left, max(1, pending + ceil(log2(max(left, 1))))))

@@ -55,12 +55,12 @@ def no_verdict_title(stage: str) -> str:
 
 def log_contains(path: Path, text: str, span: tuple[int, int] | None = None) -> bool:
     """Whether the tools printed this text, between the offsets in `span` if it is given."""
-    return _is_found(Search(text), path, span)
+    return _is_found(LogSearch(text), path, span)
 
 
 def log_matches(path: Path, pattern: re.Pattern[str], step: str) -> bool:
     """Whether a line that this step printed matches."""
-    return _is_found(Search(pattern, step), path)
+    return _is_found(LogSearch(pattern, step), path)
 
 
 @dataclass
@@ -117,7 +117,7 @@ def read_blocks(path: Path, start: int, stop: int) -> Iterator[bytes]:
             yield block
 
 
-class Search:
+class LogSearch:
     """A search through a stream, up to the first match. With a `step`, it starts at that step's title."""
 
     def __init__(self, wanted: SearchTerm, step: str | None = None) -> None:
@@ -181,13 +181,13 @@ class LastMatch:
 
 
 def _found_in(data: bytes, text: str) -> bytes:
-    search = Search(text)
+    search = LogSearch(text)
     search.feed(data)
     search.feed(b"")
     return search.found
 
 
-def _is_found(search: Search, path: Path, span: tuple[int, int] | None = None) -> bool:
+def _is_found(search: LogSearch, path: Path, span: tuple[int, int] | None = None) -> bool:
     for block in read_blocks(path, *(span or (0, path.stat().st_size))):
         search.feed(block)
         if search.found:

@@ -14,7 +14,7 @@ from rich.filesize import decimal
 
 from orchestrator.diagnosis.model import Reading
 from orchestrator.diagnosis.reader import read
-from orchestrator.store.log_search import NOTE, LastMatch, Search, SearchTerm, read_blocks
+from orchestrator.store.log_search import NOTE, LastMatch, LogSearch, SearchTerm, read_blocks
 from orchestrator.support.redaction import Redactor
 
 _MIN_END_BYTES = 4096  # of a head or a tail
@@ -131,7 +131,7 @@ class _Cut:
 
     def __init__(self, head: Iterable[bytes], first_line: int, wanted: Sequence[SearchTerm]) -> None:
         self._reader = _ReaderThread(first_line)
-        self._searches = list(map(Search, wanted))
+        self._searches = list(map(LogSearch, wanted))
         self._last_matches = [LastMatch(each) for each in wanted if isinstance(each, str)]
         self._line, self._at_line_start = first_line, True
         for block in head:

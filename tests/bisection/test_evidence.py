@@ -8,7 +8,7 @@ from random import Random
 import pytest
 
 from orchestrator.bisection.evidence import weigh
-from orchestrator.bisection.failure import Target
+from orchestrator.bisection.failure import TargetFailure
 from orchestrator.bisection.model import Span, Trial
 from orchestrator.bisection.search import decide
 from orchestrator.errors import Category
@@ -106,4 +106,4 @@ def test_a_smoke_step_that_launched_no_kernel_is_good_only_for_an_earlier_step(m
     no_kernel = Outcome("cell", {}, "built", gpu="H100", reason="the smoke step launched no kernel")
     for stage, verdict in (("smoke", "skip"), ("check", "good")):
         failure = Outcome("cell", {}, "fail", stage, diagnosis=make_diagnosis(Category.UNKNOWN, "values differ"))
-        assert Target(failure, match, Path()).judge(no_kernel) == verdict
+        assert TargetFailure(failure, match, Path()).judge(no_kernel) == verdict

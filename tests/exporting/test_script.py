@@ -45,13 +45,18 @@ def test_steps_end_as_in_a_run(runner, check, verdict):
     assert (code, "fail: the check step" in said) == ((0, False) if verdict[0] == "pass" else (1, True))
 
 
-def test_a_template_borrows_settings_and_keeps_no_password(runner, engine, make_image):
+def test_a_template_gets_the_hosts_settings_and_keeps_no_password(runner, engine, make_image):
     runner.image = make_image(tiny_root(), 'ENTRYPOINT ["/bin/false"]')
     runner.write("env/run.sh", "the template's own")
-    has_loan = 'test -s "$SSL_CERT_FILE" && echo "$PIP_INDEX_URL" | grep -q "me:hunter[2]@"'
-    runner.write("env/t.j2", f"FROM {{{{ image }}}}\nCOPY . /own/\nRUN true \\\n && {has_loan}\nUSER 1234\n")
+    has_both = 'test -s "$SSL_CERT_FILE" && echo "$PIP_INDEX_URL" | grep -q "me:hunter[2]@"'
+    runner.write("env/t.j2", f"FROM {{{{ image }}}}\nCOPY . /own/\nRUN true \\\n && {has_both}\nUSER 1234\n")
     runner.write("a.txt", "a")
-    build = [has_loan, 'test "$TOKEN" = "a b" && test "$(id -u)" = 1234', "echo >>a.txt", "grep template /own/run.sh"]
+    build = [
+        has_both,
+        'test "$TOKEN" = "a b" && test "$(id -u)" = 1234',
+        "echo >>a.txt",
+        "grep template /own/run.sh",
+    ]
     keys = {"environment": {"template": "env/t.j2"}, "secrets": ["TOKEN"], "files": ["a.txt"]}
     assert runner.export(build=build, smoke="false", **keys).code == 0
     conf = runner.write("pip.conf", "[global]\nindex-url = https://me:hunter2@index.invalid/simple\n")
