@@ -27,7 +27,7 @@ from orchestrator.execution.request import CellRequest
 from orchestrator.execution.session import CellSession
 from orchestrator.matrix.axes import SOURCE_AXES
 from orchestrator.matrix.model import variable_name
-from orchestrator.runtimes.install_errors import must_succeed
+from orchestrator.runtimes.installers import must_succeed
 from orchestrator.store.log_search import step_title
 from orchestrator.store.records import Outcome
 from orchestrator.support.activity import Activity

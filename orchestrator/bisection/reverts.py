@@ -41,7 +41,7 @@ class Reverts:
     """The search's `FindReverts`, on a git history. `failing_file` is the file that the hunted error names, if any."""
 
     def __init__(self, git: GitSource, parents: search.Parents, failing_file: str | None, activity: Activity) -> None:
-        self._repository, self._parents, self._activity = git.fullest(activity), parents, activity
+        self._repository, self._parents, self._activity = git.fullest_repository(activity), parents, activity
         self._failing_name = basename(failing_file) if failing_file else None
         self._known: dict[tuple[str, str, str], list[Revert]] = {}
 

@@ -53,7 +53,7 @@ def fixed_axes(matrix: Matrix, axis: str, ends: Sequence[str]) -> Axes:
 
 def span_of(context: RunContext, axis: str, good: str, bad: str, activity: Activity, *, every_version: bool) -> Span:
     if axis == "commit" and context.sources.git:
-        lineage = context.sources.git.lineage(good, bad, activity)
+        lineage = context.sources.git.commit_range(good, bad, activity)
         return Span(lineage.good, lineage.bad, lineage.base, lineage.parents)
     listed = list(dict.fromkeys(cell.axes[axis] for cell in context.matrix.cells if axis in cell.axes))
     version_of = partial(_version, context.planner.catalog, axis)

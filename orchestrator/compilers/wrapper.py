@@ -9,7 +9,7 @@ from pathlib import Path
 
 from orchestrator.catalog.versions import Sm
 from orchestrator.runtimes.base import Environment, Workspace
-from orchestrator.runtimes.install_errors import must_succeed
+from orchestrator.runtimes.installers import must_succeed
 from orchestrator.support.activity import Activity
 from orchestrator.support.hashing import digest
 from orchestrator.support.sizes import object_limit

@@ -14,7 +14,7 @@ from orchestrator.catalog.rules import resolve_stack
 from orchestrator.catalog.stack import Requested, Stack
 from orchestrator.environments import dockerfile
 from orchestrator.environments.recipe import Apex, Recipe, Rendering
-from orchestrator.environments.section import Section
+from orchestrator.environments.section import SectionRenderer
 from orchestrator.environments.templates import DockerfileTemplate, template_view
 from orchestrator.environments.toolchain import choose_toolchain
 from orchestrator.errors import InputError
@@ -29,7 +29,7 @@ class Resolver:
 
     def __init__(self, matrix: Matrix) -> None:
         self.catalog = load_catalog(matrix.catalog)
-        self.section = Section(matrix)
+        self.section = SectionRenderer(matrix)
         self._matrix = matrix
         self._path = Path(matrix.environment.template.text) if matrix.environment.template else None
         self._template = DockerfileTemplate(self._path)

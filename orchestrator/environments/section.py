@@ -12,7 +12,7 @@ from orchestrator.matrix.model import Cell, Located, Matrix
 from orchestrator.support.redaction import url_secrets, without_credentials
 
 
-class Section:
+class SectionRenderer:
     """Renders and checks the variables and packages that a matrix adds to its cells."""
 
     def __init__(self, matrix: Matrix) -> None:

@@ -26,9 +26,9 @@ from orchestrator.matrix.model import MEANINGFUL_AXES, STEP_NAMES, Cell, Matrix,
 from orchestrator.matrix.schema import AxesSchema, EnvironmentSchema, FileSchema
 from orchestrator.matrix.scripts import evaluates_text, mentions, reads_by_prefix
 from orchestrator.matrix.steps import unknown_variable
-from orchestrator.sources.git.urls import is_path
 from orchestrator.support.activity import Activity, thread_pool
 from orchestrator.support.cache import cache_held
+from orchestrator.support.urls import is_path
 
 if TYPE_CHECKING:
     from orchestrator.execution.request import RunContext

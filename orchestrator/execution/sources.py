@@ -9,16 +9,16 @@ from orchestrator.environments.mirrors import apex_repository
 from orchestrator.errors import InfrastructureError
 from orchestrator.matrix.model import Cell, Matrix
 from orchestrator.sources.archive import find_or_pack
-from orchestrator.sources.folder.source import Use, snapshot_files, snapshot_folder
+from orchestrator.sources.folder.source import FolderUsage, snapshot_files, snapshot_folder
 from orchestrator.sources.git.command import reading_environment, run_git
 from orchestrator.sources.git.source import GitSource
-from orchestrator.sources.git.urls import is_on_this_machine
 from orchestrator.sources.mentions import texts_in_archive
 from orchestrator.sources.pypi.source import IndexSettings, ReleaseSource
 from orchestrator.sources.snapshot import Snapshot
 from orchestrator.support.activity import Activity
 from orchestrator.support.once import Once
 from orchestrator.support.redaction import without_credentials
+from orchestrator.support.urls import is_on_this_machine
 
 
 class Sources:
@@ -66,7 +66,7 @@ class Sources:
             "files", lambda: snapshot_files(matrix.file.parent, matrix.files, self._results, activity)
         )
 
-    def _use(self, activity: Activity) -> Use:
+    def _use(self, activity: Activity) -> FolderUsage:
         """The texts that may name a file: a step may run an axis, a variable, or a script that we hand it."""
         matrix = self._matrix
         values = {value for cell in matrix.cells for value in cell.axes.values()}
@@ -76,7 +76,7 @@ class Sources:
             scripts.append(Path(matrix.environment.template.text).read_bytes())
         if matrix.files:
             scripts += [text for _, text in texts_in_archive(self._files(activity).archive)]
-        return Use(matrix.file, "\n".join(matrix.commands), scripts)
+        return FolderUsage(matrix.file, "\n".join(matrix.commands), scripts)
 
 
 def describe_source(matrix: Matrix) -> str:

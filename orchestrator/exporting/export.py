@@ -37,12 +37,12 @@ from orchestrator.runtimes.docker.build_context import IGNORE_FILE
 from orchestrator.runtimes.gpus import GpuSurvey
 from orchestrator.runtimes.host_settings import HostSettings, read_settings
 from orchestrator.sources.git.source import GitSource
-from orchestrator.sources.git.urls import is_on_the_network
 from orchestrator.sources.snapshot import Reason, Snapshot
 from orchestrator.support.activity import Activity
 from orchestrator.support.files import write_bytes
 from orchestrator.support.redaction import url_secrets, without_credentials
 from orchestrator.support.text import counted
+from orchestrator.support.urls import is_on_the_network
 
 _OLDEST_GLIBC = "2.17"
 _MAX_NAMES_SHOWN = 8

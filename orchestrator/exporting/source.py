@@ -124,7 +124,7 @@ def _tracked(folder: Path, activity: Activity) -> set[str]:
     if not folder.is_dir() or not (git_is_installed() or (folder / ".git").exists()):
         return set()
     reply = run_git(["ls-files", "-z", "--cached"], folder, reading_environment(), activity)
-    if "not a git repository" in reply.complaint:
+    if "not a git repository" in reply.stderr:
         return set()
     names = set(records(reply.checked())) - {"./"}
     submodules = [name for name in names if (folder / name / ".git").exists() and not (folder / name).is_symlink()]

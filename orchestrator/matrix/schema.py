@@ -100,13 +100,13 @@ Values = Annotated[list[str], Field(min_length=1), BeforeValidator(_as_list)]
 Commands = Annotated[list[Text], Field(min_length=1), BeforeValidator(_as_list)]
 
 
-class Section(BaseModel):
+class StrictSchema(BaseModel):
     """A mapping with fixed keys. A subclass has a comment, as its docstring would go into the JSON Schema."""
 
     model_config = ConfigDict(extra="forbid", strict=True)
 
 
-class SourceSchema(Section):
+class SourceSchema(StrictSchema):
     # The `source` key.
     git: Line = Field(default="", description="A repository: a URL, or a path relative to this file.")
     path: Line = Field(default="", description="A folder, taken as it is now.")
@@ -123,7 +123,7 @@ class SourceSchema(Section):
         return self
 
 
-class AxesSchema(Section):
+class AxesSchema(StrictSchema):
     """Every key but `exclude` and `include` is an axis."""
 
     model_config = ConfigDict(extra="allow")
@@ -135,7 +135,7 @@ class AxesSchema(Section):
     include: Many[dict[str, Values]] = Field(default=[], description="Cells to add. A list in an entry expands.")
 
 
-class EnvironmentSchema(Section):
+class EnvironmentSchema(StrictSchema):
     # The `environment` key.
     template: Line = Field(default="", description="A Dockerfile template, which may extend a shipped one.")
     apt: Many[Text] = Field(default=[], description="Packages to install with apt. Needs an `image` or `jetpack`.")
@@ -147,7 +147,7 @@ class EnvironmentSchema(Section):
     )
 
 
-class KnownFailureSchema(Section):
+class KnownFailureSchema(StrictSchema):
     # An entry of `known_failures`.
     when: dict[str, Values] = Field(description="The cells that fail: axes and their values, or {} for every cell.")
     log_contains: Text = Field(default="", description="Text that the log must hold.")
@@ -156,7 +156,7 @@ class KnownFailureSchema(Section):
     )
 
 
-class FileSchema(Section):
+class FileSchema(StrictSchema):
     # The whole file.
     name: Line = Field(default="", description="The title of the results. Default: the file's name.")
     source: SourceSchema = Field(

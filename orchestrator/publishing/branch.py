@@ -65,7 +65,7 @@ class Branch:
             reply = self._git("push", "--porcelain", "--", remote, f"{tip}:{self._ref}")
             if not reply.exit.ok:
                 raise InfrastructureError(
-                    f"The site is committed to {self._name}, but the push failed: {reply.complaint}",
+                    f"The site is committed to {self._name}, but the push failed: {reply.stderr}",
                     Category.NETWORK,
                     hint="Check that you may push there, and publish again.",
                     transient=b"[rejected]" in reply.output,  # someone else pushed first
@@ -108,7 +108,7 @@ class Branch:
         reply = self._git(*fetch) if listed.exit.ok else listed
         if not reply.exit.ok:
             raise InfrastructureError(
-                f"Cannot read {remote}: {reply.complaint}", Category.NETWORK, hint="Check its URL and your credentials."
+                f"Cannot read {remote}: {reply.stderr}", Category.NETWORK, hint="Check its URL and your credentials."
             )
         return self._commit_of(copy)
 

@@ -13,7 +13,7 @@ from orchestrator.environments.recipe import Recipe
 from orchestrator.errors import InfrastructureError
 from orchestrator.runtimes.gpus import Gpu, GpuSurvey
 from orchestrator.runtimes.host_settings import HostSettings
-from orchestrator.runtimes.jetson import Jetson
+from orchestrator.runtimes.jetson import JetsonHost
 from orchestrator.support.activity import Activity, BoundedBuffer
 from orchestrator.support.cache import CacheEntry, CacheKind, scratch_folder
 from orchestrator.support.processes import Exit
@@ -36,7 +36,7 @@ class Host:
     cpus: int
     memory: int  # in bytes
     description: str  # of the runtime there, as in "Docker 27.1"
-    jetson: Jetson | None = None
+    jetson: JetsonHost | None = None
 
     @property
     def compilers(self) -> int:

@@ -16,7 +16,7 @@ CHIP_FILE = "proc/device-tree/compatible"
 
 
 @dataclass(frozen=True)
-class Jetson:
+class JetsonHost:
     """A host that is a Jetson."""
 
     l4t: str
@@ -28,7 +28,7 @@ class Jetson:
         return Gpu(0, "0", row.model if row else "Jetson", f"L4T {self.l4t}", Sm.parse(row.sm) if row else None, route)
 
 
-def this_jetson(root: Path = Path("/")) -> Jetson | None:
+def this_jetson(root: Path = Path("/")) -> JetsonHost | None:
     release = compatible = b""
     with suppress(OSError):
         release = (root / RELEASE_FILE).read_bytes()
@@ -36,15 +36,15 @@ def this_jetson(root: Path = Path("/")) -> Jetson | None:
     return read_jetson(release, compatible)
 
 
-def read_jetson(release_file: bytes, chip_file: bytes) -> Jetson | None:
+def read_jetson(release_file: bytes, chip_file: bytes) -> JetsonHost | None:
     release = re.match(rb"# R(\d+) \(release\), REVISION: (\d+(?:\.\d+)*)", release_file)
     chip = re.search(rb"tegra\d+", chip_file)
     if not release:
         return None
-    return Jetson(b".".join(release.groups()).decode(), chip[0].decode() if chip else "")
+    return JetsonHost(b".".join(release.groups()).decode(), chip[0].decode() if chip else "")
 
 
-def jetson_refusal(base: Base, jetson: Jetson | None, architecture: str) -> str | None:
+def jetson_refusal(base: Base, jetson: JetsonHost | None, architecture: str) -> str | None:
     """Why a host cannot run a cell that is for a Jetson."""
     if base.l4t is None or (jetson and (not base.l4t or runs_on_l4t(base.l4t, jetson.l4t))):
         return None

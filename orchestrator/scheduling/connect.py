@@ -22,7 +22,7 @@ from orchestrator.scheduling.executor import Executor
 from orchestrator.scheduling.host_pool import HostPool
 from orchestrator.scheduling.worker import Worker
 from orchestrator.store.records import HostTrouble
-from orchestrator.support.cache import cache_held, visit
+from orchestrator.support.cache import cache_held, cache_use
 from orchestrator.support.files import portable
 from orchestrator.support.sizes import cache_limit, object_limit, source_limit
 
@@ -70,7 +70,7 @@ def open_executor(context: RunContext, target: Target) -> Iterator[Executor]:
                     notify(f"The secret {name} is not set, so steps will not see it.")
             context.listener.started(context.matrix, executor.description)
             yield executor
-        has_grown = (visit.has_built or target.ray) and not context.cancellation.is_cancelled
+        has_grown = (cache_use.has_built or target.ray) and not context.cancellation.is_cancelled
         if has_grown and (freed := keep_to_limit(executor.runtimes, began)):
             notify(f"Freed {decimal(freed)} of the cache, for CUDAMATRIX_CACHE_LIMIT.")
 

@@ -12,11 +12,11 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 
 from orchestrator.errors import InputError
 from orchestrator.matrix.messages import quoted, suggestion
-from orchestrator.matrix.schema import Line, Section, first_fault, parse_duration
+from orchestrator.matrix.schema import Line, StrictSchema, first_fault, parse_duration
 from orchestrator.matrix.yaml_file import Document, KeyPath
 from orchestrator.runtimes.base import HOST_TIMEOUT_SECONDS
 from orchestrator.runtimes.docker.connection import Address, Tls
-from orchestrator.support.addresses import is_loopback
+from orchestrator.support.urls import is_loopback
 
 _MAX_HOSTS = 1000
 _MAX_JOBS = 1000
@@ -51,7 +51,7 @@ def _as_hosts(value: object) -> object:
     return [value] if isinstance(value, dict) and "url" in value else value
 
 
-class _HostSchema(Section):
+class _HostSchema(StrictSchema):
     """The shape of one host in the file."""
 
     name: Line = ""
@@ -63,7 +63,7 @@ class _HostSchema(Section):
     timeout: Annotated[float, BeforeValidator(_seconds)] = HOST_TIMEOUT_SECONDS
 
 
-class _HostsSchema(Section):
+class _HostsSchema(StrictSchema):
     """The shape of the file."""
 
     hosts: Annotated[list[_HostSchema], Field(min_length=1, max_length=_MAX_HOSTS), BeforeValidator(_as_hosts)]

@@ -56,7 +56,7 @@ class _CacheUse:
     lock = threading.Lock()
 
 
-visit = _CacheUse()
+cache_use = _CacheUse()
 
 
 def cache_root() -> Path:
@@ -144,15 +144,15 @@ def cache_held(on_wait: Callable[[], object] = lambda: None) -> Iterator[float]:
             on_wait()
             fcntl.flock(lock, fcntl.LOCK_SH)
         os.utime(lock.fileno())
-        with visit.lock:
-            if not visit.holders:
-                visit.has_built = False
-            visit.holders += 1
+        with cache_use.lock:
+            if not cache_use.holders:
+                cache_use.has_built = False
+            cache_use.holders += 1
         try:
             yield os.fstat(lock.fileno()).st_mtime
         finally:
-            with visit.lock:
-                visit.holders -= 1
+            with cache_use.lock:
+                cache_use.holders -= 1
 
 
 @contextmanager

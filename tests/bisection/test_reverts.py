@@ -33,7 +33,7 @@ def holds(repo, commit, text):
 def search(repo, good, bad, is_bad="BUG"):
     """The answer, and the commits that were run."""
     git, activity, verdicts = GitSource(str(repo.folder / "repo")), Activity(), {}
-    lineage = git.lineage(good, bad, activity)
+    lineage = git.commit_range(good, bad, activity)
     span = Span(lineage.good, lineage.bad, lineage.base, lineage.parents)
 
     def run(commit, _):

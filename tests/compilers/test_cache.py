@@ -53,7 +53,7 @@ def test_no_change_is_hidden_from_nvcc(in_base):
     for name in state:
         state[name] = 1
         if name == "header":
-            in_base.write("src/first/value.h", '#define VALUE "1"\n')
+            in_base.write("src/first/value.h", f'#define VALUE "1" // {in_base.folder.name}{id(state)}\n')
         assert build(name) == 0
     assert build("warm again") == 1
     assert in_base.run("--fresh").cell["compiles"]["cached"] == 0

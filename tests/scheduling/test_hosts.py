@@ -13,7 +13,7 @@ import pytest
 from benchmarks.images import import_image, tiny_root
 from orchestrator.runtimes.docker.engine import jetson_behind
 from orchestrator.runtimes.docker.uploads import image_on_top, tar_stream
-from orchestrator.runtimes.jetson import Jetson
+from orchestrator.runtimes.jetson import JetsonHost
 from orchestrator.support.activity import Activity
 from tests.helpers.lab import Host, certificates, ssh_host, ssh_key, tls_host
 from tests.helpers.needs import require
@@ -256,5 +256,5 @@ def test_a_jetsons_files_are_read_through_the_engine(lab, tmp_path):
     assert jetson_behind(api, {}, str(tmp_path)) is None
     project.write("etc/nv_tegra_release", "# R36 (release), REVISION: 4.3, GCID: 1, BOARD: generic\n")
     project.write("proc/device-tree/compatible", "nvidia,p3737-0000\0nvidia,tegra234\0")
-    assert jetson_behind(api, {}, str(tmp_path)) == Jetson("36.4.3", "tegra234")
+    assert jetson_behind(api, {}, str(tmp_path)) == JetsonHost("36.4.3", "tegra234")
     assert not lab["near"].containers()

@@ -13,7 +13,7 @@ from orchestrator.execution.missing_files import with_omissions
 from orchestrator.execution.verdict import Verdict
 from orchestrator.publishing.readme import update_readme
 from orchestrator.sources.folder import git_copy
-from orchestrator.sources.folder.source import Use, snapshot_folder
+from orchestrator.sources.folder.source import FolderUsage, snapshot_folder
 from orchestrator.sources.git.source import GitSource
 from orchestrator.store.logs import LogPosition
 from tests.helpers.needs import require
@@ -33,7 +33,7 @@ def by_hand(folder, script):
 
 
 def take(folder, commands="", paths=()):
-    first, *rest = snapshot_folder(folder, paths, [], QUIET, Use(folder / "m.yaml", commands))
+    first, *rest = snapshot_folder(folder, paths, [], QUIET, FolderUsage(folder / "m.yaml", commands))
     return [replace(first, commands=commands), *rest]
 
 

@@ -27,7 +27,7 @@ def clone(origin, folder, *options):
 
 
 def lineage(location, good, bad="HEAD"):
-    return GitSource(str(location)).lineage(good, bad, QUIET)
+    return GitSource(str(location)).commit_range(good, bad, QUIET)
 
 
 def chain(commits):
@@ -47,9 +47,9 @@ def test_merges_and_ends_that_are_not_ancestors(repo, source):
     repo.git("merge", "side", "-m", "Merge it")
     merge = repo.git("rev-parse", "HEAD")
     span = {merge: (good, side), side: (fork,)}
-    assert source.lineage("main~1", "main", QUIET) == CommitRange(good, merge, good, span)
-    assert source.lineage("main", good, QUIET) == CommitRange(merge, good, good, span)
-    assert source.lineage(good, "side", QUIET) == CommitRange(good, side, fork, {good: (fork,), side: (fork,)})
+    assert source.commit_range("main~1", "main", QUIET) == CommitRange(good, merge, good, span)
+    assert source.commit_range("main", good, QUIET) == CommitRange(merge, good, good, span)
+    assert source.commit_range(good, "side", QUIET) == CommitRange(good, side, fork, {good: (fork,), side: (fork,)})
     assert source.describe(merge, QUIET).files == ("b",)
     assert source.describe(merge, QUIET, against=side).files == source.describe(root, QUIET).files == ("a",)
 
@@ -59,7 +59,7 @@ def test_ends_that_make_no_span(repo, line, source):
     repo.commit({"b": "1"})
     for good, message in {"nope": "Unknown git ref", line[-1]: "same commit", "other": "no ancestor"}.items():
         with pytest.raises(InputError, match=message):
-            source.lineage(good, "main", QUIET)
+            source.commit_range(good, "main", QUIET)
 
 
 def test_settings_and_odd_text_change_nothing(repo, line, home, git_calls):
@@ -80,7 +80,7 @@ def test_settings_and_odd_text_change_nothing(repo, line, home, git_calls):
     )
     write(home, {".gitconfig": settings})
     source = GitSource(str(repo))
-    assert source.lineage("odd0~5", "odd0", QUIET) == chain([*line[1:], commits[0]])
+    assert source.commit_range("odd0~5", "odd0", QUIET) == chain([*line[1:], commits[0]])
     assert source.describe("odd0", QUIET) == CommitNote(
         r"Caf\xe9 \x1b[0m", r"Ren\xe9", "1970-01-01T22:30:00-01:30", (r"new\nline", "é", r"\xff")
     )
@@ -99,7 +99,7 @@ def test_a_clone_is_completed_and_not_changed(repo, line, tmp_path, good, option
     repo.commit({"a": "pushed since"})
     before = every_byte(folder)
     source = GitSource(str(folder))
-    assert source.lineage(line[1] if good == "hash" else good, "main", QUIET) == chain([*line[1:], mine])
+    assert source.commit_range(line[1] if good == "hash" else good, "main", QUIET) == chain([*line[1:], mine])
     assert contents(source.snapshot(mine, QUIET)) == {"a": "mine"}
     old = source.snapshot(line[2], QUIET)
     assert contents(old) == {"a": "2"}

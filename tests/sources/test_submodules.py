@@ -5,7 +5,7 @@ import pytest
 
 from orchestrator.errors import InfrastructureError
 from orchestrator.sources.git.source import GitSource
-from orchestrator.sources.git.urls import resolve_url
+from orchestrator.support.urls import resolve_url
 from tests.sources.repositories import QUIET, Repo, contents, git, members, unpack
 
 

@@ -21,8 +21,8 @@ from docker.types import Mount
 from orchestrator.errors import HostLost, InfrastructureError
 from orchestrator.runtimes.base import HOST_TIMEOUT_SECONDS, Host
 from orchestrator.runtimes.docker.connection import Address, Link, callers_address
-from orchestrator.runtimes.install_errors import error_from_output
-from orchestrator.runtimes.jetson import CHIP_FILE, RELEASE_FILE, Jetson, read_jetson, this_jetson
+from orchestrator.runtimes.installers import error_from_output
+from orchestrator.runtimes.jetson import CHIP_FILE, RELEASE_FILE, JetsonHost, read_jetson, this_jetson
 from orchestrator.support.activity import BoundedBuffer
 from orchestrator.support.hashing import digest
 from orchestrator.support.owner import this_process
@@ -87,7 +87,7 @@ class Engine:
         found = None if image == "scratch" else self.image(image)
         return (found or {}).get("Config") or {}
 
-    def _jetson(self) -> Jetson | None:
+    def _jetson(self) -> JetsonHost | None:
         if self.info["Architecture"] != "aarch64":
             return None
         with translate_errors():
@@ -128,7 +128,7 @@ def file_in_tar(chunks: Iterable[bytes]) -> bytes:
         return content.read() if content else b""
 
 
-def jetson_behind(api: Any, labels: dict[str, str], root: str = "") -> Jetson | None:
+def jetson_behind(api: Any, labels: dict[str, str], root: str = "") -> JetsonHost | None:
     """Which Jetson an engine's host is, read through the engine alone."""
     release = _host_file(api, f"{root}/{RELEASE_FILE}", labels)
     return read_jetson(release, _host_file(api, f"{root}/{CHIP_FILE}", labels)) if release else None

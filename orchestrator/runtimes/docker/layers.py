@@ -18,9 +18,9 @@ from orchestrator.runtimes.docker.engine import OWNER_LABEL, Engine
 from orchestrator.runtimes.docker.images import events
 from orchestrator.runtimes.docker.injected_settings import InjectedSettings
 from orchestrator.runtimes.docker.uploads import image_on_top, tar_stream
-from orchestrator.runtimes.install_errors import install_packages, must_succeed
+from orchestrator.runtimes.installers import install_packages, must_succeed
 from orchestrator.support.activity import Activity
-from orchestrator.support.cache import locked, scratch_folder, visit
+from orchestrator.support.cache import cache_use, locked, scratch_folder
 from orchestrator.support.hashing import digest
 from orchestrator.support.once import Once
 from orchestrator.support.retries import with_retries
@@ -93,7 +93,7 @@ class Layers:
             with locked(f"{self._engine.identity} {tag}", activity, "another run's build"):
                 image = None if again else self._engine.image(tag)
                 if not image:
-                    visit.has_built = True
+                    cache_use.has_built = True
                     make(tag)
                     image = self._engine.image(tag)
             if not image:

@@ -23,10 +23,10 @@ from orchestrator.runtimes.docker.injected_settings import for_containers
 from orchestrator.runtimes.docker.layers import Layers
 from orchestrator.runtimes.gpus import Gpu, GpuSurvey
 from orchestrator.runtimes.host_settings import HostSettings
-from orchestrator.runtimes.install_errors import must_succeed
+from orchestrator.runtimes.installers import must_succeed
 from orchestrator.runtimes.jetson import jetson_refusal
 from orchestrator.support.activity import Activity
-from orchestrator.support.cache import CacheEntry, CacheKind, cache_folder, visit
+from orchestrator.support.cache import CacheEntry, CacheKind, cache_folder, cache_use
 from orchestrator.support.files import read_cached_json, write_json
 from orchestrator.support.hashing import digest
 from orchestrator.support.once import Once
@@ -126,7 +126,7 @@ class DockerRuntime(Runtime):
         activity: Activity,
         gpu: Gpu | None = None,
     ) -> Iterator[Workspace]:
-        visit.has_built = True
+        cache_use.has_built = True
         user = self._engine.config(environment.location).get("User")
         request = gpus.request(gpu.route, gpu) if gpu else GpuRequest()
         mounts = (volumes.ccache_mount(),) if environment.ccache else ()

@@ -13,7 +13,7 @@ from orchestrator.environments.installs import CACHE_OPTION
 from orchestrator.runtimes.docker import injected_settings
 from orchestrator.runtimes.docker.container import Container, ContainerSpec
 from orchestrator.runtimes.docker.engine import Engine
-from orchestrator.runtimes.install_errors import PIP_DOWNLOAD_FOLDERS
+from orchestrator.runtimes.installers import PIP_DOWNLOAD_FOLDERS
 from orchestrator.support.activity import Activity
 from orchestrator.support.cache import cache_folder, cache_identity, locked
 from orchestrator.support.files import write_json

@@ -15,7 +15,7 @@ from pathlib import Path, PurePosixPath
 
 from packaging.utils import canonicalize_name
 
-from orchestrator.runtimes.install_errors import must_succeed
+from orchestrator.runtimes.installers import must_succeed
 from orchestrator.runtimes.local.host import HostPython
 from orchestrator.sources.folder.build_products import SOURCES
 from orchestrator.sources.mentions import texts_in_archive

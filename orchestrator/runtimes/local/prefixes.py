@@ -13,9 +13,9 @@ from functools import partial
 from pathlib import Path
 
 from orchestrator.errors import InfrastructureError
-from orchestrator.runtimes.install_errors import must_succeed
+from orchestrator.runtimes.installers import must_succeed
 from orchestrator.support.activity import Activity
-from orchestrator.support.cache import cache_folder, cache_root, locked, mark_used, visit
+from orchestrator.support.cache import cache_folder, cache_root, cache_use, locked, mark_used
 from orchestrator.support.files import read_sealed, remove_tree, write_sealed
 from orchestrator.support.hashing import digest
 from orchestrator.support.processes import run_process
@@ -42,7 +42,7 @@ def installed(key: str, install: Callable[[Path], None], activity: Activity, *, 
         if not again and (prefix := _recorded(record)):
             mark_used(prefix.path)
             return prefix
-        visit.has_built = True
+        cache_use.has_built = True
         path = path_named("originals", uuid.uuid4().hex * 2)
         try:
             install(path)

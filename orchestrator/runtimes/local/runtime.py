@@ -17,13 +17,13 @@ from orchestrator.runtimes.conda.ccache import ccache_folder
 from orchestrator.runtimes.conda.solver import CondaForge
 from orchestrator.runtimes.gpus import Gpu, GpuSurvey
 from orchestrator.runtimes.host_settings import HostSettings
-from orchestrator.runtimes.install_errors import PIP_DOWNLOAD_FOLDERS, install_packages, must_succeed
+from orchestrator.runtimes.installers import PIP_DOWNLOAD_FOLDERS, install_packages, must_succeed
 from orchestrator.runtimes.local import host, prefixes
 from orchestrator.runtimes.local.host_packages import Installed, hide_host_copy, installed_in, make_venv
 from orchestrator.runtimes.local.prefixes import Prefix
 from orchestrator.runtimes.local.workspace import free_slot, private_workspace
 from orchestrator.support.activity import Activity
-from orchestrator.support.cache import cache_folder, mark_used, scratch_folder, visit
+from orchestrator.support.cache import cache_folder, cache_use, mark_used, scratch_folder
 from orchestrator.support.hashing import digest
 from orchestrator.support.once import Once
 
@@ -85,7 +85,7 @@ class LocalRuntime(Runtime):
         activity: Activity,
         gpu: Gpu | None = None,
     ) -> Iterator[Workspace]:
-        visit.has_built = True
+        cache_use.has_built = True
         installation = self._installations[environment.identity]
         for prefix in filter(None, (installation.prefix, installation.tools)):
             self._checks.get(prefix.path, partial(prefixes.require_intact, prefix))

@@ -15,7 +15,7 @@ from orchestrator.runtimes import shell, terminal
 from orchestrator.runtimes.base import CellPaths, Workspace
 from orchestrator.runtimes.gpus import Gpu
 from orchestrator.runtimes.host_settings import HostSettings
-from orchestrator.runtimes.install_errors import must_succeed
+from orchestrator.runtimes.installers import must_succeed
 from orchestrator.runtimes.local import host, prefixes
 from orchestrator.support.activity import MAX_CAPTURED_BYTES, Activity, BoundedBuffer
 from orchestrator.support.cache import abandoned_scratch_folders, cache_folder, cache_root, locked_if_free

@@ -10,13 +10,13 @@ from orchestrator.sources.archive import LATEST, archive_path, is_intact, pack
 from orchestrator.sources.git.command import GITLINK, index_entries, reading_environment, records, run_git
 from orchestrator.sources.git.git_dir import NewRepository, Stamp, configure, stamp_index
 from orchestrator.sources.git.repository import LocalRepository
-from orchestrator.sources.git.urls import is_on_the_network
 from orchestrator.sources.snapshot import EVERYTHING, Omission, Reason, Snapshot
 from orchestrator.support.activity import Activity
 from orchestrator.support.cache import cache_folder, locked, scratch_folder
 from orchestrator.support.files import read_sealed, write_sealed
 from orchestrator.support.hashing import digest
 from orchestrator.support.redaction import without_credentials
+from orchestrator.support.urls import is_on_the_network
 
 # Raise this when the same state would give a different archive.
 _FORMAT = 1

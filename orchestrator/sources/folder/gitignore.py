@@ -41,7 +41,7 @@ def _follows_a_repository(folder: Path, activity: Activity) -> bool:
     """Whether it lies in a repository that does not ignore the folder itself."""
     environment = reading_environment()
     reply = run_git(["rev-parse", "--show-prefix"], folder, environment, activity)
-    if "not a git repository" in reply.complaint:
+    if "not a git repository" in reply.stderr:
         return False
     if not reply.checked().strip():
         return True

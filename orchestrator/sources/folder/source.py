@@ -34,7 +34,7 @@ _OUT_OF_REACH = re.compile(r"\.git|site-packages|__pycache__|CMakeFiles|(?:lib|t
 
 
 @dataclass(frozen=True)
-class Use:
+class FolderUsage:
     """What the matrix does with a folder."""
 
     matrix_file: Path | None = None
@@ -42,11 +42,11 @@ class Use:
     other_scripts: Sequence[bytes] = ()  # whatever else may run in a cell
 
 
-_NO_USE = Use()
+_NO_USE = FolderUsage()
 
 
 def snapshot_folder(
-    folder: Path, paths: Sequence[str], results: Sequence[Path], activity: Activity, use: Use = _NO_USE
+    folder: Path, paths: Sequence[str], results: Sequence[Path], activity: Activity, use: FolderUsage = _NO_USE
 ) -> list[Snapshot]:
     """The files of a source folder, or only its `paths`. Its `.git` follows, if a build may ask for that."""
     with translate_disk_errors(), scratch_folder() as scratch:
@@ -86,7 +86,7 @@ def _existing(folder: Path) -> Path:
 class _Folder:
     """Turns what a walk found into snapshots. A file that the cell gets in another form is written to `scratch`."""
 
-    def __init__(self, walk: Walk, use: Use, scratch: Path) -> None:
+    def __init__(self, walk: Walk, use: FolderUsage, scratch: Path) -> None:
         self._walk = walk
         self._use = use
         self._scratch = scratch

@@ -14,13 +14,13 @@ from orchestrator.sources.archive import LATEST, MTIME, archive_path, is_intact,
 from orchestrator.sources.git.command import GITLINK, GitFailure, index_entries, records
 from orchestrator.sources.git.git_dir import NewRepository, Stamp, configure, stamp_index
 from orchestrator.sources.git.repository import History, LocalRepository, Repository
-from orchestrator.sources.git.urls import is_on_the_network, is_on_this_machine, is_path, resolve_url
 from orchestrator.sources.snapshot import EVERYTHING, Omission, PathSelection, Reason, Snapshot
 from orchestrator.support.activity import Activity
 from orchestrator.support.cache import cache_folder, locked, scratch_folder
 from orchestrator.support.files import read_sealed, remove_tree, write_sealed
 from orchestrator.support.hashing import digest, file_digest
 from orchestrator.support.redaction import without_credentials
+from orchestrator.support.urls import is_on_the_network, is_on_this_machine, is_path, resolve_url
 
 # Raise this when the same commit would give a different archive.
 _FORMAT = 2

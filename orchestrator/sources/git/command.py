@@ -52,11 +52,11 @@ class GitOutput:
 
     exit: Exit
     output: bytes
-    complaint: str  # its last lines, with secrets masked
+    stderr: str  # its last lines, with secrets masked
 
     @property
     def out_of_space(self) -> bool:
-        return "No space left on device" in self.complaint or "Disk quota exceeded" in self.complaint
+        return "No space left on device" in self.stderr or "Disk quota exceeded" in self.stderr
 
     def checked(self) -> bytes:
         if self.exit.ok:
@@ -64,7 +64,7 @@ class GitOutput:
         if self.out_of_space:
             raise disk_full()
         raise GitFailure(
-            f"git failed: {self.complaint or f'exit code {self.exit.code}'}\n"
+            f"git failed: {self.stderr or f'exit code {self.exit.code}'}\n"
             "Check that the repository is whole (git fsck) and is not a partial clone that lacks these files."
         )
 

@@ -10,7 +10,6 @@ from orchestrator.errors import Category, InfrastructureError
 from orchestrator.sources.git import git_dir
 from orchestrator.sources.git.command import GitFailure, GitOutput, network_environment, run_git
 from orchestrator.sources.git.repository import History, Repository
-from orchestrator.sources.git.urls import is_on_this_machine
 from orchestrator.support.activity import Activity
 from orchestrator.support.cache import cache_folder, locked
 from orchestrator.support.disks import disk_full
@@ -19,6 +18,7 @@ from orchestrator.support.hashing import digest
 from orchestrator.support.once import Once
 from orchestrator.support.redaction import url_secrets, without_credentials
 from orchestrator.support.retries import with_retries
+from orchestrator.support.urls import is_on_this_machine
 
 _TIMEOUT_SECONDS = 2 * 3600
 _STALL_LIMITS = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "120"}
@@ -189,20 +189,20 @@ def _was_found(reply: GitOutput, url: str) -> bool:
         return True
     if reply.out_of_space:
         raise disk_full()
-    problem = f"Cannot fetch {without_credentials(url)}: {reply.complaint}\n"
+    problem = f"Cannot fetch {without_credentials(url)}: {reply.stderr}\n"
     if reply.exit.timed_out:
         raise InfrastructureError(
             f"{problem}It did not finish in {_TIMEOUT_SECONDS // 60} minutes. Clone it yourself, and give the path.",
             Category.NETWORK,
         )
-    if _NO_SUCH_REF.search(reply.complaint):
+    if _NO_SUCH_REF.search(reply.stderr):
         return False
-    if _REFUSED.search(reply.complaint):
+    if _REFUSED.search(reply.stderr):
         raise InfrastructureError(
             f"{problem}Check the URL, and that `git ls-remote` can read it without a prompt.", Category.DEPENDENCY
         )
     # Git's own words only: the URL that it quotes may contain anything.
-    reason = re.sub(r"'\S+://\S*'", "", reply.complaint)
+    reason = re.sub(r"'\S+://\S*'", "", reply.stderr)
     if _CERTIFICATE.search(reason):
         raise InfrastructureError(f"{problem}Give git the right CA bundle, in GIT_SSL_CAINFO.", Category.NETWORK)
     if _OUTAGE.search(reason):

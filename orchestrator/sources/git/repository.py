@@ -9,8 +9,8 @@ from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 from orchestrator.sources.git.command import reading_environment, run_git
-from orchestrator.sources.git.urls import is_path
 from orchestrator.support.activity import Activity
+from orchestrator.support.urls import is_path
 
 _AUTHOR = re.compile(rb"([^<]*)(?:<.*> +(\d+) ([+-])(\d\d)(\d\d))?")
 
@@ -116,7 +116,7 @@ class LocalRepository(Repository):
         path = path.resolve()
         command = ["rev-parse", "--show-prefix", "--absolute-git-dir", "--git-common-dir"]
         reply = run_git(command, path, reading_environment(), activity)
-        if "not a git repository" in reply.complaint:
+        if "not a git repository" in reply.stderr:
             return None
         prefix, git_dir, shared_dir = os.fsdecode(reply.checked()).split("\n")[:3]
         return None if prefix else cls(str(path), None, Path(git_dir), (path / shared_dir).resolve())

@@ -14,7 +14,6 @@ from orchestrator.sources.git.command import GitFailure
 from orchestrator.sources.git.history import CommitNote, CommitRange, changed_files, find_range, lacks_files
 from orchestrator.sources.git.mirror import Mirror
 from orchestrator.sources.git.repository import LocalRepository, Repository
-from orchestrator.sources.git.urls import is_path
 from orchestrator.sources.snapshot import PathSelection, Snapshot
 from orchestrator.support.activity import Activity
 from orchestrator.support.cache import cache_folder, locked
@@ -23,6 +22,7 @@ from orchestrator.support.files import remove_tree
 from orchestrator.support.hashing import digest
 from orchestrator.support.once import Once
 from orchestrator.support.redaction import without_credentials
+from orchestrator.support.urls import is_path
 
 T = TypeVar("T")
 
@@ -56,7 +56,7 @@ class GitSource:
                 still_good=lambda snapshot: is_intact(snapshot.archive),
             )
 
-    def lineage(self, good_ref: str, bad_ref: str, activity: Activity) -> CommitRange:
+    def commit_range(self, good_ref: str, bad_ref: str, activity: Activity) -> CommitRange:
         """What lies between two refs. Every commit that it names can then be given to `snapshot`."""
         with translate_disk_errors():
             good, bad = self._resolve_deep(good_ref, activity), self._resolve_deep(bad_ref, activity)
@@ -76,10 +76,10 @@ class GitSource:
     def subjects(self, commits: Iterable[str], activity: Activity) -> dict[str, str]:
         """The subject of each commit, by full hash. A commit that is not at hand is left out."""
         with translate_disk_errors():
-            found = self.fullest(activity).commits(commits, activity)
+            found = self.fullest_repository(activity).commits(commits, activity)
         return {commit: stored.subject for commit, stored in found.items()}
 
-    def fullest(self, activity: Activity) -> Repository:
+    def fullest_repository(self, activity: Activity) -> Repository:
         """The repository with all the history that has been fetched so far."""
         return self._complete(activity) if self._is_completed else self._repository(activity)
 
@@ -88,7 +88,7 @@ class GitSource:
         return self._commits.get(ref, lambda: self._resolve(ref, activity), still_good=bool)
 
     def _resolve(self, ref: str, activity: Activity) -> str | None:
-        repository = self.fullest(activity)
+        repository = self.fullest_repository(activity)
         if relative := re.fullmatch(r"([^:~^]+)([~^].*)", ref):
             # `main~2` counts back from the same commit that `main` has in this run.
             if not (start := self._find(relative[1], activity)):
@@ -114,7 +114,7 @@ class GitSource:
         raise InputError(str(self._unknown(ref)))
 
     def _commit_range(self, good: str, bad: str, activity: Activity) -> CommitRange:
-        repository = self.fullest(activity)
+        repository = self.fullest_repository(activity)
         for end in (good, bad):
             self._require(repository, end, activity)
         lineage = find_range(repository, good, bad, activity)
@@ -130,13 +130,13 @@ class GitSource:
         return lineage
 
     def _describe(self, commit: str, against: str | None, activity: Activity) -> CommitNote:
-        repository = self.fullest(activity)
+        repository = self.fullest_repository(activity)
         self._require(repository, commit, activity)
         stored = repository.commits([commit], activity)[commit]
         older = against or next(iter(stored.parents), None)
         if older:
             older = self._resolve_deep(older, activity)
-        files = changed_files(self.fullest(activity), commit, older, activity)
+        files = changed_files(self.fullest_repository(activity), commit, older, activity)
         return CommitNote(stored.subject, stored.author, stored.date, files)
 
     def _snapshot(self, commit: str, activity: Activity) -> Snapshot:
@@ -145,7 +145,7 @@ class GitSource:
         if self._is_completed and (
             not repository.find(commit, activity) or lacks_files(repository, [commit], activity)
         ):
-            repository = self.fullest(activity)
+            repository = self.fullest_repository(activity)
         self._require(repository, commit, activity)
         selection = PathSelection.of(self._paths) if self._paths else None
         return snapshot_commit(repository, commit, selection, self._mirror, activity)

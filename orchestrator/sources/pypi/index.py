@@ -25,11 +25,11 @@ from rich.filesize import decimal
 
 from orchestrator.errors import Category, InfrastructureError
 from orchestrator.support.activity import Activity
-from orchestrator.support.addresses import is_loopback
 from orchestrator.support.cache import scratch_folder
 from orchestrator.support.hashing import digest
 from orchestrator.support.redaction import without_credentials
 from orchestrator.support.retries import with_retries
+from orchestrator.support.urls import is_loopback
 
 T = TypeVar("T")
 

@@ -1,3 +1,6 @@
+"""Where an address leads: a URL, git's `host:path` shorthand, a path or a host's name."""
+
+import ipaddress
 import os
 import re
 
@@ -29,3 +32,10 @@ def resolve_url(url: str, parent: str) -> str:
     host, path = match.groups()
     root = "/" if "://" in host or path.startswith("/") else ""
     return host + root + os.path.normpath(f"/{path}/{url}").lstrip("/")
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
