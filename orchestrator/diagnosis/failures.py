@@ -274,10 +274,10 @@ class CommandErrors:
             return _LINKING
         since_last = clue.line.number - self._all[-1].last.number - 1 if self._all else 50
         is_source = clue.file and re.fullmatch(_SOURCE, clue.file.rpartition(" ")[2])
-        reach = 2 if is_source else 50
-        for text in clue.line.above(min(max(since_last, 0), reach)):
-            if included := _INCLUDED_FROM.search(text):
-                return included[1]
+        if since_last > 0:
+            for text in clue.line.above(min(since_last, 2 if is_source else 50)):
+                if included := _INCLUDED_FROM.search(text):
+                    return included[1]
         return clue.file if is_source else None
 
 
