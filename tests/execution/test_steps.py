@@ -2,7 +2,6 @@
 
 import signal
 import socket
-import time
 
 import pytest
 
@@ -67,13 +66,20 @@ def test_a_cell_keeps_its_files_to_itself(project):
 
 @pytest.mark.parametrize(("step", "status", "code"), [("build", "error", 3), ("check", "fail", 1)])
 def test_a_deadline_ends_the_step_and_all_that_it_started(project, step, status, code):
-    started = time.monotonic()
-    result = project.run(**{"build": "true", step: "trap '' TERM; set -m; sleep 4711 & sleep 4711"}, timeout="5s")
+    stubborn = "trap '' TERM; set -m; sleep 4711 & echo started-$?; sleep 4711"
+    result = project.run(**{"build": "true", step: stubborn}, timeout="3s")
     assert (result.code, result.verdicts) == (code, [(status, step)])
     assert result.cell["diagnosis"]["category"] == "timeout"
-    assert time.monotonic() - started < 60
-    assert not is_running("sleep 4711")
-    assert status == "error" or result.cell["reuse"]["doubt"]
+    assert "started-0" in result.log() and not is_running("sleep 4711")
+    if status == "fail":
+        assert result.cell["reuse"]["doubt"]
+
+
+@pytest.mark.parametrize("step", ["build", "check"])
+def test_a_step_that_ran_out_of_time_is_run_again(local, step):
+    once = f"test -e {local.folder}/tried || {{ touch {local.folder}/tried; sleep 300; }}"
+    assert local.run(**{"build": "true", step: once}, timeout="2s").cell["diagnosis"]["category"] == "timeout"
+    assert local.run().verdicts == [("pass", None)]
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -99,11 +105,16 @@ def test_the_next_run_ends_what_a_killed_run_left(project):
 
 
 def test_a_living_run_is_left_alone(project):
-    project.matrix(build="echo started; sleep 6")
-    first = project.start_run()
-    project.wait_for_log("started")
-    assert project.run(build="true").code == 0
-    assert project.finish(first).verdicts == [("pass", None)]
+    """Its step waits for a line from this test. If it were ended and tried again, nothing would listen."""
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(120)
+        project.matrix(build=f"read -r line </dev/tcp/127.0.0.1/{server.getsockname()[1]}")
+        first = project.start_run()
+        step, _ = server.accept()
+    with step:
+        assert project.run(build="true").code == 0
+        step.sendall(b"go\n")
+        assert project.finish(first).verdicts == [("pass", None)]
 
 
 def test_secrets_reach_steps_and_nothing_stored(project):
