@@ -1,7 +1,7 @@
 """Times cudamatrix beside its peers, and prints the figures against their targets.
 
 `bisect`, `matrix` and `overhead` need a local Docker engine, and empty cudamatrix's compiler cache.
-`hosts` and `memory` start three engines of their own, which needs root.
+`hosts` and `memory` start three engines of their own, which needs root. `page` needs Chromium and playwright.
 """
 
 import argparse
@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import bisecting, costs, hosts, limits, matrix, refusals
+from benchmarks import bisecting, costs, hosts, limits, matrix, refusals, reporting
 from benchmarks.bench import Bench, BenchmarkError
 from benchmarks.table import Table
 
@@ -27,6 +27,9 @@ _BENCHMARKS = {
     "memory": hosts.memory,
     "limits": limits.measure,
     "refusals": refusals.measure,
+    "floods": reporting.floods,
+    "findings": reporting.findings,
+    "page": reporting.page,
 }
 
 
