@@ -16,6 +16,8 @@ from orchestrator.support.files import replacing
 from tests.helpers.needs import require, require_programs
 from tests.helpers.project import Project
 
+pytest_plugins = ["tests.tiers"]
+
 
 def pytest_addoption(parser):
     parser.addoption("--torch", action="store_true", help="also run the tests that download gigabytes or take minutes")
@@ -70,14 +72,13 @@ def make_image(engine):
         return made[-1]
 
     yield make
-    for name in made:
-        layer = engine.api.inspect_image(name)["RootFS"]["Layers"][0]
-        for image in engine.api.images():
+    bases = {engine.api.inspect_image(name)["RootFS"]["Layers"][0] for name in made}
+    for image in engine.api.images():
+        for tag in image["RepoTags"] or ():
             with suppress(docker.errors.APIError):
-                if engine.api.inspect_image(image["Id"])["RootFS"].get("Layers", [None])[0] == layer:
-                    for tag in image["RepoTags"] or ():
-                        if tag == name or tag.startswith("cudamatrix/layer:"):
-                            engine.api.remove_image(tag)
+                is_layer = tag.startswith("cudamatrix/layer:")
+                if tag in made or (is_layer and engine.api.inspect_image(tag)["RootFS"]["Layers"][0] in bases):
+                    engine.api.remove_image(tag)
 
 
 @pytest.fixture(scope="session")

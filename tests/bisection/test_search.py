@@ -45,6 +45,7 @@ def trouble(random, history, culprit):
     return untestable
 
 
+@pytest.mark.slow
 def test_no_history_ever_gets_a_wrong_commit():
     outcomes = Counter()
     for seed in range(3000):

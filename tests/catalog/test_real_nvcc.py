@@ -21,6 +21,7 @@ MORE = [
 
 
 @pytest.mark.parametrize("cuda", ["12.1", "12.4", "13.0", *MORE])
+@pytest.mark.slow
 def test_nvcc_agrees(job, cuda, tmp_path):
     require(platform.system() == "Linux", "nvcc needs Linux")
     forge, prefix = CondaForge(platform.machine(), read_settings(), refresh=False), tmp_path / "prefix"

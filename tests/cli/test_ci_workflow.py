@@ -14,6 +14,7 @@ from tests.helpers.project import ROOT
 (WORKFLOW,) = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/ci.md").read_text(), re.DOTALL)
 
 
+@pytest.mark.slow
 def test_actionlint_accepts_the_workflow(tmp_path):
     forge, activity = CondaForge(platform.machine(), read_settings(), refresh=False), Activity()
     forge.install(forge._solve(["actionlint"], [], host_glibc(), activity), tmp_path / "tools", activity)

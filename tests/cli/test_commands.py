@@ -33,6 +33,7 @@ def test_bad_input_exits_2_with_its_place(no_engine, command):
     assert result.stderr == "m.yaml:2: unknown key 'smoek'. Did you mean 'smoke'?\n"
 
 
+@pytest.mark.slow
 def test_with_no_engine_auto_runs_locally_and_says_so(no_engine):
     result = no_engine.run(matrix={"include": [{"n": "1"}, {"image": "debian:12"}]}, build="echo $MATRIX_N")
     assert "No Docker engine answers" in result.stderr

@@ -5,6 +5,8 @@ import random
 import re
 from dataclasses import replace
 
+import pytest
+
 from orchestrator.diagnosis.reader import diagnose
 from orchestrator.diagnosis.rules import rulebook
 from orchestrator.reports.excerpt import excerpt
@@ -28,6 +30,7 @@ def chatter(chance, most):
     return [b"compiling part %d" % chance.randrange(10**6) for _ in range(chance.randrange(most))]
 
 
+@pytest.mark.slow
 def test_any_bytes_get_a_diagnosis_that_can_be_stored_and_points_into_the_log():
     chance = random.Random(1)
     for _ in range(400):

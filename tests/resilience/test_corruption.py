@@ -139,6 +139,7 @@ def test_damaged_objects_or_a_damaged_ccache_cost_only_time(stocked, cache):
     assert "ccache does not run" in build().note
 
 
+@pytest.mark.slow
 def test_a_damaged_choice_or_download_of_conda_packages_is_made_again(tmp_path, cache, monkeypatch):
     monkeypatch.setenv("CONDA_CHANNEL_ALIAS", channel(tmp_path / "mirror", b"#define ANSWER 42\n"))
 

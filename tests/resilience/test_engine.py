@@ -28,6 +28,7 @@ def daemon(root, small_disk):
     daemon.stop()
 
 
+@pytest.mark.slow
 def test_neither_a_restart_nor_a_full_disk_is_blamed_on_the_code(daemon, tmp_path):
     # With the usual signal, an engine that is stopped waits ten seconds for each container.
     model = daemon.client.containers.create(import_image(daemon.client, tiny_root()), "true", stop_signal="SIGKILL")

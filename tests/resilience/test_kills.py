@@ -171,6 +171,7 @@ def test_a_killed_bisect_goes_on_where_it_was(in_docker, bystanders):
     assert is_found()
 
 
+@pytest.mark.slow
 def test_a_killed_publish_is_completed_by_the_next(tmp_path):
     results = shutil.copytree(ROOT / "tests/store/format-1", tmp_path / "results")
     prose = "# Title\n\nWords of the author's.\n"

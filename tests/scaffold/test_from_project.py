@@ -83,6 +83,7 @@ def test_the_command_refuses_an_empty_folder_and_an_existing_file(tmp_path):
     assert (written["file"], len(written["cells"]), len(written["guesses"])) == ("cudamatrix.yaml", 3, 1)
 
 
+@pytest.mark.slow
 def test_a_drafted_cmake_matrix_really_builds(tmp_path):
     write(tmp_path, {"CMakeLists.txt": CMAKE, "twice.cu": KERNEL})
     assert "cudamatrix run cudamatrix.yaml" in cudamatrix(tmp_path, "init").stdout

@@ -199,6 +199,7 @@ def test_a_bisect_keeps_to_one_node(cluster):
 @pytest.mark.parametrize(
     ("address", "code", "said"), [("127.0.0.1:9", 3, "No Ray answers"), ("ray://head:10001", 2, "not an address")]
 )
+@pytest.mark.slow
 def test_a_wrong_address_is_refused_at_once(cluster, address, code, said):
     result = on_ray(cluster).run("--ray", address, build="true")
     assert (result.code, said in result.stderr) == (code, True)

@@ -267,6 +267,7 @@ def test_each_cell_of_a_run_gets_its_release(local):
     assert local.run("--only", "release=1.0").cell["cached"]
 
 
+@pytest.mark.slow
 def test_torch_scatter_from_the_real_index():
     releases = ReleaseSource("torch-scatter", ["csrc", "setup.py"], REAL_SETTINGS)
     assert {"setup.py", "csrc/cuda/scatter_cuda.cu"} <= set(contents(releases, "2.1.2"))

@@ -44,6 +44,7 @@ def test_a_bisect_matches_a_line_in_the_cut(local):
 
 
 @pytest.mark.parametrize("chunk", [b"x" * 47_999 + b"\n", b"x" * 48_000], ids=["lines", "one line"])
+@pytest.mark.slow
 def test_disk_and_memory_stay_bounded_while_it_prints(tmp_path, chunk):
     log = CellLog(tmp_path / "log", [], 1_000_000, ["absent"])
     tracemalloc.start()
