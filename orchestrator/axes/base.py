@@ -38,8 +38,12 @@ class Addition:
     toolkit_specs: tuple[str, ...] = ()  # parts of the CUDA toolkit, added only if that comes from conda-forge too
     variables: Mapping[str, str] = field(default_factory=dict, hash=False)  # they replace an image's or a host's own
     search_paths: Mapping[str, str] = field(default_factory=dict, hash=False)  # put at the front of these lists
+    # Links to make, and patterns for the files that they lead to. A name that ends with / is a folder for them.
+    links: Mapping[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
+    scripts: Mapping[str, str] = field(default_factory=dict, hash=False)  # programs to write, and their texts
     is_named: bool = True  # false for a default, and for what another axis implies
     is_compiler: bool = False
+    follows_cuda: bool = False  # it depends on the toolkit, so an image whose name does not tell is asked for its own
 
 
 @dataclass(frozen=True)
@@ -74,6 +78,7 @@ class Axis(ABC):
     spellings: tuple[tuple[str, str], ...] = ()  # patterns and what they stand for; the first that fits decides
     shapes_environment = True  # false if the environment is the same for each value
     source_kind: str | None = None  # the key of `source` that it needs, if it chooses a version of the source
+    replaces: str | None = None  # an axis that does the same job, so that a cell cannot have both
     script_is_python = False
 
     # Reading a value. A cell keeps its values as they were typed.

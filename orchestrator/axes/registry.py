@@ -11,6 +11,7 @@ _CLASSES = (
     "jetpack:JetPackAxis",
     "cuda:CudaAxis",
     "gcc:GccAxis",
+    "clang:ClangAxis",
     "python:PythonAxis",
     "torch:TorchAxis",
     "tensorrt:TensorRtAxis",

@@ -24,6 +24,9 @@ def check_toolkit(catalog: Catalog, requested: Requested, base: Base, notes: Not
         too_new = known.first and parts(cuda) < parts(known.first)
         limit = f"it came with CUDA {known.first}" if too_new else f"CUDA {known.last} was the last that could"
         notes.impossible(f"nvcc {cuda} cannot compile for sm {requested.sm}: {limit}.", "cuda", "sm")
+    if requested["clang"] and row.clang_max and major(requested["clang"]) > row.clang_max:
+        reason = f"nvcc {cuda} accepts clang up to {row.clang_max}."
+        notes.impossible(reason, "clang", "cuda", certain=not requested.picks_compiler)
     if not requested["gcc"]:
         return
     gcc = major(requested["gcc"])

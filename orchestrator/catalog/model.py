@@ -30,6 +30,7 @@ class Cuda(Row):
     gcc_min: int | None = None
     gcc_safe: int | None = None
     gcc_max: int | None = None
+    clang_max: int | None = None
     driver: Number | None = None
     image: Word | None = None
 

@@ -20,7 +20,7 @@ def plan(file: options.MatrixFile, only: options.Only = None, as_json: options.J
     matrix = load_matrix(file, only or ())
     planner = Planner(matrix)
     jobs = planner.jobs()
-    compilers = planner.chosen_compilers(jobs)
+    compilers = planner.chosen_compilers([job for job in jobs if not job.requested["clang"]])
     doubts = check_axes_are_used_offline(matrix, options.DEFAULT_RESULTS)
     # A large matrix has few different recipes.
     by_recipe = {id(job.recipe): job for job in jobs}

@@ -92,10 +92,13 @@ class Resolver:
         values: dict[str, str] = {}
         for name in filter(cell.axes.__contains__, _STACK_AXES):
             axis = AXES[name]
+            if axis.replaces in cell.axes:
+                problem = f"takes the place of {axis.replaces}, and the cell {cell.label} has both."
+                raise self._error(cell, name, f"{problem} Give each its own cells, under `include`.")
             try:
                 values |= axis.parse(axis.normalize(cell.axes[name]), self.catalog)
-            except BadValue as problem:
-                raise self._error(cell, name, str(problem)) from None
+            except BadValue as error:
+                raise self._error(cell, name, str(error)) from None
         return frozenset(values.items())
 
     def _dockerfile(self, cell: Cell, recipe: Recipe, has_image: bool) -> str:

@@ -66,6 +66,10 @@ class Toolchain:
         return any(addition.is_compiler for _, addition in self.additions)
 
     @property
+    def follows_cuda(self) -> bool:
+        return any(addition.follows_cuda for _, addition in self.additions)
+
+    @property
     def cuda_specs(self) -> list[str]:
         return [spec for _, addition in self.additions for spec in addition.toolkit_specs]
 
@@ -93,6 +97,8 @@ class Toolchain:
 def choose_toolchain(cell: Resolution, *, sanitize: bool) -> Toolchain | None:
     """What the cell's axes and `environment.conda` add. None where its image needs nothing."""
     additions = {name: addition for name, axis in AXES.items() if (addition := axis.addition(cell))}
+    replaced = {AXES[name].replaces for name in additions}
+    additions = {name: addition for name, addition in additions.items() if name not in replaced}
     if sanitize:
         additions["sanitize"] = Addition(toolkit_specs=("cuda-sanitizer-api",), is_named=False)
     if "cuda" not in additions:

@@ -44,7 +44,7 @@ _USUAL_NAMES = {
     "os|platform|runs_on|runner|distro|ubuntu|(container|docker|base)(_image)?": (
         "Cells run on Linux, and the axis 'image' chooses which, as in ubuntu:22.04."
     ),
-    "clang|llvm|msvc": "The host compiler that an axis can choose is GCC, with 'gcc'.",
+    "llvm|msvc": "The host compiler that an axis can choose is GCC, with 'gcc', or clang, with 'clang'.",
     "compiler|host_compiler|cc|cxx|gxx": "The axis 'gcc' chooses the host compiler, by its version.",
     "arch|archs|cuda_arch|cuda_archs|gpu_arch|compute|compute_capability|(torch_)?cuda_arch(_list|itectures)": (
         "The axis 'sm' chooses the GPU architecture to compile for."

@@ -95,8 +95,9 @@ class Planner:
         return chosen if len(compilers) > 1 else {}
 
     def with_toolkit(self, job: Job, cuda: str) -> Job:
-        """The job, now that its image or host is known to have this toolkit, which decides its wheel of torch."""
-        if job.recipe.stack.torch and (job.recipe.image or job.requested.own_base):
+        """The job, now that its image or host is known to have this toolkit, which decides what is added to it."""
+        follows_cuda = job.recipe.stack.torch or (job.recipe.toolchain and job.recipe.toolchain.follows_cuda)
+        if follows_cuda and (job.recipe.image or job.requested.own_base):
             job = replace(job, recipe=self._resolver.recipe(job.cell, replace(job.requested, image_cuda=cuda)))
         return replace(job, found_cuda=cuda)
 

@@ -95,6 +95,6 @@ def _inspection(catalog: Catalog, job: Job, found: DetectedVersions, commands: S
 @cache
 def _script() -> str:
     start = Path(__file__).with_name("probe.sh").read_text(encoding="utf-8")
-    shell = [axis.script for axis in AXES.values() if not axis.script_is_python]
+    shell = dict.fromkeys(axis.script for axis in AXES.values() if not axis.script_is_python)  # some share one
     python = "\n".join([_LIST_PACKAGES, *(axis.script for axis in AXES.values() if axis.script_is_python)])
     return "\n".join([start, *shell, f'"$python" -c {shlex.quote(python)}', "exit 0"])

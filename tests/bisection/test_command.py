@@ -237,5 +237,5 @@ def test_a_request_that_makes_no_sense_is_refused(local, arguments, message):
 
 def test_an_axis_that_nothing_reads_is_not_searched(local):
     history(local, [FINE])
-    result = bisect(local, "1", "2", "--axis=clang", matrix={"clang": ["1", "2"]})
-    assert (result.code, "clang" in result.stderr) == (2, True)
+    result = bisect(local, "1", "2", "--axis=llvm", matrix={"llvm": ["1", "2"]})
+    assert (result.code, "llvm" in result.stderr) == (2, True)

@@ -43,4 +43,6 @@ def test_nvcc_agrees(job, cuda, tmp_path):
     for gcc, refused in ((newest, False), (newest + 1, True)):
         said = nvcc("-E", "-U__GNUC__", f"-D__GNUC__={gcc}", "-Xcompiler", f"-U__GNUC__,-D__GNUC__={gcc}").stderr
         assert ("unsupported GNU version" in said) == refused
+    refusal = f"clang version must be less than {CATALOG.cuda[cuda].clang_max + 1} "
+    assert refusal in (prefix / "cuda/include/crt/host_config.h").read_text()
     remove_tree(prefix)

@@ -185,3 +185,27 @@ def test_each_suggestion_really_removes_the_obstacle(job):
 @pytest.mark.parametrize("path", sorted(MATRICES.glob("*.yaml")), ids=lambda path: path.stem)
 def test_every_shipped_matrix_plans_with_no_impossible_cell(path):
     assert {job.skip for job in plan(load_matrix(path))} == {None}
+
+
+def test_clang_takes_the_place_of_gcc(job):
+    toolchain = job("cuda=12.4 clang=clang-16").recipe.toolchain
+    assert (toolchain.variables("/p")["CXX"], toolchain.gcc) == ("/p/bin/clang++", None)
+    with pytest.raises(InputError, match=r"m\.yaml:4: clang '17' takes the place of gcc, .* `include`"):
+        job("gcc=12 clang=17")
+
+
+@pytest.mark.parametrize(("cell", "bound"), [("cuda=13.0 clang=14", 12), ("cuda=12.1 clang=15", 13), ("clang=21", 16)])
+def test_clang_gets_a_standard_library_that_it_and_nvcc_can_read(job, cell, bound):
+    assert f"gxx<{bound}" in job(cell).recipe.toolchain.host_specs
+
+
+def test_a_clang_that_nvcc_refuses_is_skipped_unless_the_matrix_overrules_it(job):
+    remedy = "Use clang 17 or cuda 12.6, or --force to try anyway."
+    assert job("cuda=12.4 clang=18").skip == f"nvcc 12.4 accepts clang up to 17. {remedy}"
+    allowed = job("cuda=12.4 clang=18", build="nvcc -allow-unsupported-compiler a.cu")
+    assert (allowed.skip, len(allowed.warnings)) == (None, 1)
+
+
+def test_a_template_that_installs_clang_gets_none_from_conda_forge(job, tmp_path):
+    (tmp_path / "own.j2").write_text("FROM debian\nRUN apt-get install clang-{{ clang }}\n")
+    assert job("clang=14", environment={"template": "own.j2"}).recipe.toolchain is None

@@ -14,6 +14,7 @@ from typing import Any
 import yaml
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
+from orchestrator.axes.base import Addition
 from orchestrator.axes.cuda import OPTIONAL_PACKAGES
 from orchestrator.environments.toolchain import BASE_GLIBC, BASE_TOOLS, Toolchain
 from orchestrator.errors import Category, InfrastructureError
@@ -35,10 +36,12 @@ class Lock:
     """Exact packages, as their index records."""
 
     packages: tuple[dict[str, Any], ...]
+    additions: tuple[Addition, ...] = ()  # those that put links or scripts among their files
 
     @property
     def digest(self) -> str:
-        return digest(sorted((package["fn"], package.get("sha256")) for package in self.packages))
+        files = sorted((package["fn"], package.get("sha256")) for package in self.packages)
+        return digest(files, *((addition.links, addition.scripts) for addition in self.additions))
 
     @property
     def versions(self) -> dict[str, str]:
@@ -61,8 +64,10 @@ class CondaForge:
         """A toolchain's packages. What it builds must load, so its sysroot is no newer than the C library there."""
         specs = [*toolchain.host_specs, *toolchain.extra, *([self._sysroot(glibc)] if toolchain.has_compiler else [])]
         if toolchain.gcc:  # a pair that nvcc's packages forbid is still installed, and nvcc has the last word
-            return self._solve(specs, toolchain.cuda_specs, glibc, activity)
-        return self._solve(specs + toolchain.cuda_specs, [], glibc, activity)
+            lock = self._solve(specs, toolchain.cuda_specs, glibc, activity)
+        else:
+            lock = self._solve(specs + toolchain.cuda_specs, [], glibc, activity)
+        return replace(lock, additions=tuple(each for _, each in toolchain.additions if each.links or each.scripts))
 
     def tool(self, spec: str, glibc: str, activity: Activity) -> Lock:
         return self._solve([spec], [], glibc, activity)
@@ -83,6 +88,8 @@ class CondaForge:
         for folder in folders:
             mark_used(folder)
         _link_cuda_home(target)
+        for addition in lock.additions:
+            _add_files(addition, target)
         _trim(target)
 
     def _sysroot(self, glibc: str) -> str:
@@ -184,7 +191,7 @@ def _channel() -> str:
 def _error_from(stderr: str) -> InfrastructureError:
     message = "conda-forge: " + (" ".join(stderr.split())[:600] or "the installer was killed")
     if re.search(r"^(SolverError|InvalidMatchSpec)", stderr, re.MULTILINE):
-        hint = "Check the versions of `cuda`, `gcc` and `python`, and the names in `environment.conda`."
+        hint = "Check that conda-forge has the versions in the cell's axes, and the names in `environment.conda`."
         return InfrastructureError(message, Category.DEPENDENCY, hint=hint)
     if re.search("no space left|quota exceeded", stderr, re.IGNORECASE):
         return InfrastructureError(message, Category.DISK_FULL, hint="Free some space, or move CUDAMATRIX_CACHE.")
@@ -230,6 +237,19 @@ def _link_cuda_home(prefix: Path) -> None:
         links = {"bin": "bin", "nvvm": "nvvm", "targets": "targets", "include": f"{own}/include", "lib64": f"{own}/lib"}
         for name, path in links.items():
             (prefix / "cuda" / name).symlink_to(f"../{path}")
+
+
+def _add_files(addition: Addition, prefix: Path) -> None:
+    for name, patterns in addition.links.items():
+        for file in [file for pattern in patterns for file in prefix.glob(pattern)]:
+            link = prefix / name / file.name if name.endswith("/") else prefix / name
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.unlink(missing_ok=True)
+            link.symlink_to(os.path.relpath(file, link.parent))
+    for name, text in addition.scripts.items():
+        (prefix / name).parent.mkdir(parents=True, exist_ok=True)
+        (prefix / name).write_text(text)
+        (prefix / name).chmod(0o755)
 
 
 def _trim(prefix: Path) -> None:
