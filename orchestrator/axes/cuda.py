@@ -19,10 +19,7 @@ class CudaAxis(Axis):
     name = "cuda"
     description = "CUDA toolkit versions, added from conda-forge."
     spellings = ((r"cu(?:da)?([5-9]|[1-9]\d)(\d)", r"\1.\2"), (rf"(?:cu|cuda)?{VERSION}", r"\1"))
-    script = """
-nvcc=$(command -v nvcc) || nvcc=$CUDA_HOME/bin/nvcc
-"$nvcc" --version | while read -r line; do echo "nvcc $line"; done
-"""
+    script = '"$nvcc" --version | while read -r line; do echo "nvcc $line"; done'
 
     def parse(self, text: str, catalog: Catalog) -> dict[str, str]:
         if match := re.fullmatch(r"([0-9]{1,2})\.([0-9]{1,2})", text):

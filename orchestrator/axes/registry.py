@@ -14,6 +14,7 @@ _CLASSES = (
     "clang:ClangAxis",
     "python:PythonAxis",
     "torch:TorchAxis",
+    "cudnn:CudnnAxis",
     "tensorrt:TensorRtAxis",
     "apex:ApexAxis",
     "sm:SmAxis",

@@ -92,6 +92,12 @@ class TensorRt(Row):
     package: Number | None = None
 
 
+class Library(Row):
+    """A series of a CUDA library from conda-forge."""
+
+    cuda: Many[int]
+
+
 class Symbol(Row):
     """A name that only some releases of a library have."""
 
@@ -115,6 +121,7 @@ class Catalog(BaseModel):
     jetpack: dict[Number, JetPack] = {}
     jetsons: dict[Word, Jetson] = {}
     tensorrt: dict[Number, TensorRt] = {}
+    libraries: dict[Word, dict[Number, Library]] = {}
     symbols: dict[Word, Symbol] = {}
 
     def torch_row(self, version: str) -> Torch | None:

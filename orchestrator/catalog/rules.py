@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from orchestrator.catalog.compilers import check_toolkit
 from orchestrator.catalog.images import choose_base, parse_image
+from orchestrator.catalog.libraries import check_library
 from orchestrator.catalog.model import Catalog
 from orchestrator.catalog.stack import Notes, Requested, Stack
 from orchestrator.catalog.tensorrt import choose_tensorrt
@@ -39,6 +40,8 @@ def _apply_rules(catalog: Catalog, requested: Requested) -> tuple[Stack, Notes]:
             notes.warn("the cell has no nvcc. " + "".join(reason for reason, _ in implied.obstacles))
     check_toolkit(catalog, requested, base, notes)
     check_apex(catalog, requested, base, torch, notes)
+    for library in catalog.libraries:
+        check_library(catalog, library, requested, base, notes)
     tensorrt = choose_tensorrt(catalog, requested, base, notes)
     return Stack(base, torch, tensorrt, warnings=tuple(dict.fromkeys(map(str.strip, notes.warnings)))), notes
 

@@ -98,8 +98,8 @@ def template_view(recipe: Recipe, *, has_image: bool) -> dict[str, object]:
     apt, yum = recipe.system_packages
     variables = {} if has_image else dict(_BASE_VARIABLES)
     if tools:
-        paths = tools.search_paths(toolchain.PREFIX)
-        variables |= {name: f"{folders}${{{name}:+:${name}}}" for name, folders in paths.items()}
+        for name, folders in tools.search_paths(toolchain.PREFIX).items():
+            variables[name] = folders + (f":{variables[name]}" if name in variables else f"${{{name}:+:${name}}}")
         variables |= tools.variables(toolchain.PREFIX)
     own_python = bool(tools and tools.has_python)
     installs = Installs("python" if own_python else ANY_PYTHON, stack.torch, recipe.pip)

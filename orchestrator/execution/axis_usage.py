@@ -49,7 +49,7 @@ _USUAL_NAMES = {
     "arch|archs|cuda_arch|cuda_archs|gpu_arch|compute|compute_capability|(torch_)?cuda_arch(_list|itectures)": (
         "The axis 'sm' chooses the GPU architecture to compile for."
     ),
-    "cudnn|nccl|cmake|numpy": "To install it, add an entry such as \"NAME={{ AXIS }}\" to 'environment.conda'.",
+    "cmake|numpy": "To install it, add an entry such as \"NAME={{ AXIS }}\" to 'environment.conda'.",
     "py": "Did you mean 'python'?",
     "cu|nvcc|ctk|toolkit|cuda_?toolkit": "Did you mean 'cuda'?",
     "trt": "Did you mean 'tensorrt'?",

@@ -1,12 +1,13 @@
 # The start of the script that reads which versions a cell really has. Each axis's `script` follows it, in the folder /.
-# They all suit any POSIX shell, and may use $work (the work folder), $wrapper (the compiler wrapper's), $compiler and
-# $python. Those in Python run in one process, on 2.7 or later, with glob, os and sys imported. They import no package,
-# as that can take seconds.
+# They all suit any POSIX shell, and may use $work (the work folder), $wrapper (the compiler wrapper's), $nvcc, $compiler
+# and $python. Those in Python run in one process, on 2.7 or later, with glob, os and sys imported. They import no
+# package, as that can take seconds.
 set +e
 exec 2>/dev/null
 work=$PWD
 cd /
 
+nvcc=$(command -v nvcc) || nvcc=$CUDA_HOME/bin/nvcc
 compiler=${CXX:-$(command -v c++ || command -v g++ || command -v cc || echo gcc)}
 # The first Python on the path, under either name.
 python=$(IFS=:; for folder in $PATH; do for name in python3 python; do

@@ -244,6 +244,11 @@ def _warnings(job: Job, contents: ExportContents) -> list[str]:
     for fetch in filter(None, (contents.source_later, contents.apex_later)):
         warnings.append(f"{fetch.url} could not be reached, so {SCRIPT} will fetch {fetch.ref} itself, and needs git.")
     stack = job.recipe.stack
+    if job.recipe.toolchain and job.recipe.toolchain.follows_cuda and job.requested.has_image and not stack.base.cuda:
+        warnings.append(
+            "a run chooses packages by the CUDA that it finds in the image, and an export cannot look there. "
+            "Add the `cuda` axis."
+        )
     if stack.torch and stack.torch.origin != "url" and not (stack.base.cuda or job.requested["torch_cuda"]):
         warnings.append(
             "a run chooses torch's wheel by the CUDA that it finds in the image, and an export cannot look there. "

@@ -209,3 +209,29 @@ def test_a_clang_that_nvcc_refuses_is_skipped_unless_the_matrix_overrules_it(job
 def test_a_template_that_installs_clang_gets_none_from_conda_forge(job, tmp_path):
     (tmp_path / "own.j2").write_text("FROM debian\nRUN apt-get install clang-{{ clang }}\n")
     assert job("clang=14", environment={"template": "own.j2"}).recipe.toolchain is None
+
+
+@pytest.mark.parametrize(
+    ("cell", "skip"),
+    [
+        ("cuda=13.0 cudnn=9.10", "cudnn 9.10 is built for no CUDA 13. Use cudnn 9.12 or cuda 12.9, or --force"),
+        ("cudnn=9.10", "cudnn is built for a CUDA version, and the cell has none. Add the `cuda` axis."),
+        ("jetpack=6.1 cudnn=8.9", "JetPack 6.1 comes with cudnn 9.3.0."),
+    ],
+)
+def test_a_library_must_suit_the_toolkit(job, cell, skip):
+    assert job(cell).skip.startswith(skip)
+
+
+def test_a_library_is_chosen_for_the_cells_cuda_and_keeps_its_zero(job, tmp_path):
+    for cell in ("cuda=12.4", "torch=2.5.1", f"{CUDA}12.4.1-cudnn-devel-ubuntu22.04"):
+        assert {"cudnn=9.10", "cuda-version=12.4"} <= set(job(f"{cell} cudnn=9.10").recipe.toolchain.host_specs)
+    assert job("jetpack=6.1 cudnn=9.3").recipe.toolchain is None
+    (tmp_path / "m.yaml").write_text("matrix: {cuda: 12.4, cudnn: [9.10, 9.1]}\nbuild: make\n")
+    assert [each.requested["cudnn"] for each in plan(load_matrix(tmp_path / "m.yaml"))] == ["9.10", "9.1"]
+
+
+def test_a_library_leaves_the_drivers_folders_on_the_loaders_path(job):
+    assert 'LD_LIBRARY_PATH="/opt/cudamatrix/toolchain/cudnn/lib:/usr/local/nvidia/lib64:' in (
+        job("cuda=12.4 cudnn=9.10").recipe.dockerfile
+    )
