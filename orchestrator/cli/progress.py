@@ -17,7 +17,7 @@ from orchestrator.matrix.model import Cell, Matrix
 from orchestrator.reports.terminal import plain, status_text
 from orchestrator.reports.wording import duration, launches, totals
 from orchestrator.store.records import Outcome
-from orchestrator.support.text import counted
+from orchestrator.support.text import counted, printable
 
 _QUIET_SECONDS = 15
 _MAX_REUSED_LINES = 100
@@ -41,6 +41,26 @@ class Display(Listener, ExitStack):
 
     def notice(self, text: str) -> None:
         self.console.print(plain(text, "yellow"), soft_wrap=True)
+
+
+class ShellDisplay(Display):
+    """Shows a shell's preparation on a status line."""
+
+    def __init__(self, console: Console, cell: Cell) -> None:
+        super().__init__(console, f"a shell in {cell.label}")
+        self.status = console.status("preparing")
+
+    def working(self, cell: Cell, stage: str, detail: str) -> None:
+        self.status.update(plain(f"{stage}: {detail}" if detail else stage))
+
+    def print_steps(self, matrix: Matrix) -> None:
+        """Prints the steps unwrapped and with their tabs, so that they can be pasted."""
+        heading = "No step has run. All that you change here is removed when you leave. The steps are:"
+        self.console.print(heading, soft_wrap=True)
+        for step in matrix.steps:
+            self.console.print(f"# {step.name}", style="bold")
+            for line in (line for command in step.commands for line in command.splitlines()):
+                print("\t".join(map(printable, line.split("\t"))), file=self.console.file, flush=True)
 
 
 @dataclass

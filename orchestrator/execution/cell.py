@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 
-from orchestrator.errors import Category, Interrupted
+from orchestrator.errors import Category
 from orchestrator.execution.gpus import Lease, lease
 from orchestrator.execution.logger import CellLogger
-from orchestrator.execution.outcomes import CellFacts, check_expectation, error_outcome
+from orchestrator.execution.outcomes import blank_outcome, check_expectation, error_outcome
 from orchestrator.execution.preparation import Prepared, fetch_sources, prepare
 from orchestrator.execution.request import CellRequest, RunContext
 from orchestrator.execution.result_cache import ResultCache
@@ -20,6 +20,8 @@ from orchestrator.store.records import Outcome
 from orchestrator.support.hashing import digest
 
 _MAX_NAMED = 5
+# What a reused outcome takes from the cell that reuses it. It still names the host that ran the steps.
+_OWN_FIELDS = ("id", "axes", "commit", "release", "files", "image", "machine", "warnings")
 
 
 @dataclass(frozen=True)
@@ -41,55 +43,49 @@ class CellRunner:
 
     def __init__(self, context: RunContext, request: CellRequest, runtime: Runtime) -> None:
         self._context, self._request, self._runtime = context, request, runtime
-        self._logger = CellLogger(context, request)
-        self._facts = CellFacts.of(request.job, runtime.name, runtime.host)
+        self.logger = CellLogger(context, request)
+        self._known = blank_outcome(request.job, runtime.name, runtime.host)  # each stage adds to it
 
     def prepare(self) -> CellResult | None:
         """Gets the source and the environment. Returns a reused result or an error, or None if the steps must run."""
+        context, runtime, job = self._context, self._runtime, self._request.job
         try:
-            return self._prepare()
+            snapshots = fetch_sources(context, runtime, job, self.logger)
+            if snapshots:
+                source, files = snapshots[0], digest([each.digest for each in snapshots])
+                self._known = replace(self._known, commit=source.commit, release=source.release, files=files)
+            self._prepared = prepared = prepare(context, runtime, job, snapshots, self.logger)
+            built = prepared.environment
+            self._known = replace(self._known, image=built.base, environment=built.identity, warnings=prepared.warnings)
+            self._cache = ResultCache(context, self._request, prepared)
+            return self._reuse()
         except Exception as error:
-            return self._error(error)
+            return CellResult(error_outcome(context, self._known, self.logger, error))
 
     def execute(self, compilers: int, lease_gpu: Lease = lease) -> CellResult:
         """Runs the steps with so many compilers at once, unless an equal cell has just done so."""
-        self._logger.resume()
         try:
-            with self._cache.lock(self._logger.activity):
+            with self._cache.lock(self.logger.activity):
                 return self._reuse() or self._run_steps(compilers, lease_gpu)
         except Exception as error:
-            return self._error(error)
+            return CellResult(error_outcome(self._context, self._known, self.logger, error))
 
     def close(self) -> None:
         with suppress(OSError):
-            self._logger.log.close()
-
-    def _prepare(self) -> CellResult | None:
-        context, runtime, job, facts = self._context, self._runtime, self._request.job, self._facts
-        snapshots = fetch_sources(context, runtime, job, self._logger)
-        if snapshots:
-            facts.commit, facts.release = snapshots[0].commit, snapshots[0].release
-            facts.files = digest([each.digest for each in snapshots])
-        self._prepared = prepared = prepare(context, runtime, job, snapshots, self._logger)
-        facts.image, facts.environment = prepared.environment.base, prepared.environment.identity
-        facts.warnings = prepared.warnings
-        self._cache = ResultCache(context, self._request, prepared)
-        reused = self._reuse()
-        if not reused:
-            self._logger.pause()
-        return reused
+            self.logger.log.close()
 
     def _reuse(self) -> CellResult | None:
         stored = self._cache.get()
         if not stored:
             return None
-        self._logger.log.close()
-        self._context.result_index.copy_log(str(stored.log), self._logger.log_name)
-        return CellResult(self._finish(self._facts.reused(stored, self._logger.log_name)))
+        self.logger.log.close()
+        self._context.result_index.copy_log(str(stored.log), self.logger.log_name)
+        own = {name: getattr(self._known, name) for name in _OWN_FIELDS}
+        return CellResult(self._finish(replace(stored, **own, log=self.logger.log_name, cached=True)))
 
     def _run_steps(self, compilers: int, lease_gpu: Lease) -> CellResult:
-        started_ns, log = time.time_ns(), self._logger.log
-        steps = run_steps(self._context, self._request, self._prepared, self._logger, compilers, lease_gpu)
+        started_ns, log = time.time_ns(), self.logger.log
+        steps = run_steps(self._context, self._request, self._prepared, self.logger, compilers, lease_gpu)
         with ExitStack() as on_failure:
             if steps.session:
                 on_failure.push(steps.session)
@@ -104,7 +100,8 @@ class CellRunner:
     def _outcome_of(self, steps: StepsResult) -> Outcome:
         verdict, gpu = steps.verdict, steps.gpu
         return replace(
-            self._facts.outcome(verdict.status, self._logger),
+            self.logger.stamp(self._known),
+            status=verdict.status,
             stage=verdict.stage,
             diagnosis=verdict.diagnosis,
             reason=verdict.reason,
@@ -124,13 +121,6 @@ class CellRunner:
         if outcome.status == "built" and (self._prepared.choice.broken or self._context.options.require_gpu):
             outcome = _without_gpu_is_an_error(outcome)
         return check_expectation(self._context, outcome)
-
-    def _error(self, error: Exception) -> CellResult:
-        if isinstance(error, Interrupted):
-            raise error
-        self._context.cancellation.check()
-        outcome = error_outcome(self._facts, self._logger, error, self._context.results)
-        return CellResult(check_expectation(self._context, outcome))
 
 
 def _without_gpu_is_an_error(built: Outcome) -> Outcome:

@@ -57,10 +57,6 @@ def _objection(catalog: Catalog, job: Job, gpu: Gpu, *, force: bool) -> str | No
     return None
 
 
-def target_variables(sm: Sm) -> dict[str, str]:
-    return {"TORCH_CUDA_ARCH_LIST": str(sm), "CUDAARCHS": sm.digits}
-
-
 def is_model(name: str, wanted: str) -> bool:
     """Whether a GPU's name has the wanted words. They are whole words, so that A10 is not an A100."""
     return set(re.findall(r"[a-z0-9]+", wanted.lower())) <= set(re.findall(r"[a-z0-9]+", name.lower()))

@@ -3,10 +3,14 @@
 import re
 import time
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 
 from orchestrator.execution.request import CellRequest, RunContext
 from orchestrator.store.log_search import SearchTerm
 from orchestrator.store.logs import CellLog
+from orchestrator.store.records import Outcome
 from orchestrator.support.activity import Activity
 
 
@@ -29,17 +33,23 @@ class CellLogger:
         self.stage = stage
         self._progress("")
 
-    def pause(self) -> None:
-        """Stops the clock until `resume`, while the cell waits for a slot."""
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Stops the clock while the cell waits for a slot."""
         self._add_time()
         self._progress("ready")
-
-    def resume(self) -> None:
+        yield
         self._since = time.monotonic()
 
     def timings(self) -> dict[str, float]:
         self._add_time()
         return {stage: round(seconds, 2) for stage, seconds in self._seconds.items()}
+
+    def stamp(self, outcome: Outcome) -> Outcome:
+        """The outcome with the times so far, and with the log if anything was written."""
+        timings = self.timings()
+        log = self.log_name if self.log.path.exists() else None
+        return replace(outcome, timings=timings, seconds=round(sum(timings.values()), 2), log=log)
 
     def _add_time(self) -> None:
         now = time.monotonic()

@@ -2,10 +2,10 @@
 
 import traceback
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
-from orchestrator.errors import Category, InfrastructureError, PullFailed
+from orchestrator.errors import Category, InfrastructureError, Interrupted, PullFailed
 from orchestrator.execution.logger import CellLogger
 from orchestrator.execution.plan import Job
 from orchestrator.execution.request import RunContext
@@ -13,48 +13,26 @@ from orchestrator.execution.verdict import make_diagnosis
 from orchestrator.matrix.model import Cell, KnownFailure
 from orchestrator.runtimes.base import Host
 from orchestrator.store.log_search import failed_span, log_contains, no_verdict_title
-from orchestrator.store.records import Outcome, Status
+from orchestrator.store.records import Outcome
 from orchestrator.store.results import Results
 from orchestrator.support.disks import is_full, is_out_of_space
 
 
-@dataclass
-class CellFacts:
-    """The fields of an `Outcome` that are known before any step runs. Each stage of the preparation adds some."""
-
-    id: str
-    axes: dict[str, str]
-    warnings: tuple[str, ...]
-    runtime: str
-    host: str
-    machine: str
-    commit: str | None = None
-    release: str | None = None
-    files: str | None = None
-    image: str | None = None
-    environment: str | None = None
-
-    @classmethod
-    def of(cls, job: Job, runtime: str, host: Host | None) -> "CellFacts":
-        name, machine = (host.name, host.architecture) if host else ("", "")
-        return cls(job.cell.id, dict(job.cell.axes), job.warnings, runtime, name, machine)
-
-    def outcome(self, status: Status, logger: CellLogger | None = None) -> Outcome:
-        """A new outcome, with the logger's times and log."""
-        if not logger:
-            return Outcome(status=status, **vars(self))
-        timings = logger.timings()
-        log = logger.log_name if logger.log.path.exists() else None
-        return Outcome(status=status, timings=timings, seconds=round(sum(timings.values()), 2), log=log, **vars(self))
-
-    def reused(self, stored: Outcome, log_name: str) -> Outcome:
-        """A stored outcome as this cell's. It still names the host that ran the steps."""
-        return replace(stored, **vars(replace(self, host=stored.host)), log=log_name, cached=True)
+def blank_outcome(job: Job, runtime: str, host: Host | None) -> Outcome:
+    """What is known of a cell before it starts. As nothing has run, it is a `skip`."""
+    outcome = Outcome(job.cell.id, dict(job.cell.axes), "skip", runtime=runtime, warnings=job.warnings)
+    return replace(outcome, host=host.name, machine=host.architecture) if host else outcome
 
 
-def error_outcome(facts: CellFacts, logger: CellLogger, error: Exception, results: Results) -> Outcome:
-    """The `error` of a cell whose work raised an exception. The log gets its cause, and is closed."""
-    fault, log = _as_infrastructure_error(error, results), logger.log
+def error_outcome(context: RunContext, known: Outcome, logger: CellLogger, error: Exception) -> Outcome:
+    """The `error` of a cell whose work raised an exception. The log gets its cause, and is closed.
+
+    After a cancellation it raises `Interrupted`, as the exception may only have come of that.
+    """
+    if isinstance(error, Interrupted):
+        raise error
+    context.cancellation.check()
+    fault, log = _as_infrastructure_error(error, context.results), logger.log
     cause = make_diagnosis(fault.category, log.redactor.text(str(fault)), log.redactor.text(fault.hint))
     cause = replace(cause, pull_failed=isinstance(error, PullFailed))
     with suppress(OSError):  # the disk may be the trouble
@@ -62,20 +40,17 @@ def error_outcome(facts: CellFacts, logger: CellLogger, error: Exception, result
         is_a_bug = not isinstance(error, InfrastructureError | OSError)
         log.write((traceback.format_exc() if is_a_bug else cause.line).encode(errors="replace"))
         log.close()
-    return replace(facts.outcome("error", logger), stage=logger.stage, diagnosis=cause)
+    return check_expectation(context, replace(logger.stamp(known), status="error", stage=logger.stage, diagnosis=cause))
 
 
 def check_expectation(context: RunContext, outcome: Outcome) -> Outcome:
     """The outcome, with what the matrix's known failures say of it."""
     known = context.matrix.known_failure_for(Cell(outcome.id, outcome.axes))
-    return with_expectation(outcome, known, context.results.folder)
+    as_expected = is_expected(outcome, known, context.results.folder)
+    return replace(outcome, known_failure=known is not None, as_expected=as_expected)
 
 
-def with_expectation(outcome: Outcome, known: KnownFailure | None, results: Path) -> Outcome:
-    return replace(outcome, known_failure=known is not None, as_expected=_is_expected(outcome, known, results))
-
-
-def _is_expected(outcome: Outcome, known: KnownFailure | None, results: Path) -> bool:
+def is_expected(outcome: Outcome, known: KnownFailure | None, results: Path) -> bool:
     if outcome.status in ("skip", "error"):
         return outcome.status == "skip"
     if not known:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from orchestrator.environments.recipe import Apex
-from orchestrator.execution.gpus import GpuChoice, choose_gpus, target_variables
+from orchestrator.execution.gpus import GpuChoice, choose_gpus
 from orchestrator.execution.logger import CellLogger
 from orchestrator.execution.plan import Job
 from orchestrator.execution.request import RunContext
@@ -52,7 +52,7 @@ def prepare(context: RunContext, runtime: Runtime, job: Job, snapshots: list[Sna
 
     survey = runtime.survey_gpus(job.recipe, activity) if context.matrix.steps[-1].name == "smoke" else GpuSurvey()
     choice = choose_gpus(context.planner.catalog, job, survey, force=context.options.force)
-    variables = target_variables(choice.sm) | job.variables
+    variables = {"TORCH_CUDA_ARCH_LIST": str(choice.sm), "CUDAARCHS": choice.sm.digits} | job.variables
 
     recipe, fetched = job.recipe, {}
     if recipe.apex:

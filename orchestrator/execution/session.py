@@ -15,6 +15,7 @@ from orchestrator.execution.preparation import Prepared, fetch_sources, prepare
 from orchestrator.execution.request import CellRequest, RunContext
 from orchestrator.runtimes.base import Captured, Runtime
 from orchestrator.runtimes.gpus import Gpu
+from orchestrator.store.logs import CellLog
 from orchestrator.store.results import Results
 from orchestrator.support.activity import Activity, thread_pool
 from orchestrator.support.cache import scratch_folder
@@ -78,7 +79,7 @@ def open_shell_session(context: RunContext, runtime: Runtime, job: Job) -> Itera
         logger = CellLogger(replace(context, results=Results(stack.enter_context(scratch_folder()))), request)
         stack.enter_context(closing(logger.log))
         activity, compilers = logger.activity, runtime.host.compilers
-        with _errors_with_log(logger):
+        try:
             with thread_pool(1, context.cancellation) as pool:  # so that Ctrl-C stops pulls and builds, as in a run
                 prepared = pool.submit(_prepare_with_gpu, context, runtime, job, logger).result()
             gpus = prepared.choice.gpus
@@ -86,6 +87,8 @@ def open_shell_session(context: RunContext, runtime: Runtime, job: Job) -> Itera
             session = CellSession(
                 context, request, prepared, activity, compilers=compilers, lifetime=_SHELL_LIFETIME, gpu=gpu
             )
+        except InfrastructureError as fault:
+            raise _with_end_of_log(fault, logger.log) from None
         yield stack.enter_context(session)
 
 
@@ -97,14 +100,9 @@ def _prepare_with_gpu(context: RunContext, runtime: Runtime, job: Job, logger: C
     return replace(prepared, choice=replace(choice, sm=prepared.choice.sm))
 
 
-@contextmanager
-def _errors_with_log(logger: CellLogger) -> Iterator[None]:
-    """Adds the end of the log to an error's message, as a shell's log is not kept."""
-    log = logger.log
-    try:
-        yield
-    except InfrastructureError as fault:
-        log.close()
-        lines = log.path.read_text(errors="replace").splitlines()[-_LOG_LINES_SHOWN:] if log.path.exists() else []
-        message = "\n".join([*lines, log.redactor.text(str(fault))])
-        raise InfrastructureError(message, fault.category, hint=log.redactor.text(fault.hint)) from None
+def _with_end_of_log(fault: InfrastructureError, log: CellLog) -> InfrastructureError:
+    """The error with the log's last lines in its message, as a shell's log is not kept."""
+    log.close()
+    lines = log.path.read_text(errors="replace").splitlines()[-_LOG_LINES_SHOWN:] if log.path.exists() else []
+    message = "\n".join([*lines, log.redactor.text(str(fault))])
+    return InfrastructureError(message, fault.category, hint=log.redactor.text(fault.hint))

@@ -86,8 +86,8 @@ def _nodes(where: Target, context: RunContext, job: Job) -> Iterator[Check]:
         yield from (Check(each.host, False, each.trouble) for each in cluster.troubles)
         cluster.survey(context, [job])
         for node in cluster.nodes:
-            name, runtime, survey = node.profile.host.name, node.profile.runtime, node.profile.survey
-            yield _host(name, runtime, node.profile.host)
+            name, runtime, survey = node.name, node.runtime_name, node.survey
+            yield _host(name, runtime, node.host)
             remedy = (
                 runtime_class(runtime).gpu_remedy if node.gpus else "If it has one, start Ray there with --num-gpus."
             )

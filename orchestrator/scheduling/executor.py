@@ -1,11 +1,13 @@
-"""The interface of whatever runs cells."""
+"""The interface of whatever runs cells, and the pin that keeps a bisect to one host."""
 
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Sequence
 
 from orchestrator.execution.cell import CellResult
 from orchestrator.execution.request import CellRequest, RunContext
 from orchestrator.runtimes.base import Runtime
+from orchestrator.scheduling.placement import HostProfile, Placement
 from orchestrator.store.records import HostTrouble, Outcome
 
 
@@ -14,9 +16,14 @@ class Executor(ABC):
 
     description: str
     keeps_builds: bool  # whether it honours a request's `keep_failed_build`
-    compilers: int  # how many a pinned cell may run at once
     runtimes: Sequence[Runtime] = ()  # those that this process drives itself
     moves = 0  # how often `run_pinned` has had to leave its host
+    _pinned: HostProfile | None = None
+
+    def __init__(self, first: HostProfile, silent: Sequence[HostTrouble]) -> None:
+        self.compilers = first.host.compilers  # how many a pinned cell may run at once
+        self._silent = silent  # the listed hosts that never answered
+        self._lock = threading.Lock()
 
     @abstractmethod
     def run_all(self, context: RunContext, requests: Sequence[CellRequest]) -> Generator[Outcome, None, None]:
@@ -36,3 +43,11 @@ class Executor(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+    def _pin(self, ran_on: HostProfile | None, outcome: Outcome, placement: Placement[HostProfile]) -> None:
+        """Keeps later cells to the host that gave a verdict, unless the pinned host could not have run that cell."""
+        with self._lock:
+            is_new = ran_on is not self._pinned and outcome.status != "error"
+            if ran_on and is_new and self._pinned in (None, *placement.all):
+                self.moves += self._pinned is not None
+                self._pinned, self.compilers = ran_on, ran_on.host.compilers

@@ -21,7 +21,6 @@ from orchestrator.support.urls import is_loopback
 _MAX_HOSTS = 1000
 _MAX_JOBS = 1000
 _URL_FORMS = "Write unix:///PATH, ssh://USER@HOST or tcp://HOST:PORT."
-
 _EXAMPLE = "Write it like `hosts: [{name: big, url: ssh://me@big}]`."
 _SWITCH = {"true": True, "yes": True, "false": False, "no": False}
 _SCHEME_OF_KEY = {"tls": "tcp", "insecure": "tcp", "ssh_config": "ssh"}
@@ -30,6 +29,25 @@ _WANTED = {
     "insecure": "Give true or false.",
     "timeout": "Give a length of time of up to a day, such as 30s or 2m.",
 }
+
+
+@dataclass(frozen=True)
+class ListedHost:
+    """One host of a hosts file."""
+
+    address: Address
+    jobs: int | None = None
+
+
+def read_hosts(path: Path) -> list[ListedHost]:
+    document = Document.read(path)
+    found: dict[str, ListedHost] = {}
+    for index, entry in enumerate(_validate(document)):
+        host = _HostReader(document, ("hosts", index), entry).read()
+        if (name := host.address.name) in found:
+            raise document.fault(("hosts", index, "name"), f"two hosts are called {quoted(name)}. Give each a 'name'.")
+        found[name] = host
+    return list(found.values())
 
 
 def _not_a_switch(text: str) -> str:
@@ -104,25 +122,6 @@ def _host_message(found: Mapping[str, Any]) -> str:
     if key in _WANTED and isinstance(value, str):
         return f"{quoted(key)} is {quoted(value)}. {_WANTED[key]}"
     return f"{quoted(key)} needs one value. Give it one, or remove it."
-
-
-@dataclass(frozen=True)
-class ListedHost:
-    """One host of a hosts file."""
-
-    address: Address
-    jobs: int | None = None
-
-
-def read_hosts(path: Path) -> list[ListedHost]:
-    document = Document.read(path)
-    found: dict[str, ListedHost] = {}
-    for index, entry in enumerate(_validate(document)):
-        host = _HostReader(document, ("hosts", index), entry).read()
-        if (name := host.address.name) in found:
-            raise document.fault(("hosts", index, "name"), f"two hosts are called {quoted(name)}. Give each a 'name'.")
-        found[name] = host
-    return list(found.values())
 
 
 class _HostReader:

@@ -1,42 +1,53 @@
-"""Which hosts may run a cell, and the result of a cell that none may."""
+"""Which hosts may run a cell, and the outcome of a cell that none may."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from typing import Generic, TypeVar
 
-from orchestrator.catalog.model import Catalog
 from orchestrator.errors import Category, InfrastructureError
-from orchestrator.execution.cell import CellResult
 from orchestrator.execution.gpus import choose_gpus
 from orchestrator.execution.logger import CellLogger
-from orchestrator.execution.outcomes import CellFacts, check_expectation, error_outcome
+from orchestrator.execution.outcomes import blank_outcome, check_expectation, error_outcome
 from orchestrator.execution.plan import Job
 from orchestrator.execution.request import CellRequest, RunContext
 from orchestrator.runtimes.base import Host, Runtime
 from orchestrator.runtimes.gpus import GpuSurvey
 from orchestrator.runtimes.registry import refusal
-from orchestrator.scheduling.retries import MAX_TRIES
+from orchestrator.scheduling.retries import MAX_TRIES, HostHealth
+from orchestrator.store.records import HostTrouble, Outcome
 from orchestrator.support.activity import Activity
 
 
-@dataclass(frozen=True)
-class HostProfile:
-    """What is known about a host, for choosing its cells."""
+@dataclass(eq=False)
+class HostProfile(HostHealth):
+    """What is known about a host, for choosing its cells. A `Worker` is one, and so is a `RayNode`."""
 
-    runtime: str
+    runtime_name: str
     host: Host
     survey: GpuSurvey | None = None  # None where no one has looked for GPUs, or could
     is_listed: bool = True  # whether it is one of a hosts file or a cluster
 
+    @property
+    def name(self) -> str:
+        return self.host.name
+
+
+H = TypeVar("H", bound=HostProfile, covariant=True)
+
 
 @dataclass(frozen=True)
-class Placement:
-    """The hosts for a cell, as positions in the list of profiles."""
+class Placement(Generic[H]):
+    """The hosts for a cell."""
 
-    hosts: tuple[int, ...] = ()
-    spare: tuple[int, ...] = ()  # for when `hosts` fail
+    hosts: tuple[H, ...] = ()
+    spare: tuple[H, ...] = ()  # for when `hosts` fail
     reason: str = ""  # why there is no host
+
+    @property
+    def all(self) -> tuple[H, ...]:
+        return self.hosts + self.spare
 
 
 class _Fit(IntEnum):
@@ -48,22 +59,24 @@ class _Fit(IntEnum):
     GPU = 3
 
 
-def place(catalog: Catalog, job: Job, profiles: Sequence[HostProfile], *, force: bool = False) -> Placement:
+def place(context: RunContext, job: Job, profiles: Sequence[H]) -> Placement[H]:
     """Chooses a job's hosts, as a pure function of what is known about them."""
-    if job.skip and not (force and job.recipe.has_base):
+    if job.skip and not (context.options.force and job.recipe.has_base):
         return Placement(reason=job.skip)
-    objections = [_objection(profile, job) for profile in profiles]
-    fits = {at: _fit(catalog, job, profiles[at], force) for at, objection in enumerate(objections) if not objection}
+    fits = {each: _fit(context, job, each) for each in profiles if not _objection(each, job)}
+    if not fits and len(profiles) == 1:
+        return Placement(reason=str(_objection(profiles[0], job)))
     if not fits:
-        names = {objection: profile.host.name for objection, profile in zip(objections, profiles, strict=True)}
-        each = " ".join(f"On {name}: {objection}" for objection, name in list(names.items())[:3])
-        return Placement(reason=str(objections[0]) if len(profiles) == 1 else f"no host is of its kind. {each}")
-    best = [at for at, fit in fits.items() if fit == max(fits.values())]
+        names = {_objection(each, job): each.name for each in profiles}
+        listed = " ".join(f"On {name}: {objection}" for objection, name in list(names.items())[:3])
+        return Placement(reason=f"no host is of its kind. {listed}")
+    best_fit = max(fits.values())
+    best = [each for each, fit in fits.items() if fit is best_fit]
     # One kind of CPU for all that it can serve, so that the table does not depend on which host was free.
-    usual = tuple(at for at in best if profiles[at].host.architecture == profiles[best[0]].host.architecture)
+    usual = tuple(each for each in best if each.host.architecture == best[0].host.architecture)
     # A host that could not be surveyed may not be able to run the cell either.
-    others = best if fits[best[0]] is not _Fit.UNKNOWN else fits
-    return Placement(usual, tuple(at for at in others if at not in usual))
+    others = fits if best_fit is _Fit.UNKNOWN else best
+    return Placement(usual, tuple(each for each in others if each not in usual))
 
 
 def kind_of(job: Job) -> object:
@@ -88,44 +101,44 @@ def survey_gpus(runtime: Runtime, jobs: Sequence[Job], activity: Activity) -> Gp
 
 
 def refused(
-    context: RunContext, request: CellRequest, profiles: Sequence[HostProfile], reason: str, silent: Sequence[str]
-) -> CellResult:
-    """The result of a cell that `place` found no host for: a `skip`, unless a `silent` host might have run it."""
+    context: RunContext, request: CellRequest, hosts: Sequence[HostProfile], reason: str, silent: Sequence[HostTrouble]
+) -> Outcome:
+    """The outcome of a cell that `place` found no host for: a `skip`, unless a `silent` host might have run it."""
     if reason != request.job.skip and silent:
-        return stranded(context, request, profiles, f"{', '.join(silent)} did not answer, and {reason}")
+        names = ", ".join(each.host for each in silent)
+        return stranded(context, request, hosts, f"{names} did not answer, and {reason}")
     if reason != request.job.skip and context.options.require_gpu:
-        return _error(context, request, profiles, InfrastructureError(f"--require-gpu was given, but {reason}"))
-    return CellResult(check_expectation(context, replace(_facts(request, profiles).outcome("skip"), reason=reason)))
+        return _error(context, request, hosts, InfrastructureError(f"--require-gpu was given, but {reason}"))
+    return check_expectation(context, replace(_blank(request, hosts), reason=reason))
 
 
-def stranded(context: RunContext, request: CellRequest, profiles: Sequence[HostProfile], why: str) -> CellResult:
+def stranded(context: RunContext, request: CellRequest, hosts: Sequence[HostProfile], why: str) -> Outcome:
     """The `error` of a cell whose hosts are all gone."""
     hint = "`cudamatrix doctor`, with the same --hosts or --ray, says what each host lacks."
     fault = InfrastructureError(f"No host is left for it: {why}", Category.NETWORK, hint=hint)
-    return _error(context, request, profiles, fault)
+    return _error(context, request, hosts, fault)
 
 
 def _objection(profile: HostProfile, job: Job) -> str | None:
     if profile.is_listed and profile.host.jetson and job.recipe.stack.base.l4t is None:
         return "a Jetson takes only `jetpack` cells."
-    return refusal(profile.runtime, profile.host, job.recipe)
+    return refusal(profile.runtime_name, profile.host, job.recipe)
 
 
-def _fit(catalog: Catalog, job: Job, profile: HostProfile, force: bool) -> _Fit:
+def _fit(context: RunContext, job: Job, profile: HostProfile) -> _Fit:
     if not profile.survey:
         return _Fit.UNKNOWN
-    choice = choose_gpus(catalog, job, profile.survey, force=force)
+    choice = choose_gpus(context.planner.catalog, job, profile.survey, force=context.options.force)
     if choice.gpus:
         return _Fit.GPU
     return _Fit.BROKEN if choice.broken else _Fit.NO_GPU
 
 
-def _error(context: RunContext, request: CellRequest, profiles: Sequence[HostProfile], fault: Exception) -> CellResult:
+def _error(context: RunContext, request: CellRequest, hosts: Sequence[HostProfile], fault: Exception) -> Outcome:
     logger = CellLogger(context, request)
     logger.enter("environment")
-    outcome = error_outcome(_facts(request, profiles), logger, fault, context.results)
-    return CellResult(check_expectation(context, outcome))
+    return error_outcome(context, _blank(request, hosts), logger, fault)
 
 
-def _facts(request: CellRequest, profiles: Sequence[HostProfile]) -> CellFacts:
-    return CellFacts.of(request.job, profiles[0].runtime, profiles[0].host if len(profiles) == 1 else None)
+def _blank(request: CellRequest, hosts: Sequence[HostProfile]) -> Outcome:
+    return blank_outcome(request.job, hosts[0].runtime_name, hosts[0].host if len(hosts) == 1 else None)

@@ -13,7 +13,7 @@ from orchestrator.scheduling.worker import Worker
 from orchestrator.store.records import Outcome
 
 
-@dataclass(frozen=True)
+@dataclass
 class QueuedJob:
     """A cell in the queue."""
 

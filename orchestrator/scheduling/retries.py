@@ -1,7 +1,6 @@
 """When a cell is tried on another host, and when a host is dropped. Hosts files and Ray share these rules."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from orchestrator.errors import WORTH_ANOTHER_HOST, Category
 from orchestrator.store.records import Outcome
@@ -15,9 +14,9 @@ MAX_STRIKES = 3
 class HostHealth:
     """A host's record of failures. A host that is dropped gets no more cells."""
 
-    def __init__(self) -> None:
-        self.strikes = 0
-        self.is_dropped = False
+    strikes = 0
+    is_dropped = False
+    last_failure: str | None = None
 
     def add_strike(self) -> None:
         self.strikes += 1
@@ -26,27 +25,22 @@ class HostHealth:
 
     def record_failure(self, cause: str, *, is_strike: bool) -> None:
         """Records an `error` here of a cell that then got a verdict on another host."""
+        self.last_failure = cause
         if is_strike:
             self.add_strike()
 
 
-@dataclass(frozen=True)
+@dataclass
 class Attempts:
     """What has gone wrong with one cell so far."""
 
-    errors: Mapping[HostHealth, Outcome] = field(default_factory=dict)  # by the host that gave each
+    errors: dict[HostHealth, Outcome] = field(default_factory=dict)  # by the host that gave each
     losses: int = 0  # hosts that were lost under it, which the cell itself may have caused
 
     @property
     def may_continue(self) -> bool:
         """Whether another host may try. One that only lacked the image has not used up a try."""
         return sum(not lacks_image(each) for each in self.errors.values()) < MAX_TRIES and self.losses <= MAX_TRIES
-
-    def with_error(self, host: HostHealth, error: Outcome) -> "Attempts":
-        return replace(self, errors={**self.errors, host: error})
-
-    def with_loss(self) -> "Attempts":
-        return replace(self, losses=self.losses + 1)
 
     def settle(self, host: HostHealth, final: Outcome) -> None:
         """Updates the hosts' records. Only a verdict shows that the earlier errors were the fault of their hosts."""

@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import compress
 
+from orchestrator.environments.recipe import Recipe
 from orchestrator.errors import Interrupted
 from orchestrator.execution.cell import CellResult, CellRunner
 from orchestrator.execution.request import CellRequest, RunContext
@@ -16,6 +17,7 @@ from orchestrator.scheduling.placement import kind_of, place, refused, stranded
 from orchestrator.scheduling.queue import Assignment, JobGroup, JobQueue, QueuedJob, spread
 from orchestrator.scheduling.retries import lacks_image, may_go_better_elsewhere
 from orchestrator.scheduling.worker import Worker
+from orchestrator.store.records import HostTrouble
 from orchestrator.support.activity import Cancellation, thread_pool
 
 _POLL_SECONDS = 0.25
@@ -63,17 +65,20 @@ class SlotGate:
 class Scheduler:
     """Starts cells on hosts, and retries those that a host fails. Each host prepares one cell beyond its slots.
 
-    `silent` are the names of listed hosts that never answered. `pinned` is preferred to all other hosts.
+    `silent` are the listed hosts that never answered. `pinned` is preferred to all other hosts.
     """
 
     def __init__(
-        self, context: RunContext, workers: Sequence[Worker], silent: Sequence[str] = (), pinned: Worker | None = None
+        self,
+        context: RunContext,
+        workers: Sequence[Worker],
+        silent: Sequence[HostTrouble],
+        pinned: Worker | None,
     ) -> None:
         self._context, self._workers, self._silent, self._pinned = context, workers, silent, pinned
-        self._profiles = [worker.profile for worker in workers]
-        self._slots = sum(worker.capacity.slots for worker in workers)
-        self._gates = {worker: SlotGate(worker.capacity.slots) for worker in workers}
-        self._queue = JobQueue([])
+        self._slots = sum(worker.slots for worker in workers)
+        self._gates = {worker: SlotGate(worker.slots) for worker in workers}
+        self._queue = JobQueue([], pinned)
         self._running: dict[Future[Finished], tuple[Assignment, int]] = {}  # each with its host's losses at the start
 
     def run(self, requests: Sequence[CellRequest]) -> Generator[Finished, None, None]:
@@ -104,43 +109,30 @@ class Scheduler:
 
     def _enqueue(self, requests: Sequence[CellRequest], pool: ThreadPoolExecutor) -> Iterator[Finished]:
         """Queues the cells, and yields those that no host can run."""
-        groups: dict[object, JobGroup | str] = {}
+        context = self._context
+        groups: dict[object, JobGroup] = {}
         placed: list[CellRequest] = []
         for request in requests:
             kind = kind_of(request.job)
             if kind not in groups:
-                groups[kind] = self._group_or_reason(request)
-            if isinstance(reason := groups[kind], str):
-                yield Finished(refused(self._context, request, self._profiles, reason, self._silent))
-            else:
-                placed.append(request)
+                found = place(context, request.job, self._workers)
+                if not found.hosts:
+                    yield Finished(CellResult(refused(context, request, self._workers, found.reason, self._silent)))
+                    continue
+                groups[kind] = JobGroup(found.hosts, found.spare, _readiness(found.all, request.job.recipe))
+            placed.append(request)
         # Cells whose image is gone come first, as they are the quickest news.
         images = list({each.job.recipe.image for each in placed if each.job.recipe.image}) if len(placed) > 1 else []
         doubtful = set(compress(images, pool.map(self._workers[0].runtime.may_lack, images)))
         for position, request in enumerate(sorted(spread(placed), key=lambda r: r.job.recipe.image not in doubtful)):
-            if isinstance(group := groups[kind_of(request.job)], JobGroup):
-                group.jobs.append(QueuedJob(request, position))
-        self._queue = JobQueue([group for group in groups.values() if isinstance(group, JobGroup)], self._pinned)
-
-    def _group_or_reason(self, request: CellRequest) -> JobGroup | str:
-        found = place(self._context.planner.catalog, request.job, self._profiles, force=self._context.options.force)
-        if not found.hosts:
-            return found.reason
-        hosts = tuple(self._workers[index] for index in found.hosts)
-        spare = tuple(self._workers[index] for index in found.spare)
-        has_choice = len(hosts + spare) > 1
-        readiness = {
-            each: each.runtime.readiness(request.job.recipe) if has_choice and each.is_up else Readiness.NOTHING
-            for each in hosts + spare
-        }
-        return JobGroup(hosts, spare, readiness)
+            groups[kind_of(request.job)].jobs.append(QueuedJob(request, position))
+        self._queue.groups += groups.values()
 
     def _give_up_stranded(self) -> Iterator[Finished]:
         for group in self._queue.take_stranded():
             why = " ".join(str(each.trouble) for each in (*group.hosts, *group.spare) if each.is_gone)
             for job in group.jobs:
-                result = CellResult(job.last) if job.last else stranded(self._context, job.request, self._profiles, why)
-                yield Finished(result)
+                yield Finished(CellResult(job.last or stranded(self._context, job.request, self._workers, why)))
 
     def _start_what_fits(self, pool: ThreadPoolExecutor) -> None:
         limit = self._context.options.jobs if len(self._workers) > 1 else None
@@ -148,8 +140,8 @@ class Scheduler:
             busy = Counter(assignment.worker for assignment, _ in self._running.values())
             waiting = len(self._queue)
             for worker, gate in self._gates.items():
-                gate.compilers = worker.capacity.compilers(busy[worker] + waiting)
-            loads = {each: busy[each] / each.capacity.slots for each in self._workers if each.is_up}
+                gate.compilers = worker.compilers(busy[worker] + waiting)
+            loads = {each: busy[each] / each.slots for each in self._workers if each.is_up}
             loads = {worker: load for worker, load in loads.items() if load <= 1}
             if not loads or (limit and len(self._running) >= limit):
                 return
@@ -179,8 +171,9 @@ class Scheduler:
             with closing(CellRunner(context, request, worker.runtime)) as cell:
                 result = cell.prepare()
                 if not result:
-                    gate.wait(cell_id, context.cancellation)
-                    share = request.sharing and max(1, worker.runtime.host.compilers // request.sharing)
+                    with cell.logger.paused():
+                        gate.wait(cell_id, context.cancellation)
+                    share = request.sharing and max(1, worker.host.compilers // request.sharing)
                     result = cell.execute(share or gate.compilers)
         if may_go_better_elsewhere(result.outcome):
             worker.runtime.is_lost(look=True)  # here, as looking can take as long as the host's timeout
@@ -197,12 +190,19 @@ class Scheduler:
             return finished
         worker.check_connection()
         if worker.runtime.losses > losses_before or worker.runtime.is_lost():
-            attempts = job.attempts.with_loss()
+            job.attempts.losses += 1
         else:
-            attempts = job.attempts.with_error(worker, outcome)
+            job.attempts.errors[worker] = outcome
             if lacks_image(outcome):
                 group.lacking.add(worker)
-        if not (attempts.may_continue and group.candidates(attempts)):
+        if not (job.attempts.may_continue and group.candidates(job.attempts)):
             return finished
-        self._queue.retry(group, replace(job, attempts=attempts, last=self._context.results.set_aside(outcome)))
+        job.last = self._context.results.set_aside(outcome)
+        self._queue.retry(group, job)
         return None
+
+
+def _readiness(workers: Sequence[Worker], recipe: Recipe) -> dict[Worker, Readiness]:
+    """What each host has of a recipe. None is asked if there is no choice."""
+    asked = [each for each in workers if each.is_up] if len(workers) > 1 else []
+    return {each: each.runtime.readiness(recipe) if each in asked else Readiness.NOTHING for each in workers}

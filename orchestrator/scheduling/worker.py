@@ -1,51 +1,35 @@
-"""One host that this process drives: its capacity, its health, and how a cell runs on it."""
+"""One host that this process drives: how many cells it runs at once, and whether it still answers."""
 
 import threading
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
-from dataclasses import dataclass
 
 from orchestrator.errors import InfrastructureError
 from orchestrator.execution.cell import CellResult, CellRunner
 from orchestrator.execution.request import CellRequest, RunContext
 from orchestrator.runtimes.base import Host, Runtime
 from orchestrator.scheduling.placement import HostProfile
-from orchestrator.scheduling.retries import HostHealth
 from orchestrator.store.records import HostTrouble
 
 _MEMORY_PER_CELL = 4 << 30
 
 
-@dataclass(frozen=True)
-class Capacity:
-    """How many cells a host runs at once, and how they share its cores."""
-
-    host: Host
-    slots: int
-
-    @classmethod
-    def of(cls, host: Host, jobs: int | None) -> "Capacity":
-        """The capacity for --jobs. Without it, a large host runs fewer cells than it has cores, for early results."""
-        by_cores = min(host.cpus, max(4, host.cpus // 4))
-        return cls(host, jobs or max(1, min(by_cores, host.memory // _MEMORY_PER_CELL)))
-
-    def compilers(self, cells_left: int) -> int:
-        """How many compilers one cell may run at once. The last cells get what the others have freed."""
-        sharing = max(1, min(self.slots, cells_left))
-        return max(1, self.host.compilers // sharing)
+def default_slots(host: Host) -> int:
+    """How many cells a host runs at once without --jobs. A large one runs fewer than its cores, for early results."""
+    by_cores = min(host.cpus, max(4, host.cpus // 4))
+    return max(1, min(by_cores, host.memory // _MEMORY_PER_CELL))
 
 
-class Worker(HostHealth):
+class Worker(HostProfile):
     """A host with its runtime. Once it is lost, the cells that only it can run wait `timeout` seconds for it."""
 
     def __init__(
         self, runtime: Runtime, jobs: int | None, timeout: float, notify: Callable[[str], None], *, is_listed: bool
     ) -> None:
-        super().__init__()
-        self.runtime, self.name = runtime, runtime.host.name
-        self.profile = HostProfile(runtime.name, runtime.host, is_listed=is_listed)
-        self.capacity = Capacity.of(runtime.host, jobs)
+        super().__init__(runtime.name, runtime.host, is_listed=is_listed)
+        self.runtime = runtime
+        self.slots = jobs or default_slots(runtime.host)
         self.trouble: HostTrouble | None = None
         self._timeout, self._notify = timeout, notify
         self._losses = 0
@@ -59,6 +43,11 @@ class Worker(HostHealth):
     @property
     def is_gone(self) -> bool:
         return self.is_dropped or bool(self._lost_at and time.monotonic() - self._lost_at > self._timeout)
+
+    def compilers(self, cells_left: int) -> int:
+        """How many compilers one cell may run at once. The last cells get what the others have freed."""
+        sharing = max(1, min(self.slots, cells_left))
+        return max(1, self.host.compilers // sharing)
 
     def recall(self, context: RunContext, request: CellRequest) -> CellResult | None:
         """The stored result that this host would reuse. No step is run."""

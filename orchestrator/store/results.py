@@ -9,6 +9,7 @@ from dataclasses import replace
 from datetime import datetime, timezone
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -45,30 +46,9 @@ class Results:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
-    def begin(
-        self,
-        matrix: str,
-        steps: tuple[str, ...],
-        planned: tuple[str, ...],
-        file: str = "",
-        source: str = "",
-        only: tuple[str, ...] = (),
-        resumes: str | None = None,
-    ) -> Run:
-        """Write a run's manifest, before any cell starts."""
-        run = Run(
-            FORMAT,
-            new_id(),
-            matrix,
-            now(),
-            cudamatrix=__version__,
-            file=file,
-            source=source,
-            only=only,
-            steps=steps,
-            planned=planned,
-            resumes=resumes,
-        )
+    def begin(self, matrix: str, steps: tuple[str, ...], planned: tuple[str, ...], **fields: Any) -> Run:
+        """Writes a run's manifest, before any cell starts. `fields` are further ones of the `Run`."""
+        run = Run(FORMAT, new_id(), matrix, now(), cudamatrix=__version__, steps=steps, planned=planned, **fields)
         self.create_folder(self._run_folder(run.id) / "logs")
         return self._write(run)
 
@@ -110,7 +90,7 @@ class Results:
             write_bytes(self._run_folder(run.id) / "cells" / f"{outcome.id}.json", OUTCOME.dump_json(storable(outcome)))
 
     def end(self, run: Run, *, finished: bool) -> Run:
-        """Gather the run into its one document."""
+        """Gathers the run into its one document."""
         run = self._write(replace(run, finished=now() if finished else None))
         remove_tree(self._run_folder(run.id) / "cells")
         return run

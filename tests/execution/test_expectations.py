@@ -1,10 +1,16 @@
+from dataclasses import replace
+
 import pytest
 
-from orchestrator.execution.outcomes import with_expectation
+from orchestrator.execution.outcomes import is_expected
 from orchestrator.matrix.model import KnownFailure
 from orchestrator.store.records import Outcome, Run
 
 ANY = KnownFailure({})
+
+
+def with_expectation(outcome, known, results):
+    return replace(outcome, as_expected=is_expected(outcome, known, results))
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,11 @@
 """How cells share and choose GPUs. The GPU is a stand-in; tests/gpu has the real thing."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from orchestrator.runtimes.base import Host
-from orchestrator.scheduling.worker import Capacity
+from orchestrator.scheduling.worker import Worker
 from tests.helpers.gpu import give_gpus
 
 A100 = "0, GPU-aaa, 580.65.06, NVIDIA A100-SXM4-80GB, 8.0"
@@ -70,5 +72,6 @@ def test_a_driver_too_old_for_the_toolkit_gives_built(host):
     ("cpus", "gib", "slots", "compilers", "alone"), [(2, 24, 2, 1, 2), (16, 128, 4, 4, 16), (6, 4, 1, 2, 2)]
 )
 def test_the_budget_keeps_within_cores_and_memory(cpus, gib, slots, compilers, alone):
-    budget = Capacity.of(Host("h", "x86_64", cpus, gib << 30, ""), None)
-    assert (budget.slots, budget.compilers(100), budget.compilers(1)) == (slots, compilers, alone)
+    described = SimpleNamespace(name="local", host=Host("h", "x86_64", cpus, gib << 30, ""))
+    worker = Worker(described, None, 30, print, is_listed=False)
+    assert (worker.slots, worker.compilers(100), worker.compilers(1)) == (slots, compilers, alone)

@@ -75,21 +75,21 @@ def test_a_full_host_prepares_a_cell_only_if_no_other_host_would_be_quicker(a, b
 
 def test_a_retry_goes_first_and_not_back_to_the_host_that_failed_it(a, b):
     queue = JobQueue([shared := group([a, b], 0)])
-    queue.retry(shared, QueuedJob(None, 5, Attempts().with_error(a, error()), error()))
+    queue.retry(shared, QueuedJob(None, 5, Attempts({a: error()}), error()))
     assert [taken(queue, {a: 0, b: 0.5}) for _ in range(2)] == [(5, "b"), (0, "a")]
 
 
 def test_a_spare_host_is_used_only_once_the_usual_ones_have_failed(a, b):
     cells = group([a], 0, spare=[b])
     assert cells.candidates(Attempts()) == [a]
-    assert cells.candidates(Attempts().with_error(a, error())) == [b]
+    assert cells.candidates(Attempts({a: error()})) == [b]
 
 
 def test_a_new_cell_still_gets_its_own_error_where_every_host_lacks_the_image(a, b):
     cells = group([a, b], 0)
     cells.lacking |= {a, b}
     assert cells.candidates(Attempts()) == [a, b]
-    assert cells.candidates(Attempts().with_error(a, error())) == []
+    assert cells.candidates(Attempts({a: error()})) == []
 
 
 def test_only_the_cells_of_a_dropped_host_are_stranded(a, b):
@@ -114,20 +114,20 @@ def test_only_an_error_that_may_be_the_hosts_is_tried_elsewhere(outcome, again):
 
 
 def test_tries_and_losses_are_bounded_but_a_missing_image_uses_no_try():
-    failing = lacking = lost = Attempts()
+    failing, lacking = Attempts(), Attempts()
     for _ in range(MAX_TRIES):
         assert failing.may_continue
-        failing = failing.with_error(HostHealth(), error())
-        lacking = lacking.with_error(HostHealth(), error(Category.IMAGE_UNAVAILABLE))
-        lost = lost.with_loss()
-    assert [each.may_continue for each in (failing, lacking, lost, lost.with_loss())] == [False, True, True, False]
+        failing.errors[HostHealth()] = error()
+        lacking.errors[HostHealth()] = error(Category.IMAGE_UNAVAILABLE)
+    lost, lost_again = Attempts(losses=MAX_TRIES), Attempts(losses=MAX_TRIES + 1)
+    assert [each.may_continue for each in (failing, lacking, lost, lost_again)] == [False, True, True, False]
 
 
 def test_a_host_is_dropped_for_failing_cells_that_others_run(b):
     notices = []
     a = worker("a", notices)
     for _ in range(MAX_STRIKES + 1):
-        Attempts().with_error(a, error()).settle(b, PASS)
+        Attempts({a: error()}).settle(b, PASS)
     assert (a.is_gone, b.is_gone) == (True, False)
     assert notices == [
         "Host a: it failed a cell that another host ran: it broke.",
@@ -140,7 +140,7 @@ def test_a_host_is_dropped_for_failing_cells_that_others_run(b):
     [(error(), error()), (error(Category.OUT_OF_MEMORY), PASS), (error(Category.IMAGE_UNAVAILABLE), PASS)],
 )
 def test_an_error_that_is_about_the_cell_is_no_strike(a, b, first, final):
-    Attempts().with_error(a, first).settle(b, final)
+    Attempts({a: first}).settle(b, final)
     assert a.strikes == 0
 
 

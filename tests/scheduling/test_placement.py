@@ -6,12 +6,13 @@ from pathlib import Path
 import pytest
 import yaml
 
-from orchestrator.execution.plan import Planner
+from orchestrator.execution.request import RunOptions, open_context
 from orchestrator.matrix.load import load_matrix
 from orchestrator.runtimes.base import Host
 from orchestrator.runtimes.gpus import GpuSurvey, read_survey
 from orchestrator.runtimes.jetson import read_jetson
 from orchestrator.scheduling.placement import HostProfile, place
+from orchestrator.store.results import Results
 
 DESCRIBED = yaml.safe_load(Path(__file__).with_name("hosts.yaml").read_text())
 ALL = " ".join(DESCRIBED)
@@ -26,9 +27,9 @@ def profile(name):
 
 def placed(folder, axes, names):
     (folder / "m.yaml").write_text(json.dumps({"matrix": axes, "build": "true", "smoke": "true"}))
-    planner, profiles = Planner(load_matrix(folder / "m.yaml")), list(map(profile, names.split()))
-    found = place(planner.catalog, planner.jobs()[0], profiles)
-    return found.reason or " ".join(profiles[at].host.name for at in found.hosts)
+    context = open_context(load_matrix(folder / "m.yaml"), Results(folder), RunOptions())
+    found = place(context, context.planner.jobs()[0], list(map(profile, names.split())))
+    return found.reason or " ".join(each.name for each in found.hosts)
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,7 @@ def run(spec: RunSpec, message: RemoteRequest, board: Any) -> RemoteResponse:
         runtime = _runtime(spec, refresh=spec.refresh and stack.enter_context(_first_to_refresh(spec, request.job)))
         remove_leftovers(runtime)  # Ray may be running this again, after the death of a worker
         index = _RemoteIndex(scratch, message.entries)
-        sources = _UploadedSources(message, matrix, scratch, runtime)
+        sources = _UploadedSources(message)
         secrets = replace(spec.secrets, masked=(*spec.secrets.masked, *runtime.settings.secrets))
         listener = ProgressSender(board)
         context = RunContext(matrix, spec.options, planner, sources, Results(scratch), index, secrets, listener)
@@ -87,19 +87,18 @@ def clean_up(runtime_name: str, began: float) -> None:
         keep_to_limit([runtime], began)
 
 
+@dataclass
 class _UploadedSources(Sources):
     """The files that the coordinator has fetched for one cell."""
 
-    def __init__(self, message: RemoteRequest, matrix: Matrix, results: Path, runtime: Runtime) -> None:
-        super().__init__(replace(matrix, source=None), results, runtime.settings)
-        self._message = message
+    message: RemoteRequest
 
     def snapshots(self, cell: Cell, activity: Activity) -> list[Snapshot]:
-        return [each.download() for each in self._message.snapshots]
+        return [each.download() for each in self.message.snapshots]
 
     def apex(self, ref: str, activity: Activity) -> Snapshot:
-        assert self._message.apex
-        return self._message.apex.download()
+        assert self.message.apex
+        return self.message.apex.download()
 
 
 @dataclass
