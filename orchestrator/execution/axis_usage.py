@@ -127,7 +127,7 @@ class _Doubts:
     def __init__(self, matrix: Matrix) -> None:
         self._matrix = matrix
         self._unread = {variable_name(axis): axis for axis in _unread_in_the_file(matrix)}
-        self._unset = {variable.text: variable for variable in matrix.borrowed}
+        self._unset = {variable.text: variable for variable in matrix.undefined_variables}
         if self:
             for text in _template_texts(matrix):
                 self._settle([name for name in self._names() if _uses(text, name, may_set=name in self._unset)])
@@ -205,7 +205,7 @@ def _guess(axis: str) -> str:
         return "If it is the key, move it under 'environment'."
     stem = re.sub(r"_?ver(?:sion)?s?$", "", axis.lower().replace("-", "_"))
     for names, advice in _USUAL_NAMES.items():
-        if re.fullmatch(names, stem):
+        if re.fullmatch(names, stem) and stem not in MEANINGFUL_AXES:  # the registry outranks this table
             return advice.replace("NAME", stem).replace("AXIS", axis.replace("-", "_"))
     close = get_close_matches(stem, [*MEANINGFUL_AXES, *AxesSchema.model_fields], 1, 0.75)
     return f"Did you mean {quoted(close[0])}?" if close else ""

@@ -11,7 +11,7 @@ from orchestrator.matrix.axes import Listed, read_axes
 from orchestrator.matrix.messages import quoted
 from orchestrator.matrix.model import Condition, EnvironmentSection, KnownFailure, Located, Matrix, Source
 from orchestrator.matrix.schema import EnvironmentSchema, FileSchema, SourceSchema, validate
-from orchestrator.matrix.steps import borrowed_variables, read_steps, require_smoke_step
+from orchestrator.matrix.steps import read_steps, require_smoke_step, undefined_variables
 from orchestrator.matrix.yaml_file import Document, KeyPath
 from orchestrator.support.text import legible
 
@@ -45,7 +45,7 @@ def load_matrix(path: Path, only: Sequence[str] = ()) -> Matrix:
         paths=_origins(listed, replaced),
         only=tuple(only),
         axes=listed.declared,
-        borrowed=tuple(borrowed_variables(document, schema, steps, axis_names)),
+        undefined_variables=tuple(undefined_variables(document, schema, steps, axis_names)),
         warnings=dict(expansion.doubtful_includes(document, grid)),
         compiles_cuda=schema.compiles_cuda,
         sanitize=schema.sanitize or None,

@@ -118,7 +118,7 @@ class Matrix:
     catalog: Path | None = None
     only: tuple[str, ...] = ()
     axes: Mapping[str, str] = field(default_factory=dict)  # each axis in the file, and where it is first declared
-    borrowed: tuple[Located, ...] = ()  # `MATRIX_` variables that steps read, and a template or a file must set
+    undefined_variables: tuple[Located, ...] = ()  # `MATRIX_` ones that steps read, and a template or a file must set
     warnings: Mapping[str, str] = field(default_factory=dict)  # by cell id
     compiles_cuda: bool = True
     sanitize: str | None = None

@@ -74,7 +74,7 @@ def require_smoke_step(document: Document, schema: FileSchema, gpu_axis: str | N
         )
 
 
-def borrowed_variables(
+def undefined_variables(
     document: Document, schema: FileSchema, steps: Collection[Step], axes: Collection[str]
 ) -> Iterator[Located]:
     """The `MATRIX_` variables that a step reads, and that only a template or a file can give. Others are refused."""

@@ -115,7 +115,7 @@ def test_a_variable_that_no_axis_gives_is_refused(refusal, command, remedy):
 )
 def test_other_uses_of_the_prefix_are_left_alone(load, command):
     head = "source: {git: 'host:repo'}\nsecrets: MATRIX_TOKEN\nmatrix: {cuda: 12.4, include: {rare: 1}}"
-    assert not load(f"{head}\nbuild: |\n  {command}").borrowed
+    assert not load(f"{head}\nbuild: |\n  {command}").undefined_variables
 
 
 @pytest.mark.parametrize("key", ["matrix: {gpu: A100}", "matrix: {include: {gpu: T4}}", "sanitize: memcheck"])

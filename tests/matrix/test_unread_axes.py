@@ -5,6 +5,7 @@ import textwrap
 import pytest
 
 from orchestrator import api
+from orchestrator.axes.registry import AXES
 from orchestrator.errors import InputError
 from orchestrator.execution.axis_usage import check_axes_are_used, check_axes_are_used_offline
 from orchestrator.execution.request import RunOptions, open_context
@@ -50,6 +51,11 @@ def problem(local):
 def test_the_refusal_has_the_line_and_a_remedy(problem, axis, remedy):
     message = problem(f"build: make\nmatrix:\n  gcc: 12\n  {axis}:\n  - 1")
     assert message.startswith(f"m.yaml:4: nothing reads the axis '{axis}'") and remedy in message
+
+
+@pytest.mark.parametrize("axis", AXES)
+def test_each_registered_axis_is_suggested(problem, axis):
+    assert f"Did you mean '{axis}'?" in problem(f"build: make\nmatrix: {{{axis}-version: 1}}")
 
 
 def test_every_unread_axis_is_named_at_once(problem):
