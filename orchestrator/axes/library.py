@@ -64,7 +64,7 @@ class LibraryAxis(Axis):
         specs = [f"{name}={version}"]
         if base.cuda:
             specs.append(f"cuda-version={base.cuda}")
-        libraries = (f"lib/lib{name}*", *_RUNTIME)
+        libraries: tuple[str, ...] = (f"lib/lib{name}*", *_RUNTIME)
         if base.adds_cuda and not cell.stack.torch:  # an image's toolkit has its own, and so has torch
             libraries += self.opens
         root = f"{{prefix}}/{name}"
