@@ -15,6 +15,7 @@ _CLASSES = (
     "python:PythonAxis",
     "torch:TorchAxis",
     "cudnn:CudnnAxis",
+    "nccl:NcclAxis",
     "tensorrt:TensorRtAxis",
     "apex:ApexAxis",
     "sm:SmAxis",

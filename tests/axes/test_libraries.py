@@ -6,6 +6,7 @@ from tests.helpers.project import Project
 
 LIBRARIES = {
     "cudnn": {"wanted": "9.10", "call": "(int)cudnnGetVersion()", "prints": "version 910"},
+    "nccl": {"wanted": "2.26", "call": "(ncclGetVersion(&version), version)", "prints": "version 226"},
 }
 PROGRAM = """
 #include <cstdio>
