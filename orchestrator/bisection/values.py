@@ -27,7 +27,7 @@ _DECIMAL = re.compile(r"\d+(\.\d+)?")
 def fixed_axes(matrix: Matrix, axis: str, ends: Sequence[str]) -> Axes:
     """The cell, less the axis that is searched."""
     kind = SOURCE_AXES.get(axis)
-    names = list(dict.fromkeys(name for name, _ in matrix.paths))
+    names = list(dict.fromkeys(name for name, _ in matrix.locations))
     if kind and not getattr(matrix.source, kind, None):
         others = f", or choose one of {listing(names)} with --axis" if names else ""
         raise InputError(f"{matrix.file}: a bisect on {axis} needs a {kind} source. Set 'source.{kind}'{others}.")

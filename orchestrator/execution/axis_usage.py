@@ -215,7 +215,7 @@ def _unread_in_the_file(matrix: Matrix) -> list[str]:
     own = [axis for axis in matrix.axes if axis not in MEANINGFUL_AXES]
     scripts = matrix.commands
     if any(map(evaluates_text, scripts)):
-        scripts += [value for axis, value in matrix.paths if axis in own]
+        scripts += [value for axis, value in matrix.locations if axis in own]
         scripts += [value.text for value in matrix.environment.env.values()]
     if any(map(reads_by_prefix, scripts)):
         return []
@@ -309,7 +309,7 @@ def _versions(matrix: Matrix, ends: Iterable[tuple[str, str]]) -> list[Cell]:
     axis = next((axis for axis, kind in SOURCE_AXES.items() if getattr(source, kind, None)), "")
     values: list[str | None] = [value for name, value in ends if name == axis]
     values += [cell.axes.get(axis) for cell in matrix.cells]
-    values += [value for name, value in matrix.paths if name == axis]
+    values += [value for name, value in matrix.locations if name == axis]
     return [make_cell({} if value is None else {axis: value}) for value in dict.fromkeys(values)]
 
 

@@ -52,7 +52,7 @@ class Planner:
         self._matrix = matrix
         self._resolver = Resolver(matrix)
         self.catalog = self._resolver.catalog
-        self._axes_read = self._resolver.axes_read({*(axis for axis, _ in matrix.paths), *MEANINGFUL_AXES})
+        self._axes_read = self._resolver.axes_read({*(axis for axis, _ in matrix.locations), *MEANINGFUL_AXES})
         self._resolved: dict[tuple[object, ...], tuple[dict[str, str], Recipe]] = {}
 
     def job(self, cell: Cell) -> Job:

@@ -23,7 +23,7 @@ SOURCE_AXES = {name: axis.source_kind for name, axis in AXES.items() if axis.sou
 class Listed:
     """The axes and values that a matrix file lists, in the order declared."""
 
-    paths: Mapping[str, Mapping[str, str]]  # by axis and value, where that is first listed
+    locations: Mapping[str, Mapping[str, str]]  # by axis and value, where that is first listed
     source: Source | None
     declared: Mapping[str, str]  # where each axis's name first stands
 
@@ -31,9 +31,9 @@ class Listed:
         """Why an `exclude`, a `when` or `--only` cannot name this axis."""
         if axis in SOURCE_AXES:
             return _source_problem(axis, self.source)
-        if axis in self.paths:
+        if axis in self.locations:
             return None
-        known = [*self.paths, *(name for name in SOURCE_AXES if not _source_problem(name, self.source))]
+        known = [*self.locations, *(name for name in SOURCE_AXES if not _source_problem(name, self.source))]
         remedy = suggestion(axis, dict.fromkeys(known)) if known else "Add it under 'matrix', which has no axes."
         return f"unknown axis {quoted(axis)}. {remedy}"
 
@@ -58,14 +58,14 @@ class Listed:
         if axis != "jetpack" or not self._numberings.isdisjoint(map(is_l4t, values)):
             return None
         kind = "JetPack versions" if is_l4t(values[0]) else "releases of L4T"
-        listed = listing(self.paths[axis])
+        listed = listing(self.locations[axis])
         return f"{quoted(values[0])} is not a value of 'jetpack', which lists {kind}. Use one of {listed}."
 
     def value_problem(self, axis: str, value: str) -> str | None:
         """Why an `exclude` or `--only` cannot name this value of a known axis."""
         if axis in SOURCE_AXES:
             return _text_problem(axis, value)
-        values = self.paths[axis]
+        values = self.locations[axis]
         if self.meant(axis, [value])[0] in values:
             return None
         if problem := self.numbering_problem(axis, [value]):
@@ -78,33 +78,33 @@ class Listed:
     def _spellings(self) -> dict[str, dict[str, list[str]]]:
         spellings: dict[str, dict[str, list[str]]] = {axis: {} for axis in AXES}
         for axis, groups in spellings.items():
-            for value in self.paths.get(axis, ()):
+            for value in self.locations.get(axis, ()):
                 groups.setdefault(meaning(axis, value), []).append(value)
         return spellings
 
     @cached_property
     def _numberings(self) -> set[bool]:
-        return set(map(is_l4t, self.paths["jetpack"]))
+        return set(map(is_l4t, self.locations["jetpack"]))
 
 
 def read_axes(document: Document, section: AxesSchema, source: Source | None) -> Listed:
     blocks: list[tuple[KeyPath, Mapping[str, list[str]]]] = [(("matrix",), section.model_extra or {})]
     blocks += [(("matrix", "include", index), block) for index, block in enumerate(section.include)]
-    places: dict[str, dict[str, str]] = {}
+    locations: dict[str, dict[str, str]] = {}
     declared: dict[str, str] = {}
     for route, block in blocks:
         for axis, values in block.items():
-            if axis not in places and (problem := _name_problem(axis, places) or _source_problem(axis, source)):
+            if axis not in locations and (problem := _name_problem(axis, locations) or _source_problem(axis, source)):
                 raise document.fault((*route, axis), problem)
             if axis not in declared:
                 declared[axis] = document.where((*route, axis))
-            known = places.setdefault(axis, {})
+            known = locations.setdefault(axis, {})
             for index, value in enumerate(values):
                 if value not in known:
                     if problem := _text_problem(axis, value):
                         raise document.fault((*route, axis, index), problem)
                     known[value] = document.where((*route, axis, index))
-    return Listed(places, source, declared)
+    return Listed(locations, source, declared)
 
 
 def _name_problem(axis: str, earlier: Collection[str]) -> str | None:

@@ -51,7 +51,7 @@ def parse_only(options: Sequence[str], listed: Listed) -> Condition:
 
 def replacements(wanted: Condition, listed: Listed) -> Condition:
     """The axes for which an unlisted value is wanted, so that the wanted values stand in for the list."""
-    return {axis: values for axis, values in wanted.items() if set(values) - listed.paths.get(axis, {}).keys()}
+    return {axis: values for axis, values in wanted.items() if set(values) - listed.locations.get(axis, {}).keys()}
 
 
 def read_grid(document: Document, section: AxesSchema, listed: Listed, replaced: Condition) -> Grid:

@@ -27,7 +27,7 @@ def load_matrix(path: Path, only: Sequence[str] = ()) -> Matrix:
     listed = read_axes(document, schema.matrix, source)
     wanted = expansion.parse_only(only, listed)
     replaced = expansion.replacements(wanted, listed)
-    axis_names = list({**listed.paths, **replaced})
+    axis_names = list({**listed.locations, **replaced})
     steps = read_steps(document, schema, axis_names)
     require_smoke_step(document, schema, listed.declared.get("gpu"))
     grid = expansion.read_grid(document, schema.matrix, listed, replaced)
@@ -42,7 +42,7 @@ def load_matrix(path: Path, only: Sequence[str] = ()) -> Matrix:
         timeout=schema.timeout,
         known_failures=_known_failures(document, schema, listed),
         cells=expansion.select_cells(document, grid, axis_names, wanted),
-        paths=_origins(listed, replaced),
+        locations=_locations(listed, replaced),
         only=tuple(only),
         axes=listed.declared,
         undefined_variables=tuple(undefined_variables(document, schema, steps, axis_names)),
@@ -133,10 +133,10 @@ def _known_failures(document: Document, schema: FileSchema, listed: Listed) -> t
     return tuple(known)
 
 
-def _origins(listed: Listed, replaced: Condition) -> dict[tuple[str, str], str]:
+def _locations(listed: Listed, replaced: Condition) -> dict[tuple[str, str], str]:
     """Where each value of each axis comes from."""
     from_option = {(axis, value): expansion.OPTION for axis, values in replaced.items() for value in values}
-    from_file = {(axis, value): where for axis, values in listed.paths.items() for value, where in values.items()}
+    from_file = {(axis, value): where for axis, values in listed.locations.items() for value, where in values.items()}
     return from_option | from_file
 
 

@@ -114,7 +114,7 @@ class Matrix:
     files: tuple[str, ...] = ()  # relative to the folder of `file`
     timeout: float = DEFAULT_TIMEOUT
     known_failures: tuple[KnownFailure, ...] = ()
-    paths: Mapping[tuple[str, str], str] = field(default_factory=dict)  # where each axis value is first listed
+    locations: Mapping[tuple[str, str], str] = field(default_factory=dict)  # where each axis value is first listed
     catalog: Path | None = None
     only: tuple[str, ...] = ()
     axes: Mapping[str, str] = field(default_factory=dict)  # each axis in the file, and where it is first declared
@@ -129,7 +129,7 @@ class Matrix:
 
     def place_of(self, axis: str, value: str) -> str:
         """Where an axis value is first listed, as `FILE:LINE`."""
-        return self.paths.get((axis, value), str(self.file))
+        return self.locations.get((axis, value), str(self.file))
 
     def known_failure_for(self, cell: Cell) -> KnownFailure | None:
         return next((known for known in self.known_failures if matches(known.when, cell.axes)), None)
