@@ -137,9 +137,8 @@ class Workspace(ABC):
     def interact(self, script: str | None, variables: Mapping[str, str]) -> int:
         """Run a script, or else a shell, on the caller's standard streams. Call it from the main thread."""
 
-    @abstractmethod
-    def freeze(self, activity: Activity) -> None:
-        """Do the slow part of `on_gpu`, so that a GPU need not be held meanwhile."""
+    def freeze(self, activity: Activity) -> None:  # noqa: B027
+        """Do the slow part of `on_gpu`, if it has one, so that a GPU need not be held meanwhile."""
 
     @abstractmethod
     def on_gpu(self, gpu: Gpu, activity: Activity) -> AbstractContextManager["Workspace"]:

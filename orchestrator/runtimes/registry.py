@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 from orchestrator.errors import InfrastructureError
 
 if TYPE_CHECKING:
-    from orchestrator.environments.recipe import Recipe
-    from orchestrator.runtimes.base import Host, Runtime
+    from orchestrator.runtimes.base import Runtime
 
 # In the order in which `auto` tries them.
 _CLASSES = {
@@ -27,11 +26,6 @@ def runtime_class(name: str) -> type["Runtime"]:
 def names_for(choice: str) -> tuple[str, ...]:
     """The runtimes that a value of `--runtime` stands for."""
     return RUNTIME_NAMES if choice == AUTO else (choice,)
-
-
-def refusal(runtime_name: str, host: "Host", recipe: "Recipe") -> str | None:
-    """Why a host can never run a recipe on this runtime, if it cannot."""
-    return runtime_class(runtime_name).refusal(host, recipe)
 
 
 def choose_runtime(choice: str, *, refresh: bool = False) -> tuple["Runtime", str | None]:

@@ -14,7 +14,7 @@ from orchestrator.execution.plan import Job
 from orchestrator.execution.request import CellRequest, RunContext
 from orchestrator.runtimes.base import Host, Runtime
 from orchestrator.runtimes.gpus import GpuSurvey
-from orchestrator.runtimes.registry import refusal
+from orchestrator.runtimes.registry import runtime_class
 from orchestrator.scheduling.retries import MAX_TRIES, HostHealth
 from orchestrator.store.records import HostTrouble, Outcome
 from orchestrator.support.activity import Activity
@@ -122,7 +122,7 @@ def stranded(context: RunContext, request: CellRequest, hosts: Sequence[HostProf
 def _objection(profile: HostProfile, job: Job) -> str | None:
     if profile.is_listed and profile.host.jetson and job.recipe.stack.base.l4t is None:
         return "a Jetson takes only `jetpack` cells."
-    return refusal(profile.runtime_name, profile.host, job.recipe)
+    return runtime_class(profile.runtime_name).refusal(profile.host, job.recipe)
 
 
 def _fit(context: RunContext, job: Job, profile: HostProfile) -> _Fit:

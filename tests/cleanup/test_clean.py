@@ -10,10 +10,10 @@ from orchestrator.cleanup.clean import clean
 from orchestrator.cleanup.limit import evict
 from orchestrator.errors import InputError
 from orchestrator.runtimes.docker import cleanup
-from orchestrator.runtimes.docker.container import Container, ContainerSpec
+from orchestrator.runtimes.docker.container import Container
 from orchestrator.runtimes.docker.engine import Engine
+from orchestrator.runtimes.docker.images import Images
 from orchestrator.runtimes.docker.injected_settings import InjectedSettings
-from orchestrator.runtimes.docker.layers import Layers
 from orchestrator.support.activity import Activity
 from orchestrator.support.cache import cache_identity
 from orchestrator.support.owner import this_process
@@ -112,7 +112,7 @@ def test_a_layer_stays_for_a_container_or_another_cache(tiny_image, cache, monke
 
     def use(name, *commands):
         monkeypatch.setenv("CUDAMATRIX_CACHE", str(cache / name))
-        layers = Layers(engine, InjectedSettings(bytes(1024), {}, ""), refresh=False)
+        layers = Images(engine, InjectedSettings(bytes(1024), {}, ""), refresh=False)
         lower = layers.built(base, ["ENV A=1", f"LABEL test={cache.parent.name}"], [], Activity())
         return [lower, *(layers.after(lower, ["/bin/sh", "-c", each], {}, Activity()) for each in commands)]
 
@@ -127,7 +127,7 @@ def test_a_layer_stays_for_a_container_or_another_cache(tiny_image, cache, monke
 
     use("two", "echo new >/new")
     clean("docker", (), dry_run=True, everyones=True)
-    with Container(engine, ContainerSpec(images[3], 0)):
+    with Container(engine, images[3]):
         use("one")
         clean("docker", (), dry_run=False, everyones=False)
         assert present(images) == [True, False, True, True]

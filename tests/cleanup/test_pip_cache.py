@@ -13,10 +13,10 @@ from benchmarks.images import tiny_root
 from orchestrator.cleanup.clean import clean
 from orchestrator.environments.installs import Installs
 from orchestrator.runtimes.docker import volumes
-from orchestrator.runtimes.docker.container import Container, ContainerSpec
+from orchestrator.runtimes.docker.container import Container
 from orchestrator.runtimes.docker.engine import Engine
+from orchestrator.runtimes.docker.images import Images
 from orchestrator.runtimes.docker.injected_settings import InjectedSettings
-from orchestrator.runtimes.docker.layers import Layers
 from orchestrator.support.activity import Activity
 from tests.helpers.index import wheel
 
@@ -96,12 +96,12 @@ python() {
 def test_layers_share_downloads_through_a_volume_that_no_image_keeps(make_image):
     engine = Engine()
     base = engine.image(make_image(tiny_root("du")))["Id"]
-    layers = Layers(engine, InjectedSettings(bytes(1024), {}, ""), refresh=False)
+    layers = Images(engine, InjectedSettings(bytes(1024), {}, ""), refresh=False)
 
     def seen(package):
         script = FAKE_PYTHON + Installs("python", None, [package]).packages
         image = layers.after(base, ["/bin/sh", "-c", script], {}, Activity())
-        with Container(engine, ContainerSpec(image, 0)) as container:
+        with Container(engine, image) as container:
             return container.output("cat /seen; ls /run/*/* 2>/dev/null; env | grep PIP", Activity()).split()
 
     try:

@@ -253,8 +253,8 @@ def test_doctor_describes_each_host(fleet):
 
 def test_a_jetsons_files_are_read_through_the_engine(lab, tmp_path):
     api, project = lab["near"].daemon.client.api, Project(tmp_path)
-    assert jetson_behind(api, {}, str(tmp_path)) is None
+    assert jetson_behind(api, str(tmp_path)) is None
     project.write("etc/nv_tegra_release", "# R36 (release), REVISION: 4.3, GCID: 1, BOARD: generic\n")
     project.write("proc/device-tree/compatible", "nvidia,p3737-0000\0nvidia,tegra234\0")
-    assert jetson_behind(api, {}, str(tmp_path)) == JetsonHost("36.4.3", "tegra234")
+    assert jetson_behind(api, str(tmp_path)) == JetsonHost("36.4.3", "tegra234")
     assert not lab["near"].containers()

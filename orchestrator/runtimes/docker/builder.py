@@ -16,9 +16,8 @@ from orchestrator.errors import Category, InfrastructureError
 from orchestrator.runtimes.conda import archives
 from orchestrator.runtimes.conda.solver import CondaForge, Lock
 from orchestrator.runtimes.docker.build_context import BuildContext
-from orchestrator.runtimes.docker.engine import Engine
-from orchestrator.runtimes.docker.images import Images, ask_image
-from orchestrator.runtimes.docker.layers import LayerInput, Layers
+from orchestrator.runtimes.docker.images import Images
+from orchestrator.runtimes.docker.uploads import LayerInput
 from orchestrator.sources.archive import find_or_pack
 from orchestrator.support.activity import Activity
 from orchestrator.support.disks import translate_disk_errors
@@ -41,10 +40,8 @@ class _Stage:
 class Build:
     """One recipe's build."""
 
-    def __init__(
-        self, engine: Engine, images: Images, layers: Layers, forge: CondaForge, recipe: Recipe, activity: Activity
-    ) -> None:
-        self._engine, self._images, self._layers, self._forge = engine, images, layers, forge
+    def __init__(self, images: Images, forge: CondaForge, recipe: Recipe, activity: Activity) -> None:
+        self._images, self._forge = images, forge
         self._recipe, self._activity = recipe, activity
         self._stages: dict[str, _Stage] = {}
         self._preamble = self._stage = _Stage()
@@ -91,13 +88,13 @@ class Build:
         command = instruction.json_form or [*stage.shell, instruction.value]
         defined = self._variables() if stage.arguments else {}
         arguments = {name: value for name, value in stage.arguments.items() if name not in defined}
-        stage.image = self._layers.after(stage.image, command, arguments, self._activity)
+        stage.image = self._images.after(stage.image, command, arguments, self._activity)
 
     def _start_stage(self, instruction: Instruction) -> None:
         names = instruction.base(self._preamble.arguments)
         earlier = self._stages.get(names[0].lower())
         self._stage = stage = _Stage(self._image_named(names[0]))
-        stage.shell = earlier.shell if earlier else self._engine.config(stage.image).get("Shell") or stage.shell
+        stage.shell = earlier.shell if earlier else self._images.engine.config(stage.image).get("Shell") or stage.shell
         number = len(set(map(id, self._stages.values())))  # a stage with a name is listed twice
         self._stages[str(number)] = stage
         if len(names) == 3:
@@ -127,13 +124,13 @@ class Build:
                 image = self._image_named(origin)
                 first = Instruction(first.keyword, first.value.replace(f"--from={first.origin}", f"--from={image}", 1))
         lines = list(map(str, [*stage.declarations, first, *group[1:]]))
-        stage.image = self._layers.built(stage.image, lines, inputs, self._activity)
+        stage.image = self._images.built(stage.image, lines, inputs, self._activity)
         for instruction in group:
             if instruction.keyword == "SHELL":
                 stage.shell = instruction.json_form or stage.shell
 
     def _variables(self) -> dict[str, str]:
-        listed = self._engine.config(self._stage.image).get("Env") or []
+        listed = self._images.engine.config(self._stage.image).get("Env") or []
         return {name: value for name, _, value in (each.partition("=") for each in listed)}
 
     def _input(self, name: str) -> LayerInput:
@@ -161,7 +158,7 @@ class Build:
 
     def _glibc(self) -> str:
         script = "getconf GNU_LIBC_VERSION || ldd --version || /lib*/libc.so.6"
-        output = ask_image(self._engine, self._stage.image, script, self._activity)
+        output = self._images.ask(self._stage.image, script, self._activity)
         if not (match := re.search(r"(?:glibc|GLIBC.*\)|GNU libc\)|release version) (\d+\.\d+)", output)):
             raise InfrastructureError(
                 "The image has no GNU C library, which programs from conda-forge need.",

@@ -4,7 +4,7 @@ Each cache that uses a layer says so with a tag of its own, as caches that share
 """
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -44,20 +44,14 @@ def leftovers(engine: Engine, *, measure: bool = False) -> list[CacheEntry]:
         for container in api.containers(all=True, filters=ours):
             if is_dead(container["Labels"][OWNER_LABEL]):
                 sized = api.containers(all=True, size=True, filters={"id": container["Id"]}) if measure else ()
-                remove = partial(_try_to_remove, api.remove_container, container["Id"], force=True, v=True)
+                remove = partial(try_to_remove, api.remove_container, container["Id"], force=True, v=True)
                 found.append(CacheEntry(CacheKind.LEFTOVERS, sum(each.get("SizeRw", 0) for each in sized), remove))
         for image in api.images(filters=ours | {"dangling": "true"}):
             if is_dead(image["Labels"][OWNER_LABEL]):
                 below = engine.image(image["ParentId"]) if measure and image["ParentId"] else None
-                remove = partial(_try_to_remove, api.remove_image, image["Id"], noprune=True)
+                remove = partial(try_to_remove, api.remove_image, image["Id"], noprune=True)
                 found.append(CacheEntry(CacheKind.LEFTOVERS, image["Size"] - (below["Size"] if below else 0), remove))
     return found
-
-
-def remove_strays(engine: Engine) -> None:
-    for name in engine.strays.copy():
-        if _try_to_remove(engine.api.remove_container, name, force=True, v=True):
-            engine.strays.discard(name)
 
 
 def kept_volumes(engine: Engine, *, everyones: bool) -> list[CacheEntry]:
@@ -67,16 +61,13 @@ def kept_volumes(engine: Engine, *, everyones: bool) -> list[CacheEntry]:
         ours = api.volumes(filters={"label": volumes.CACHE_LABEL})["Volumes"] or ()
         in_use = {mount.get("Name") for each in api.containers(all=True) for mount in each["Mounts"] or ()}
     if ours:
-        with (
-            suppress(InfrastructureError),
-            translate_errors(),
-        ):  # an engine may refuse to measure for two clients at once
+        with suppress(InfrastructureError), translate_errors():  # it may refuse to measure for two clients at once
             sizes = {each["Name"]: max(each["UsageData"]["Size"], 0) for each in api.df()["Volumes"] or ()}
     entries = []
     for volume in ours:
         name = volume["Name"]
         may_go = (everyones or volume["Labels"][volumes.CACHE_LABEL] == cache_identity()) and name not in in_use
-        remove = partial(_try_to_remove, api.remove_volume, name) if may_go else None
+        remove = partial(try_to_remove, api.remove_volume, name) if may_go else None
         entries.append(CacheEntry(CacheKind.VOLUMES, sizes.get(name, 0), remove))
     return entries
 
@@ -88,18 +79,23 @@ def pip_downloads(engine: Engine) -> list[CacheEntry]:
         exists = engine.api.volumes(filters={"name": name})["Volumes"]
     if not exists or not isinstance(size := read_cached_json(record), int):
         return []
-    return [
-        CacheEntry(
-            CacheKind.VOLUMES, size, partial(_try_to_remove, engine.api.remove_volume, name), record.stat().st_mtime
-        )
-    ]
+    remove = partial(try_to_remove, engine.api.remove_volume, name)
+    return [CacheEntry(CacheKind.VOLUMES, size, remove, record.stat().st_mtime)]
+
+
+def try_to_remove(remove: Callable[..., object], name: str, **options: bool) -> bool:
+    with suppress(InfrastructureError), translate_errors():  # it is in use, or another run is removing it too
+        remove(name, **options)
+        return True
+    return False
 
 
 class KeptImages:
-    """The layers and exported images on an engine."""
+    """The layers and exported images on an engine. With `everyones`, those of other caches may be removed too."""
 
-    def __init__(self, engine: Engine) -> None:
-        self._engine, self._identity = engine, cache_identity()
+    def __init__(self, engine: Engine, *, everyones: bool = False) -> None:
+        self._engine, self._everyones = engine, everyones
+        self._identity = cache_identity()
         with translate_errors():
             self._images = {image["Id"]: image for image in engine.api.images(all=True)}
             running = [container["ImageID"] for container in engine.api.containers(all=True)]
@@ -107,69 +103,66 @@ class KeptImages:
         self._below = {image: read_cached_json(_record(image)) for image in self._ours}
         self._in_use = {each for image in running for each in self._lineage(image)}
 
-    def entries(self, *, everyones: bool = False) -> list[CacheEntry]:
+    def entries(self) -> list[CacheEntry]:
         """An entry for each image. It comes before those that it rests on, and is no newer than they are."""
         used: dict[str, float] = {}
         for image in filter(self._is_used_here, self._ours):
             path = _record(image)
             last = path.stat().st_mtime if path.exists() else 0
             used |= {each: max(last, used.get(each, 0)) for each in self._lineage(image)}
-        ordered = sorted(self._ours, key=lambda image: -len(list(self._lineage(image))))
-        return [self._entry(image, used.get(image), everyones) for image in ordered]
+        ordered = sorted(self._ours, key=lambda image: -len(self._lineage(image)))
+        return [self._entry(image, used[image] if self._is_used_here(image) else None) for image in ordered]
 
-    def _entry(self, image: str, used: float | None, everyones: bool) -> CacheEntry:
-        listed, is_used_here = self._images[image], self._is_used_here(image)
-        tags = _our_tags(listed)
-        is_shared = self._is_shared(tags)
-        may_go = (everyones or (is_used_here and not is_shared)) and image not in self._in_use
-        _, *lower = self._lineage(image)
-        named = (each for each in lower if each == self._below[image] or _names(self._images[each]))
-        size = listed["Size"] - next((self._images[each]["Size"] for each in named), 0)
-        remove = partial(self._remove, image, everyones) if may_go else None
-        if is_used_here and is_shared and not everyones:
+    def _entry(self, image: str, used: float | None) -> CacheEntry:
+        tags = _our_tags(self._images[image])
+        named = (each for each in self._lineage(image)[1:] if each == self._below[image] or _names(self._images[each]))
+        size = self._images[image]["Size"] - next((self._images[each]["Size"] for each in named), 0)
+        remove = None
+        if self._is_used_here(image) and self._stays_for_others(tags):
             remove = partial(self._untag, image)
-        kind = _REPOSITORIES[tags[0].partition(":")[0]]
-        return CacheEntry(kind, max(size, 0), remove, used if is_used_here else None)
+        elif (self._everyones or self._is_used_here(image)) and image not in self._in_use:
+            remove = partial(self._remove, image)
+        return CacheEntry(_REPOSITORIES[tags[0].partition(":")[0]], max(size, 0), remove, used)
 
     def _is_used_here(self, image: str) -> bool:
         return self._identity in map(_cache_of, _our_tags(self._images[image]))
 
-    def _is_shared(self, tags: list[str]) -> bool:
-        return any(_cache_of(tag) not in (None, self._identity) for tag in tags)
+    def _stays_for_others(self, tags: list[str]) -> bool:
+        return not self._everyones and any(_cache_of(tag) not in (None, self._identity) for tag in tags)
 
-    def _lineage(self, image: str) -> Iterator[str]:
+    def _lineage(self, image: str) -> list[str]:
         """The image, and all below it. The engine knows no parent of one that was loaded."""
-        seen = set()
-        while image in self._images and image not in seen:
-            seen.add(image)
-            yield image
+        lineage = []
+        while image in self._images and image not in lineage:
+            lineage.append(image)
             image = self._images[image]["ParentId"] or str(self._below.get(image))
+        return lineage
 
     def _untag(self, image: str) -> bool:
         """Leave a layer to the other caches that use it, the last of which removes it."""
         for tag in _our_tags(self._images[image]):
             if _cache_of(tag) == self._identity:
-                _try_to_remove(self._engine.api.remove_image, tag, noprune=True)
+                try_to_remove(self._engine.api.remove_image, tag, noprune=True)
         _record(image).unlink(missing_ok=True)
         return False
 
-    def _remove(self, image: str, everyones: bool) -> bool:
+    def _remove(self, image: str) -> bool:
         api, below = self._engine.api, self._below[image]
         tags = _our_tags(self._engine.image(image) or {})
-        if not everyones and self._is_shared(tags):
+        if self._stays_for_others(tags):
             return self._untag(image)
         # The used-by tag goes last, so that a layer which the engine will not give up is still known as ours.
         for tag in sorted(tags, key=lambda tag: bool(_cache_of(tag))):
-            if not _try_to_remove(api.remove_image, tag, noprune=bool(below) or not everyones):
+            if not try_to_remove(api.remove_image, tag, noprune=bool(below) or not self._everyones):
                 return False
         # The builder leaves a nameless image for each instruction. The engine's own pruning could take the base too.
-        _, *lower = self._lineage(image)
+        lower = self._lineage(image)[1:]
         if below in lower:
             lower = lower[: lower.index(below)]
         elif below != "scratch":
             lower = []
         for step in lower:
-            if _names(self._images[step]) or not _try_to_remove(api.remove_image, step, noprune=True):
+            if _names(self._images[step]) or not try_to_remove(api.remove_image, step, noprune=True):
                 break
         _record(image).unlink(missing_ok=True)
         return self._engine.image(image) is None
@@ -197,10 +190,3 @@ def _names(image: dict[str, Any]) -> list[str]:
 
 def _our_tags(image: dict[str, Any]) -> list[str]:
     return [name for name in _names(image) if name.partition(":")[0] in _REPOSITORIES]
-
-
-def _try_to_remove(remove: Callable[..., object], name: str, **options: bool) -> bool:
-    with suppress(InfrastructureError), translate_errors():  # it is in use, or another run is removing it too
-        remove(name, **options)
-        return True
-    return False

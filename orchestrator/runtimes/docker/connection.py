@@ -99,11 +99,8 @@ class Link:
         self._checking = threading.Lock()  # one ping at a time; taken before `_guard`
         self._checked = 0.0
         self._closed = threading.Event()
-        self._adapter = _PooledAdapter(self._dial)
-        self._pinger = _client(_PooledAdapter(self.dialer.dial), MINIMUM_DOCKER_API_VERSION, address.timeout)
-
-    def client(self, version: str, timeout: float) -> Any:
-        return _client(self._adapter, version, timeout)
+        self.pool = _Pool(self._dial)
+        self._pinger = _Pool(self.dialer.dial).client(MINIMUM_DOCKER_API_VERSION, address.timeout)
 
     def watch(self) -> None:
         """Start the heartbeat."""
@@ -244,7 +241,7 @@ class _Tcp(_Dialer):
 
 def _tls_context(tls: Tls) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    try:
+    with suppress(OSError):  # an error that is raised from it would be explained by OpenSSL's words, not by ours
         if not tls.verify:
             context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
         elif tls.ca:
@@ -253,9 +250,6 @@ def _tls_context(tls: Tls) -> ssl.SSLContext:
             context.load_default_certs()
         if tls.certificate:
             context.load_cert_chain(*tls.certificate, password=b"")
-    except OSError:
-        pass
-    else:
         return context
     raise ConnectionError("our certificate files are damaged, encrypted, or not a pair")
 
@@ -277,13 +271,10 @@ class _Ssh(_Dialer):
         remote = shlex.join(["docker", *([f"--host=unix://{path}"] if path else []), "system", "dial-stdio"])
         ours, theirs = socket.socketpair()
         with theirs, (self._folder / "stderr").open("ab") as stderr:
+            end = theirs.fileno()
             # In its own session, so that Ctrl-C leaves it to carry the clean-up.
-            command = [*self._ssh(), remote]
-            self._children.add(
-                subprocess.Popen(
-                    command, stdin=theirs.fileno(), stdout=theirs.fileno(), stderr=stderr, start_new_session=True
-                )
-            )
+            ssh = subprocess.Popen([*self._ssh(), remote], stdin=end, stdout=end, stderr=stderr, start_new_session=True)
+            self._children.add(ssh)
         return ours
 
     def explain(self, cause: str) -> tuple[str, str]:
@@ -343,7 +334,7 @@ def _config_in_home() -> Path | None:
     return config if config.is_file() else None
 
 
-class _PooledAdapter(BaseHTTPAdapter):
+class _Pool(BaseHTTPAdapter):
     """One pool for all URLs and threads. The SDK keeps one for each URL, and an SSH connection is slow to open."""
 
     def __init__(self, dial: Callable[[], socket.socket]) -> None:
@@ -357,15 +348,14 @@ class _PooledAdapter(BaseHTTPAdapter):
         self._pool = urllib3.HTTPConnectionPool("localhost", maxsize=_KEPT_CONNECTIONS)
         self._pool.ConnectionCls = Connection
 
+    def client(self, version: str, timeout: float) -> Any:
+        client = docker.APIClient("unix:///unused", version, timeout)  # type: ignore[arg-type]
+        client.trust_env = False
+        client.mount("http+docker://", self)
+        return client
+
     def get_connection(self, *_: object, **__: object) -> urllib3.HTTPConnectionPool:
         return self._pool
 
     def request_url(self, request: Any, proxies: object) -> str:
         return str(request.path_url)
-
-
-def _client(adapter: _PooledAdapter, version: str, timeout: float) -> Any:
-    client = docker.APIClient("unix:///unused", version, timeout)  # type: ignore[arg-type]
-    client.trust_env = False
-    client.mount("http+docker://", adapter)
-    return client

@@ -43,48 +43,36 @@ class GpuRequest:
 
 
 @dataclass(frozen=True)
-class ContainerSpec:
-    """What a container is made from."""
+class Container:
+    """A container that waits for commands. It exists for the length of a block, however that ends."""
 
+    engine: Engine
     image: str
     lifetime: float = 0  # it ends by itself some time after this, even if its owner is killed
     settings: injected_settings.InjectedSettings | None = None
     folder: str | None = None
     gpu: GpuRequest = field(default_factory=GpuRequest)
     mounts: tuple[Mount, ...] = ()
-
-
-class Container:
-    """A container that waits for commands, and is removed however its block ends."""
-
-    def __init__(self, engine: Engine, spec: ContainerSpec) -> None:
-        self.spec = spec
-        self._engine = engine
-        self._name = new_container_name()
-        self._variables = spec.settings.variables if spec.settings else {}
+    _name: str = field(default_factory=new_container_name, init=False)
 
     def __enter__(self) -> "Container":
         try:
             with translate_errors():
                 self._create()
-                if self.spec.settings:
-                    self.unpack(injected_settings.FOLDER, self.spec.settings.archive)
-                self._engine.api.start(self._name)
+                if self.settings:
+                    self.unpack(injected_settings.FOLDER, self.settings.archive)
+                self.engine.api.start(self._name)
         except BaseException:
             self.__exit__()
             raise
         return self
 
     def __exit__(self, *_: object) -> None:
-        try:
-            with translate_errors(), suppress(NotFound):
-                self._engine.api.remove_container(self._name, force=True, v=True)
-        except InfrastructureError:
-            self._engine.strays.add(self._name)
+        self.engine.remove_container(self._name)
 
     def unpack(self, folder: str, tar: bytes | BinaryIO) -> None:
         with translate_errors():
-            self._engine.api.put_archive(self._name, folder, tar)
+            self.engine.api.put_archive(self._name, folder, tar)
 
     def upload(self, folder: str, members: Members, mode: int = 0o666) -> None:
         """Put a few files, folders and links in a folder. By default, any user may change them."""
@@ -94,12 +82,12 @@ class Container:
         """A file or a folder as the chunks of a tar. The engine reads it, so the container need not be running."""
         with translate_errors():
             try:
-                yield from self._engine.api.get_archive(self._name, path)[0]
+                yield from self.engine.api.get_archive(self._name, path)[0]
                 return
             except APIError as error:
                 if not (isinstance(error, NotFound) or "not a directory" in str(error)):
                     raise
-            self._require_running()
+        self._require_running()
         raise FileNotFoundError(f"The cell has no {path}.")
 
     def run(
@@ -126,11 +114,10 @@ class Container:
 
     def interact(self, command: Sequence[str], variables: Mapping[str, str]) -> int:
         """Run a command on the caller's standard streams, and return its exit code."""
-        api = self._engine.api
+        api = self.engine.api
         tty = terminal.is_terminal()
-        environment = {**self._variables, **variables}
         with translate_errors():
-            execution = api.exec_create(self._name, [*_WAIT, *command], stdin=True, tty=tty, environment=environment)
+            execution = self._new_execution([*_WAIT, *command], variables, stdin=True, tty=tty)
             stream = _Stream(api, execution, tty=tty)
         with closing(stream), ExitStack() as stack:
             if tty:
@@ -141,27 +128,26 @@ class Container:
             # Outside `translate_errors`, so that a closed pipe of ours is not taken for a lost engine.
             for descriptor, data in stream.output():
                 terminal.write_all(descriptor, data)
-        with translate_errors():
-            self._require_running()
-            return self._exit_code(execution)
+        self._require_running()
+        return self._exit_code(execution)
 
     def commit(self, tag: str | None, changes: Sequence[str] = ()) -> str:
         """Save the container as an image, and return that image's id."""
         with translate_errors():
-            return str(self._engine.api.commit(self._name, tag, changes=list(changes), pause=False)["Id"])
+            return str(self.engine.api.commit(self._name, tag, changes=list(changes), pause=False)["Id"])
 
     def _create(self) -> None:
-        api, spec, host = self._engine.api, self.spec, self._engine.host
+        api, host = self.engine.api, self.engine.host
         memory = int(host.memory * _HOST_MEMORY_SHARE)
-        gpu = spec.gpu
+        gpu = self.gpu
         variables = {"NVIDIA_DISABLE_REQUIRE": "1"}
         if host.jetson and mounts_toolkit(host.jetson.l4t):  # nvcc comes only with the GPU, so hide that another way
             hidden = gpu.visible == "void"
             variables |= {"NVIDIA_REQUIRE_JETPACK": "csv-mounts=all", "CUDA_VISIBLE_DEVICES": "" if hidden else "0"}
             gpu = GpuRequest("all", {"runtime": "nvidia"})
         host_config = api.create_host_config(
-            network_mode=self._engine.network,
-            mounts=[*spec.mounts, *([Mount(injected_settings.FOLDER, None)] if spec.settings else [])],
+            network_mode=self.engine.network,
+            mounts=[*self.mounts, *([Mount(injected_settings.FOLDER, None)] if self.settings else [])],
             log_config=LogConfig(type="none"),
             mem_limit=memory,
             memswap_limit=memory,  # a compiler that swaps takes hours to fail
@@ -169,13 +155,13 @@ class Container:
             **gpu.host_options,
         )
         api.create_container(
-            spec.image,
+            self.image,
             name=self._name,
             entrypoint=[""],
-            command=["/bin/sh", "-c", f"sleep {int(spec.lifetime) + _GRACE_SECONDS} || read -r _"],
+            command=["/bin/sh", "-c", f"sleep {int(self.lifetime) + _GRACE_SECONDS} || read -r _"],
             stdin_open=True,
             detach=True,
-            working_dir=spec.folder,
+            working_dir=self.folder,
             environment={"NVIDIA_VISIBLE_DEVICES": gpu.visible, **variables},
             labels={OWNER_LABEL: this_process()},
             healthcheck={"test": ["NONE"]},
@@ -186,15 +172,13 @@ class Container:
     def _execute(
         self, command: Sequence[str], activity: Activity, variables: Mapping[str, str], timeout: float, user: str
     ) -> Exit:
-        api = self._engine.api
-        environment = {**self._variables, **variables}
         streams: list[_Stream] = []
         execution = None
         overran = threading.Event()
 
         def stop() -> None:
             try:
-                self._engine.api.kill(self._name)
+                self.engine.api.kill(self._name)
             finally:
                 for stream in streams:
                     cut(stream.connection)
@@ -203,7 +187,7 @@ class Container:
             # Only a host that answers can tell a slow command from a cut link.
             asked = time.monotonic()
             try:
-                if self._engine.api.exec_inspect(execution)["Running"] and time.monotonic() - asked < _PROMPT_SECONDS:
+                if self.engine.api.exec_inspect(execution)["Running"] and time.monotonic() - asked < _PROMPT_SECONDS:
                     overran.set()
             finally:
                 stop()
@@ -212,16 +196,15 @@ class Container:
             try:
                 with translate_errors():
                     self._require_running()
-                    execution = api.exec_create(self._name, list(command), environment=environment, user=user)
-                    with closing(_Stream(api, execution)) as stream:
+                    execution = self._new_execution(command, variables, user=user)
+                    with closing(_Stream(self.engine.api, execution)) as stream:
                         streams.append(stream)
                         for _, chunk in stream.output():
                             activity.write(chunk)
                     code = self._exit_code(execution)
             except InfrastructureError:
                 if not expired.is_set():
-                    with translate_errors():
-                        self._require_running()  # it may have been removed between any two calls
+                    self._require_running()  # it may have been removed between any two calls
                     raise
         if not expired.is_set():
             return Exit(code)
@@ -229,18 +212,23 @@ class Container:
             raise HostLost("it was silent when a command's time ran out")
         return Exit(137, timed_out=True)
 
+    def _new_execution(self, command: Sequence[str], variables: Mapping[str, str], **options: object) -> Any:
+        injected = self.settings.variables if self.settings else {}
+        return self.engine.api.exec_create(self._name, list(command), environment={**injected, **variables}, **options)
+
     def _exit_code(self, execution: Any) -> int:
         """Wait for the exit code. A broken connection ends the stream just as the command's end does."""
         for _ in range(100):
-            state = self._engine.api.exec_inspect(execution)
+            with translate_errors():
+                state = self.engine.api.exec_inspect(execution)
             if not state["Running"] and state["ExitCode"] is not None:
                 return int(state["ExitCode"])
             time.sleep(0.05)
         raise InfrastructureError("The connection to the container broke while a command ran.", transient=True)
 
     def _require_running(self) -> None:
-        with suppress(NotFound):
-            if self._engine.api.inspect_container(self._name)["State"]["Running"]:
+        with translate_errors(), suppress(NotFound):
+            if self.engine.api.inspect_container(self._name)["State"]["Running"]:
                 return
         raise InfrastructureError(
             "The container was stopped from outside, or its image cannot run /bin/sh on this host.",

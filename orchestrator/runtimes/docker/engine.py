@@ -40,13 +40,13 @@ class Engine:
     def __init__(self, address: Address | None = None) -> None:
         address = address or callers_address()
         self.link = Link(address)
-        self.strays: set[str] = set()  # our containers that could not be removed, as the link was down
+        self._strays: set[str] = set()  # our containers that could not be removed, as the link was down
         self.is_local = "unix://" in address.url
         self._local = threading.local()
         try:
             wait = min(address.timeout, HOST_TIMEOUT_SECONDS)
-            self._version: str = self.link.client(MINIMUM_DOCKER_API_VERSION, wait).version(False)["ApiVersion"]
-            self.info: dict[str, Any] = self.link.client(self._version, wait).info()
+            self._version: str = self.link.pool.client(MINIMUM_DOCKER_API_VERSION, wait).version(False)["ApiVersion"]
+            self.info: dict[str, Any] = self.link.pool.client(self._version, wait).info()
         except Exception as error:  # each transport has exceptions of its own
             cause, remedy = self.link.dialer.explain(_root_cause(error))
             self.link.close()
@@ -72,26 +72,37 @@ class Engine:
     def api(self) -> Any:
         """This thread's client, as the SDK's are not thread-safe."""
         if not hasattr(self._local, "api"):
-            self._local.api = self.link.client(self._version, _CALL_SECONDS)
+            self._local.api = self.link.pool.client(self._version, _CALL_SECONDS)
         return self._local.api
 
     def image(self, name: str) -> dict[str, Any] | None:
-        with translate_errors():
-            try:
-                return dict(self.api.inspect_image(name))
-            except NotFound:
-                return None
+        with translate_errors(), suppress(NotFound):
+            return dict(self.api.inspect_image(name))
+        return None
 
     def config(self, image: str) -> dict[str, Any]:
         """An image's `Env`, `User` and the like."""
         found = None if image == "scratch" else self.image(image)
         return (found or {}).get("Config") or {}
 
+    def remove_container(self, name: str) -> None:
+        """Remove a container of ours, or else leave it for `remove_strays`."""
+        try:
+            with translate_errors(), suppress(NotFound):
+                self.api.remove_container(name, force=True, v=True)
+            self._strays.discard(name)
+        except InfrastructureError:
+            self._strays.add(name)
+
+    def remove_strays(self) -> None:
+        for name in self._strays.copy():
+            self.remove_container(name)
+
     def _jetson(self) -> JetsonHost | None:
         if self.info["Architecture"] != "aarch64":
             return None
         with translate_errors():
-            return (self.is_local and this_jetson()) or jetson_behind(self.api, {OWNER_LABEL: this_process()})
+            return (self.is_local and this_jetson()) or jetson_behind(self.api)
 
 
 @contextmanager
@@ -128,20 +139,20 @@ def file_in_tar(chunks: Iterable[bytes]) -> bytes:
         return content.read() if content else b""
 
 
-def jetson_behind(api: Any, labels: dict[str, str], root: str = "") -> JetsonHost | None:
+def jetson_behind(api: Any, root: str = "") -> JetsonHost | None:
     """Which Jetson an engine's host is, read through the engine alone."""
-    release = _host_file(api, f"{root}/{RELEASE_FILE}", labels)
-    return read_jetson(release, _host_file(api, f"{root}/{CHIP_FILE}", labels)) if release else None
+    release = _host_file(api, f"{root}/{RELEASE_FILE}")
+    return read_jetson(release, _host_file(api, f"{root}/{CHIP_FILE}")) if release else None
 
 
-def _host_file(api: Any, path: str, labels: dict[str, str]) -> bytes:
+def _host_file(api: Any, path: str) -> bytes:
     """A file of the host, or nothing. It is read from a container that is never started, so nothing need be pulled."""
     if not api.images(_EMPTY_IMAGE):
         api.import_image_from_data(bytes(2 * tarfile.BLOCKSIZE), repository=_EMPTY_IMAGE)
     config = api.create_host_config(mounts=[Mount("/file", path, "bind", read_only=True)])
     name = new_container_name()
     try:
-        api.create_container(_EMPTY_IMAGE, "none", name=name, labels=labels, host_config=config)
+        api.create_container(_EMPTY_IMAGE, "none", name=name, labels={OWNER_LABEL: this_process()}, host_config=config)
         return file_in_tar(api.get_archive(name, "/file")[0])
     except (APIError, tarfile.TarError):
         return b""

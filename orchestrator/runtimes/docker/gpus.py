@@ -9,7 +9,7 @@ from docker.utils import version_gte
 
 from orchestrator.errors import InfrastructureError
 from orchestrator.runtimes import gpus
-from orchestrator.runtimes.docker.container import Container, ContainerSpec, GpuRequest
+from orchestrator.runtimes.docker.container import Container, GpuRequest
 from orchestrator.runtimes.docker.engine import Engine
 from orchestrator.runtimes.gpus import Gpu, GpuSurvey
 from orchestrator.support.activity import Activity
@@ -60,7 +60,7 @@ class GpuProbe:
         for route in self._routes():
             started = False
             try:
-                with Container(self._engine, ContainerSpec(image, gpu=request(route, None))) as container:
+                with Container(self._engine, image, gpu=request(route, None)) as container:
                     started = True
                     survey = gpus.read_survey(container.output(gpus.QUERY, activity), route)
             except InfrastructureError as error:
@@ -78,7 +78,7 @@ class GpuProbe:
 
     def _require_usable(self, image: str) -> None:
         """Raise the image's or the engine's own error, so that it is not put down to the driver."""
-        with Container(self._engine, ContainerSpec(image)):
+        with Container(self._engine, image):
             pass
 
     def _routes(self) -> list[str]:

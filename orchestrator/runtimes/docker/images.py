@@ -1,7 +1,9 @@
-"""Base images: finding or pulling them, and asking what they hold."""
+"""The images of one run: bases that are found or pulled, and layers that are made on top of them."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from docker.types import CancellableStream
@@ -9,11 +11,15 @@ from docker.utils import parse_repository_tag
 
 from orchestrator.errors import Category, InfrastructureError, PullFailed
 from orchestrator.runtimes.base import INSTALL_TIMEOUT
-from orchestrator.runtimes.docker.container import Container, ContainerSpec
-from orchestrator.runtimes.docker.engine import Engine, engine_error, translate_errors
-from orchestrator.runtimes.docker.uploads import DOCKER_ARCHITECTURES
+from orchestrator.runtimes.docker import uploads, volumes
+from orchestrator.runtimes.docker.cleanup import REPOSITORY, tag_as_used
+from orchestrator.runtimes.docker.container import Container
+from orchestrator.runtimes.docker.engine import OWNER_LABEL, Engine, engine_error, translate_errors
+from orchestrator.runtimes.docker.injected_settings import InjectedSettings
+from orchestrator.runtimes.docker.uploads import LayerInput
+from orchestrator.runtimes.installers import install_packages, must_succeed
 from orchestrator.support.activity import Activity, deadline
-from orchestrator.support.cache import cache_folder, locked
+from orchestrator.support.cache import cache_folder, cache_use, locked, scratch_folder
 from orchestrator.support.files import read_sealed, write_sealed
 from orchestrator.support.hashing import digest
 from orchestrator.support.once import Once
@@ -28,27 +34,79 @@ _OTHER_CPU = "Name an image for this host's CPU, or use a host of the image's ki
 
 
 class Images:
-    """The base images of one run."""
+    """Gives the ids of images on one engine. Each layer is tagged with a hash of all that went into it."""
 
-    def __init__(self, engine: Engine, *, refresh: bool) -> None:
-        self._engine = engine
+    def __init__(self, engine: Engine, settings: InjectedSettings, *, refresh: bool) -> None:
+        self.engine = engine
+        self._settings = settings
         self._refresh = refresh
         self._ids: Once[str] = Once()
 
     def resolve(self, name: str, activity: Activity) -> str:
-        """An image's id. It holds for the whole run, even if the tag moves."""
-        return self._ids.get(name, lambda: self._fetch(name, activity))
+        """The image of this name. Its id holds for the whole run, even if the tag moves."""
+        return self._ids.get(f"base {name}", lambda: self._fetch(name, activity))
+
+    def built(self, parent: str, lines: Sequence[str], inputs: Sequence[LayerInput], activity: Activity) -> str:
+        """The image that instructions other than RUN make."""
+        dockerfile = "".join(f"{line}\n" for line in (f"FROM {parent}", *lines))
+
+        def build(tag: str) -> None:
+            with scratch_folder() as scratch:
+                archives = {each.name: each.write(scratch) for each in inputs}
+                activity.progress("building the image")
+                if len(inputs) == 1 and inputs[0].is_archive and lines == [f"ADD {inputs[0].name} /"]:
+                    with suppress(InfrastructureError):  # some image stores want the parent's layers sent again
+                        return self._load(parent, archives[inputs[0].name], tag, activity)
+                context = uploads.write_context(dockerfile, inputs, archives, scratch)
+                return with_retries(lambda: self._build(context, tag, activity), activity)
+
+        key = digest(dockerfile, [each.digest for each in inputs])
+        return self._layer(key, parent, build, activity, again=False)
+
+    def after(self, parent: str, command: Sequence[str], variables: Mapping[str, str], activity: Activity) -> str:
+        """The image that a RUN leaves. The classic builder could give it no file or secret without storing it."""
+        given = {"MAX_JOBS": str(self.engine.host.compilers), **variables}
+
+        def run(tag: str, is_cached: bool, activity: Activity) -> None:
+            mounts = (volumes.pip_mount(),) if is_cached else ()
+            with Container(self.engine, parent, INSTALL_TIMEOUT, self._settings, mounts=mounts) as container:
+                env = given | (volumes.link_pip_cache(container) if is_cached else {})
+                must_succeed(partial(container.run, command, variables=env, timeout=INSTALL_TIMEOUT), activity)
+                if is_cached:
+                    volumes.record_size(container, activity)
+                activity.progress("saving the layer")
+                container.commit(tag, [f'LABEL {OWNER_LABEL}=""', 'CMD ["/bin/sh"]'])
+
+        def make(tag: str) -> None:
+            activity.note(f"RUN {command[-1]}")
+            install_packages(command[-1], partial(run, tag), activity, refresh=self._refresh)
+
+        key = digest(parent, command, variables, self._settings.index_digest)
+        return self._layer(key, parent, make, activity, again=self._refresh)
+
+    def ask(self, image: str, script: str, activity: Activity) -> str:
+        """What a script prints in the image with this id. Only a whole answer is kept."""
+        key = digest(image, script, str(self.engine.host.jetson))
+        path = cache_folder("answers") / f"{key}.json"
+        with locked(key, activity):
+            output = read_sealed(path)
+            if not isinstance(output, str):
+                with Container(self.engine, image) as container:
+                    output = container.output(f"{script}; echo {_END}", activity)
+                if _END in output:
+                    write_sealed(path, output)
+        return output
 
     def _fetch(self, name: str, activity: Activity) -> str:
-        image = self._engine.image(name)
+        image = self.engine.image(name)
         if not image or (self._refresh and image.get("RepoDigests")):
             activity.note(f"pulling {name}")
             with_retries(lambda: self._pull(name, activity), activity)
-            image = self._engine.image(name)
+            image = self.engine.image(name)
         if not image:
             raise InfrastructureError(f"The pull of {name} gave no image.", Category.IMAGE_UNAVAILABLE, hint=_REMEDIES)
-        host = self._engine.host.architecture
-        if image["Architecture"] not in (host, DOCKER_ARCHITECTURES.get(host)):
+        host = self.engine.host.architecture
+        if image["Architecture"] not in (host, uploads.DOCKER_ARCHITECTURES.get(host)):
             raise InfrastructureError(
                 f"{name} is built for {image['Architecture']}, and this host is {host}.",
                 Category.IMAGE_UNAVAILABLE,
@@ -57,18 +115,18 @@ class Images:
         return str(image["Id"])
 
     def _pull(self, name: str, activity: Activity) -> None:
-        repository, tag = parse_repository_tag(name)
         sizes: dict[str, tuple[int, int]] = {}
+
+        def show(event: Any) -> None:
+            detail = event.get("progressDetail") or {}
+            if event.get("status") == "Downloading" and detail.get("total"):
+                sizes[event["id"]] = (detail.get("current", 0), detail["total"])
+                done, total = (sum(column) // 10**6 for column in zip(*sizes.values(), strict=True))
+                activity.progress(f"pulling {done} of {total} MB")
+
+        start = partial(self.engine.api.pull, *parse_repository_tag(name), stream=True, decode=True)
         try:
-            with events(
-                self._engine, lambda api: api.pull(repository, tag, stream=True, decode=True), activity
-            ) as pull:
-                for event in pull:
-                    detail = event.get("progressDetail") or {}
-                    if event.get("status") == "Downloading" and detail.get("total"):
-                        sizes[event["id"]] = (detail.get("current", 0), detail["total"])
-                        done, total = (sum(column) // 10**6 for column in zip(*sizes.values(), strict=True))
-                        activity.progress(f"pulling {done} of {total} MB")
+            self._follow(start, show, activity)
         except InfrastructureError as error:
             elsewhere = error.category in (Category.NETWORK, Category.DISK_FULL)
             remedies = _OTHER_CPU if "no matching manifest" in str(error) else _REMEDIES
@@ -79,47 +137,61 @@ class Images:
                 transient=error.transient,
             ) from None
 
+    def _layer(self, key: str, parent: str, make: Callable[[str], None], activity: Activity, *, again: bool) -> str:
+        tag = f"{REPOSITORY}:{key[:32]}"
 
-def ask_image(engine: Engine, image: str, script: str, activity: Activity) -> str:
-    """What a script prints in the image with this id. Only a whole answer is kept."""
-    key = digest(image, script, str(engine.host.jetson))
-    path = cache_folder("answers") / f"{key}.json"
-    with locked(key, activity):
-        output = read_sealed(path)
-        if not isinstance(output, str):
-            with Container(engine, ContainerSpec(image)) as container:
-                output = container.output(f"{script}; echo {_END}", activity)
-            if _END in output:
-                write_sealed(path, output)
-    return output
+        def find_or_make() -> str:
+            with locked(f"{self.engine.identity} {tag}", activity, "another run's build"):
+                image = None if again else self.engine.image(tag)
+                if not image:
+                    cache_use.has_built = True
+                    make(tag)
+                    image = self.engine.image(tag)
+            if not image:
+                raise InfrastructureError("The Docker build ended without an image.", hint="Run the matrix again.")
+            tag_as_used(self.engine, image, parent)
+            return str(image["Id"])
 
+        if self._ids.is_busy(key):
+            activity.progress("waiting for a layer that another cell is building")
+        return self._ids.get(key, find_or_make)
 
-@contextmanager
-def events(engine: Engine, call: Callable[[Any], Iterable[Any]], activity: Activity) -> Iterator[Iterator[Any]]:
-    """The events of a pull, a load or a build. The engine stops those only when its connection is dropped."""
-    api = engine.api
-    responses = []
+    def _load(self, parent: str, archive: Path, tag: str, activity: Activity) -> None:
+        """Load an archive as a layer. That takes a third of the time that the builder's ADD does."""
+        below = {} if parent == "scratch" else self.engine.image(parent) or {}
+        image = uploads.tar_stream(uploads.image_on_top(below, archive, tag, self.engine.host.architecture), activity)
+        self._follow(partial(self.engine.api.load_image, image), lambda _: None, activity)
 
-    def keep(response: Any, **_: object) -> None:
-        responses.append(response)
-        activity.cancellation.check()
+    def _build(self, context: Path, tag: str, activity: Activity) -> None:
+        # Its base is here already, so the build needs no registry, and a broken credential helper must not stop it.
+        self.engine.api._set_auth_headers = lambda headers: None
+        options = {"dockerfile": uploads.DOCKERFILE, "tag": tag, "rm": True, "forcerm": True, "use_config_proxy": False}
+        with context.open("rb") as file:
+            start = partial(self.engine.api.build, fileobj=file, custom_context=True, decode=True, **options)
+            self._follow(start, lambda event: activity.write(event.get("stream", "").encode()), activity)
 
-    def drop() -> None:
-        for response in responses:
-            CancellableStream(iter(()), response).close()
+    def _follow(self, start: Callable[[], Iterable[Any]], show: Callable[[Any], object], activity: Activity) -> None:
+        """Show each event of a pull, a load or a build. The engine stops those only when its connection is dropped."""
+        api = self.engine.api
+        responses = []
 
-    def checked(stream: Iterable[Any]) -> Iterator[Any]:
-        for event in stream:  # a failure arrives as an event, under HTTP 200
-            message = (event.get("errorDetail") or {}).get("message") or event.get("error") or event.get("message")
-            if message:
-                raise engine_error(message)
-            yield event
+        def keep(response: Any, **_: object) -> None:
+            responses.append(response)
+            activity.cancellation.check()
 
-    api.hooks["response"].append(keep)
-    try:
-        with activity.cancellation.stopping(drop), deadline(INSTALL_TIMEOUT, drop), translate_errors():
-            yield checked(call(api))
-    finally:
-        api.hooks["response"].remove(keep)
-        for response in responses:
-            response.close()
+        def drop() -> None:
+            for response in responses:
+                CancellableStream(iter(()), response).close()
+
+        api.hooks["response"].append(keep)
+        try:
+            with activity.cancellation.stopping(drop), deadline(INSTALL_TIMEOUT, drop), translate_errors():
+                for event in start():  # a failure arrives as an event, under HTTP 200
+                    detail = event.get("errorDetail") or {}
+                    if message := detail.get("message") or event.get("error") or event.get("message"):
+                        raise engine_error(message)
+                    show(event)
+        finally:
+            api.hooks["response"].remove(keep)
+            for response in responses:
+                response.close()

@@ -2,7 +2,7 @@
 
 import posixpath
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -16,11 +16,10 @@ from orchestrator.runtimes.conda.solver import CondaForge
 from orchestrator.runtimes.docker import cleanup, gpus, volumes
 from orchestrator.runtimes.docker.builder import Build
 from orchestrator.runtimes.docker.connection import Address
-from orchestrator.runtimes.docker.container import Container, ContainerSpec, GpuRequest
+from orchestrator.runtimes.docker.container import Container, GpuRequest
 from orchestrator.runtimes.docker.engine import Engine, file_in_tar, translate_errors
-from orchestrator.runtimes.docker.images import Images, ask_image
+from orchestrator.runtimes.docker.images import Images
 from orchestrator.runtimes.docker.injected_settings import for_containers
-from orchestrator.runtimes.docker.layers import Layers
 from orchestrator.runtimes.gpus import Gpu, GpuSurvey
 from orchestrator.runtimes.host_settings import HostSettings
 from orchestrator.runtimes.installers import must_succeed
@@ -50,8 +49,7 @@ class DockerRuntime(Runtime):
         self.host = self._engine.host
         self._injected = for_containers(settings)
         self._forge = CondaForge(self.host.architecture, settings, refresh=refresh)
-        self._images = Images(self._engine, refresh=refresh)
-        self._layers = Layers(self._engine, self._injected, refresh=refresh)
+        self._images = Images(self._engine, self._injected, refresh=refresh)
         self._probe = gpus.GpuProbe(self._engine)
         self._environments: Once[Environment] = Once()
         self._answers: Once[str] = Once()
@@ -92,16 +90,17 @@ class DockerRuntime(Runtime):
             return None
 
         def ask() -> str:
-            return ask_image(self._engine, self._build(recipe, activity).base(), shell.ASK_NVCC, activity)
+            base = Build(self._images, self._forge, recipe, activity).base()
+            return self._images.ask(base, shell.ASK_NVCC, activity)
 
         return shell.nvcc_release(self._answers.get(recipe.dockerfile, ask))
 
     def survey_gpus(self, recipe: Recipe, activity: Activity) -> GpuSurvey:
-        return self._probe.survey(self._build(recipe, activity).base, activity)
+        return self._probe.survey(Build(self._images, self._forge, recipe, activity).base, activity)
 
     def prepare(self, recipe: Recipe, activity: Activity) -> Environment:
         def make() -> Environment:
-            build = self._build(recipe, activity)
+            build = Build(self._images, self._forge, recipe, activity)
             image = build.whole()
             base = self._images.resolve(recipe.image, activity) if recipe.image and not recipe.context else None
             identity = f"{image} on L4T {self.host.jetson.l4t}" if self.host.jetson else image
@@ -127,25 +126,20 @@ class DockerRuntime(Runtime):
         gpu: Gpu | None = None,
     ) -> Iterator[Workspace]:
         cache_use.has_built = True
-        user = self._engine.config(environment.location).get("User")
+        image = environment.location
+        user = self._engine.config(image).get("User")
         request = gpus.request(gpu.route, gpu) if gpu else GpuRequest()
         mounts = (volumes.ccache_mount(),) if environment.ccache else ()
-        spec = ContainerSpec(environment.location, lifetime, self._injected, WORK_FOLDER, request, mounts)
-        with Container(self._engine, spec) as container:
-            workspace = _DockerWorkspace(self._engine, container)
+        container = Container(self._engine, image, lifetime, self._injected, WORK_FOLDER, request, mounts)
+        with container, closing(_DockerWorkspace(container)) as workspace:
             for archive in archives:
                 workspace.unpack(archive, activity)
             if user and user not in ("root", "0"):
                 must_succeed(partial(container.run, ["chown", "-hR", user, _OWN_FOLDER], user="0"), activity)
-            try:
-                yield workspace
-            finally:
-                if workspace.snapshot:
-                    with suppress(InfrastructureError), translate_errors():
-                        self._engine.api.remove_image(workspace.snapshot, force=True, noprune=True)
+            yield workspace
 
     def remove_leftovers(self) -> None:
-        cleanup.remove_strays(self._engine)
+        self._engine.remove_strays()
         for entry in cleanup.leftovers(self._engine):
             if entry.remove:
                 entry.remove()
@@ -153,14 +147,14 @@ class DockerRuntime(Runtime):
     def cache_entries(self, *, everyones: bool) -> Iterator[CacheEntry]:
         # Lazily: leftovers hold on to the rest, so they must be gone before that is looked at.
         yield from cleanup.leftovers(self._engine, measure=True)
-        yield from cleanup.KeptImages(self._engine).entries(everyones=everyones)
+        yield from cleanup.KeptImages(self._engine, everyones=everyones).entries()
         yield from cleanup.kept_volumes(self._engine, everyones=everyones)
 
     def limited(self) -> list[CacheEntry]:
         return cleanup.KeptImages(self._engine).entries() + cleanup.pip_downloads(self._engine)
 
     def close(self) -> None:
-        cleanup.remove_strays(self._engine)
+        self._engine.remove_strays()
         self._engine.link.close()
 
     def _record(self, recipe: Recipe) -> Path:
@@ -172,9 +166,6 @@ class DockerRuntime(Runtime):
         if not entrypoint or entrypoint.endswith("nvidia_entrypoint.sh"):  # NVIDIA's only prints a banner
             return ()
         return (f"the image's entrypoint, {entrypoint}, is not run. If it sets up the shell, do that in the steps.",)
-
-    def _build(self, recipe: Recipe, activity: Activity) -> Build:
-        return Build(self._engine, self._images, self._layers, self._forge, recipe, activity)
 
 
 class _DockerWorkspace(Workspace):
@@ -188,10 +179,9 @@ class _DockerWorkspace(Workspace):
         mask="000",  # cells of any user share the objects
     )
 
-    def __init__(self, engine: Engine, container: Container) -> None:
-        self._engine = engine
+    def __init__(self, container: Container) -> None:
         self._container = container
-        self.snapshot = ""  # the image that `freeze` saved
+        self._snapshot = ""  # the image that `freeze` saved
 
     def run(self, script: str, variables: Mapping[str, str], timeout: float, activity: Activity) -> Exit:
         return self._container.run(shell.launch(script), activity, variables=variables, timeout=timeout)
@@ -221,10 +211,13 @@ class _DockerWorkspace(Workspace):
     def freeze(self, activity: Activity) -> None:
         """Save the container as an image, as a GPU can be attached only to a new one."""
         activity.progress("saving the build")
-        self.snapshot = self._container.commit(None)
+        self._snapshot = self._container.commit(None)
 
     @contextmanager
     def on_gpu(self, gpu: Gpu, activity: Activity) -> Iterator[Workspace]:
-        spec = replace(self._container.spec, image=self.snapshot, gpu=gpus.request(gpu.route, gpu))
-        with Container(self._engine, spec) as container:
-            yield _DockerWorkspace(self._engine, container)
+        with replace(self._container, image=self._snapshot, gpu=gpus.request(gpu.route, gpu)) as container:
+            yield _DockerWorkspace(container)
+
+    def close(self) -> None:
+        if self._snapshot:
+            cleanup.try_to_remove(self._container.engine.api.remove_image, self._snapshot, force=True, noprune=True)

@@ -1,19 +1,33 @@
-"""Tars for the engine: files for a container, and an image that is one archive on top of another image."""
+"""Tars for the engine: files for a container, a build context, and an image that is one archive on top of another."""
 
+import io
 import json
 import tarfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
+from orchestrator.runtimes.docker.build_context import IGNORE_FILE
 from orchestrator.support.activity import Activity
 from orchestrator.support.hashing import file_digest
 
+DOCKERFILE = ".cudamatrix.Dockerfile"  # in a build context
 DOCKER_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 
 # By name: a file's content or its path here, a link's target, or None for a folder.
 Members = Mapping[str, bytes | Path | str | None]
+
+
+@dataclass(frozen=True)
+class LayerInput:
+    """What an ADD or a COPY names."""
+
+    name: str
+    digest: str
+    write: Callable[[Path], Path]  # gives a tar, in this folder if it must make one; called only for a new layer
+    is_archive: bool = False  # whether the Dockerfile names that tar itself, and not its members
 
 
 def tar_stream(members: Members, activity: Activity, mode: int = 0o644) -> Iterator[bytes]:
@@ -57,3 +71,27 @@ def image_on_top(parent: Mapping[str, Any], layer: Path, tag: str, architecture:
         "config.json": json.dumps(config).encode(),
         "layer.tar": layer,
     }
+
+
+def write_context(dockerfile: str, inputs: Sequence[LayerInput], archives: Mapping[str, Path], scratch: Path) -> Path:
+    """Write the tar that the engine builds from, and return its path."""
+    (scratch / DOCKERFILE).write_text(dockerfile, encoding="utf-8")
+    # The engine keeps a Dockerfile from COPY only if the context's ignore file lists it.
+    ignore_file, ignored = tarfile.TarInfo(IGNORE_FILE), IGNORE_FILE.encode()
+    with tarfile.open(scratch / "context.tar", "w") as context:
+        for each in inputs:
+            if each.is_archive:
+                context.add(archives[each.name], each.name)
+                continue
+            with tarfile.open(archives[each.name]) as files:
+                for member in files:
+                    content = files.extractfile(member) if member.isfile() else None
+                    if member.name != IGNORE_FILE:
+                        context.addfile(member, content)
+                    elif content:
+                        ignore_file, ignored = member, content.read()
+        ignored += f"\n{DOCKERFILE}\n".encode()
+        ignore_file.size = len(ignored)
+        context.addfile(ignore_file, io.BytesIO(ignored))
+        context.add(scratch / DOCKERFILE, DOCKERFILE)
+    return scratch / "context.tar"

@@ -11,7 +11,7 @@ from docker.types import Mount
 
 from orchestrator.environments.installs import CACHE_OPTION
 from orchestrator.runtimes.docker import injected_settings
-from orchestrator.runtimes.docker.container import Container, ContainerSpec
+from orchestrator.runtimes.docker.container import Container
 from orchestrator.runtimes.docker.engine import Engine
 from orchestrator.runtimes.installers import PIP_DOWNLOAD_FOLDERS
 from orchestrator.support.activity import Activity
@@ -34,10 +34,8 @@ def pip_mount() -> Mount:
 
 def install_ccache(engine: Engine, image: str, ccache: Path, activity: Activity) -> str:
     """Put ccache in its volume, unless it is there, and return its path. Any image will do."""
-    with (
-        locked(f"objects on {engine.identity}", activity),
-        Container(engine, ContainerSpec(image, mounts=(ccache_mount(),))) as container,
-    ):
+    container = Container(engine, image, mounts=(ccache_mount(),))
+    with locked(f"objects on {engine.identity}", activity), container:
         if "installed" not in container.output(f"[ -e {CCACHE_FOLDER}/tools/whole ] && echo installed", activity):
             container.upload(CCACHE_FOLDER, {"objects": None})
             folders = dict.fromkeys(["tools", "tools/bin", "tools/lib"])
@@ -61,7 +59,7 @@ def size_record(engine: Engine) -> Path:
     return cache_folder("docker", "downloads") / f"{engine.identity}.json"
 
 
-def record_size(engine: Engine, container: Container, activity: Activity) -> None:
+def record_size(container: Container, activity: Activity) -> None:
     """Measure the downloads. The engine can only measure all of its volumes at once, which may take minutes."""
     found = re.search(r"^(\d+)\s", container.output(f"du -sk {_PIP_FOLDER}", activity), re.MULTILINE)
-    write_json(size_record(engine), int(found[1]) * 1024 if found else 0)
+    write_json(size_record(container.engine), int(found[1]) * 1024 if found else 0)

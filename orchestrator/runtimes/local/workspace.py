@@ -4,7 +4,7 @@ import os
 import re
 import tarfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
@@ -67,9 +67,6 @@ class LocalWorkspace(Workspace):
         with tarfile.open(archive, "w") as tar:
             tar.add(path, path.name)
 
-    def freeze(self, activity: Activity) -> None:
-        """Do nothing: a process can be given a GPU at any time."""
-
     @contextmanager
     def on_gpu(self, gpu: Gpu, activity: Activity) -> Iterator[Workspace]:
         try:
@@ -88,13 +85,15 @@ def private_workspace(root: Path, variables: Mapping[str, str], settings: HostSe
         (root / name).mkdir()
     (root / "ca.pem").write_bytes(settings.ca_bundle)
     own = {"HOME": str(root / "home"), "TMPDIR": str(root / "tmp"), "LANG": "C.UTF-8", _MARK: str(root)}
-    with _fit_for_preloading(root / "observers") as observers:
+    with ExitStack() as stack:
+        observers = root / "observers"
+        if re.search(r"\s", str(observers)):  # LD_PRELOAD cannot hold a space, so it gets a link
+            observers = Path(stack.enter_context(TemporaryDirectory(prefix="cudamatrix-", dir="/tmp")), "observers")
+            observers.symlink_to(root / "observers")
         objects = cache_root() / "objects/cudamatrix"
-        paths = CellPaths(str(root / "work"), str(root / "compilers"), observers, str(objects), mask="022")
-        try:
-            yield LocalWorkspace({**settings.with_bundle_at(str(root / "ca.pem")), **variables, **own}, root, paths)
-        finally:
-            _end_processes(root)
+        paths = CellPaths(str(root / "work"), str(root / "compilers"), str(observers), str(objects), mask="022")
+        stack.callback(_end_processes, root)
+        yield LocalWorkspace({**settings.with_bundle_at(str(root / "ca.pem")), **variables, **own}, root, paths)
 
 
 def unpack_archive(archive: Path, folder: Path, activity: Activity) -> None:
@@ -103,64 +102,43 @@ def unpack_archive(archive: Path, folder: Path, activity: Activity) -> None:
     must_succeed(partial(run_process, command), activity)
 
 
-@dataclass(frozen=True)
-class Slot:
-    """Where a cell works. One environment's cells take turns in a few slots, as an object depends on its paths."""
-
-    name: str
-
-    @property
-    def root(self) -> Path:
-        return cache_folder("local", "cells") / self.name
-
-    @property
-    def prefix(self) -> Path:
-        return prefixes.path_named("workplace", self.name * 3)
-
-    def locked_if_free(self) -> AbstractContextManager[bool]:
-        return locked_if_free(f"place {self.name}")
-
-    def is_abandoned(self) -> bool:
-        with self.locked_if_free() as is_free:
-            return is_free
-
-    def clear(self) -> None:
-        if self.root.exists():
-            _end_processes(self.root)
-        remove_tree(self.prefix)
-        remove_tree(self.root)
-
-    def clear_if_abandoned(self) -> bool:
-        """Clear it unless a cell has it, and return whether it is gone."""
-        with self.locked_if_free() as is_abandoned:
-            if is_abandoned:
-                self.clear()
-            return is_abandoned and not self.root.exists()
-
-
 @contextmanager
-def free_slot(identity: str) -> Iterator[Slot]:
-    """An environment's first slot that no living cell has. Only its root exists."""
+def free_slot(identity: str) -> Iterator[tuple[Path, Path]]:
+    """An empty root for a workspace, and a free path for its prefix, which no other living cell has.
+
+    One environment's cells take turns in a few such slots, as a compiled object depends on its paths.
+    """
     for number in count():
-        slot = Slot(digest(identity, number)[:_SLOT_NAME_LENGTH])
-        with slot.locked_if_free() as is_ours:
+        root = cache_folder("local", "cells") / digest(identity, number)[:_SLOT_NAME_LENGTH]
+        with _slot_lock(root) as is_ours:
             if is_ours:
-                slot.clear()
-                slot.root.mkdir(mode=0o700)
+                prefix = _slot_prefix(root)
+                _clear(root, prefix)
+                root.mkdir(mode=0o700)
                 try:
-                    yield slot
+                    yield root, prefix
                 finally:
-                    slot.clear()
+                    _clear(root, prefix)
                 return
 
 
 def leftovers() -> Iterator[tuple[list[Path], Callable[[], bool]]]:
     """The folders of dead runs on this machine, with the call that removes them and ends their processes."""
     for folder in abandoned_scratch_folders():
-        yield [folder], partial(_clear_scratch, folder)
-    for slot in (Slot(root.name) for root in sorted(cache_folder("local", "cells").iterdir()) if _is_slot(root)):
-        if slot.is_abandoned():
-            yield [slot.root, slot.prefix], slot.clear_if_abandoned
+        yield [folder], partial(_clear, folder)
+    for root in filter(_is_slot, sorted(cache_folder("local", "cells").iterdir())):
+        with _slot_lock(root) as is_abandoned:
+            pass  # a cell may take it before it is cleared, so that looks again
+        if is_abandoned:
+            yield [root, _slot_prefix(root)], partial(_clear_if_abandoned, root)
+
+
+def _slot_prefix(root: Path) -> Path:
+    return prefixes.path_named("workplace", root.name * 3)
+
+
+def _slot_lock(root: Path) -> AbstractContextManager[bool]:
+    return locked_if_free(f"place {root.name}")
 
 
 def _is_slot(root: Path) -> bool:
@@ -171,21 +149,19 @@ def _is_slot(root: Path) -> bool:
     return False
 
 
-def _clear_scratch(folder: Path) -> bool:
-    _end_processes(folder)
-    remove_tree(folder)
-    return not folder.exists()
+def _clear_if_abandoned(root: Path) -> bool:
+    with _slot_lock(root) as is_abandoned:
+        return is_abandoned and _clear(root, _slot_prefix(root))
 
 
-@contextmanager
-def _fit_for_preloading(folder: Path) -> Iterator[str]:
-    """A path to the folder. LD_PRELOAD cannot hold a space, so such a path is replaced by a link."""
-    if not re.search(r"\s", str(folder)):
-        yield str(folder)
-        return
-    with TemporaryDirectory(prefix="cudamatrix-", dir="/tmp") as plain:
-        Path(plain, folder.name).symlink_to(folder)
-        yield str(Path(plain, folder.name))
+def _clear(root: Path, prefix: Path | None = None) -> bool:
+    """End a workspace's processes and remove its folders. Returns whether it is gone."""
+    if root.exists():
+        _end_processes(root)
+    if prefix:  # first, as only the root tells that there is one
+        remove_tree(prefix)
+    remove_tree(root)
+    return not root.exists()
 
 
 def _end_processes(root: Path) -> None:
