@@ -6,7 +6,7 @@ Locks, the salt and the choices of conda packages are not listed: they are small
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -69,21 +69,21 @@ def everything(*, is_alone: bool) -> Iterator[CacheEntry]:
         for folder in {spec.path for spec in _FOLDERS}:
             for draft in _matching(folder, _DRAFT):
                 yield CacheEntry(CacheKind.LEFTOVERS, _size(draft), partial(_remove, draft))
-    yield from [_entry(spec, path) for spec in _FOLDERS for path in _named(spec)]
+    yield from [entry for spec in _FOLDERS for entry in _entries(spec, _size)]
 
 
 def limited() -> list[CacheEntry]:
     """What counts toward the limit. A toolchain has many thousands of files, so its size is remembered."""
     record = cache_folder("locks") / "sizes.json"
     known = read_cached_json(record)
-    sizes = {}
-    entries = []
-    for spec in (spec for spec in _FOLDERS if spec.is_limited):
-        for path in _named(spec):
-            size = known.get(path.name) if spec.never_changes and isinstance(known, dict) else None
-            entries.append(_entry(spec, path, size if isinstance(size, int) else None))
-            if spec.never_changes:
-                sizes[path.name] = entries[-1].size
+    sizes: dict[str, int] = {}
+
+    def remembered_size(path: Path) -> int:
+        size = known.get(path.name) if isinstance(known, dict) else None
+        return sizes.setdefault(path.name, size if isinstance(size, int) else _size(path))
+
+    specs = [spec for spec in _FOLDERS if spec.is_limited]
+    entries = [entry for spec in specs for entry in _entries(spec, remembered_size if spec.never_changes else _size)]
     if sizes != known:
         write_json(record, sizes)
     return entries
@@ -96,16 +96,18 @@ def _matching(folder: str, names: str) -> Iterator[Path]:
                 yield path
 
 
-def _named(spec: _CacheFolder) -> Iterator[Path]:
+def _entries(spec: _CacheFolder, measure: Callable[[Path], int]) -> Iterator[CacheEntry]:
     """The entries that are ours. A folder that lacks its file beside it is another program's, such as conda's."""
     for path in _matching(spec.path, spec.names):
-        is_whole = (path / spec.holds).exists() and (path.is_file() or all(map(Path.exists, _beside(spec, path))))
-        if is_whole and (not spec.files or any(_files_in(path, spec.files))):
-            yield path
-
-
-def _beside(spec: _CacheFolder, path: Path) -> list[Path]:
-    return [path.with_name(spec.beside.format(name=path.name, stem=path.stem))] if spec.beside else []
+        beside = [path.with_name(spec.beside.format(name=path.name, stem=path.stem))] if spec.beside else []
+        is_whole = (path / spec.holds).exists() and (path.is_file() or all(map(Path.exists, beside)))
+        if not is_whole:
+            continue
+        used = max(map(_last_use, [path, *beside, path / "HEAD"])) if spec.is_limited else None
+        if not spec.files:
+            yield CacheEntry(spec.kind, measure(path), partial(_remove, path, *beside), used)
+        elif files := sorted(_files_in(path, spec.files)):
+            yield CacheEntry(spec.kind, sum(map(_size, files)), partial(_remove_files, files, path), used)
 
 
 def _files_in(folder: Path, paths: str) -> Iterator[Path]:
@@ -113,15 +115,6 @@ def _files_in(folder: Path, paths: str) -> Iterator[Path]:
         for path in (Path(parent, name) for name in names):
             if re.fullmatch(paths, path.relative_to(folder).as_posix()):
                 yield path
-
-
-def _entry(spec: _CacheFolder, path: Path, known_size: int | None = None) -> CacheEntry:
-    paths = [path, *_beside(spec, path)]
-    used = max(map(_last_use, [*paths, path / "HEAD"])) if spec.is_limited else None
-    if spec.files:
-        files = sorted(_files_in(path, spec.files))
-        return CacheEntry(spec.kind, sum(map(_size, files)), partial(_remove_files, files, path), used)
-    return CacheEntry(spec.kind, _size(path) if known_size is None else known_size, partial(_remove, *paths), used)
 
 
 def _last_use(path: Path) -> float:

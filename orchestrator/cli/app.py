@@ -66,22 +66,15 @@ def main() -> None:
 def _run_command() -> None:
     try:
         app(prog_name="cudamatrix")
-    except CudamatrixError as error:
-        hint = f" {error.hint}" if isinstance(error, InfrastructureError) and error.hint else ""
-        print(f"{error}{hint}", file=sys.stderr)
-        sys.exit(error.exit_code)
-    except OSError as error:
-        remedy = "Check the space and the rights in the results folder and in CUDAMATRIX_CACHE."
-        print(f"{error}. {remedy}", file=sys.stderr)
-        sys.exit(ExitCode.NO_VERDICT)
     except KeyboardInterrupt:
         sys.exit(ExitCode.INTERRUPTED)
     except Exception as error:
-        refusal = _as_bad_input(error)
-        if not refusal:
+        shown = error if isinstance(error, CudamatrixError) else _explained(error)
+        if not shown:
             raise
-        print(refusal, file=sys.stderr)
-        sys.exit(refusal.exit_code)
+        hint = f" {shown.hint}" if isinstance(shown, InfrastructureError) and shown.hint else ""
+        print(f"{shown}{hint}", file=sys.stderr)
+        sys.exit(shown.exit_code)
 
 
 def _interrupt(*_: object) -> None:
@@ -109,8 +102,11 @@ def _restart_in_utf8() -> None:
         os.execve(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]], variables)
 
 
-def _as_bad_input(error: Exception) -> InputError | None:
-    """The error to show, if this one comes of text that is not UTF-8. Libraries wrap that in errors of their own."""
+def _explained(error: Exception) -> CudamatrixError | None:
+    """The error to show for trouble with a file, or with text that is not UTF-8, which libraries wrap in their own."""
+    if isinstance(error, OSError):
+        remedy = "Check the space and the rights in the results folder and in CUDAMATRIX_CACHE."
+        return InfrastructureError(f"{error}.", hint=remedy)
     if not (isinstance(error, UnicodeError) or re.search("surrogates not allowed|string_unicode", str(error))):
         return None
     given = [(f"The argument {legible(word)}", word) for word in sys.argv[1:]]

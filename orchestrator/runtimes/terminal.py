@@ -82,8 +82,8 @@ def forwarded_input(send: Callable[[bytes], object], at_end: Callable[[], object
 def run_attached(command: Sequence[str], folder: Path, env: Mapping[str, str]) -> int:
     """Run a process of this machine on the caller's standard streams, and return its exit code."""
     if not is_terminal():
-        with _started(command, folder, env) as process:
-            return as_shell_code(process.wait())
+        ended = subprocess.run(command, cwd=folder, env=env, start_new_session=True, check=False)
+        return as_shell_code(ended.returncode)
     ours, theirs = os.openpty()
 
     def resize(rows: int, columns: int) -> None:
@@ -95,22 +95,14 @@ def run_attached(command: Sequence[str], folder: Path, env: Mapping[str, str]) -
         stack.enter_context(raw_terminal(resize))
         stack.enter_context(forwarded_input(partial(write_all, ours)))
         command = ["/bin/sh", "-c", _ON_TERMINAL, os.ttyname(theirs), *command]
-        process = stack.enter_context(_started(command, folder, env))
+        process = stack.enter_context(subprocess.Popen(command, cwd=folder, env=env, start_new_session=True))
+        stack.callback(process.kill)
         while process.poll() is None:
             _show(ours)
         for _ in range(_READS_AFTER_END):
             if not _show(ours):
                 break
         return as_shell_code(process.wait())
-
-
-@contextmanager
-def _started(command: Sequence[str], folder: Path, env: Mapping[str, str]) -> Iterator["subprocess.Popen[bytes]"]:
-    with subprocess.Popen(command, cwd=folder, env=env, start_new_session=True) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
 
 
 def _show(descriptor: int) -> bool:

@@ -20,6 +20,7 @@ from orchestrator.support.cache import cache_folder, cache_root
 
 _MIN_FREE_BYTES = 10 << 30
 _NAME_AN_IMAGE = "Name an image that the engine has, with --image."
+_TELL_RAY = "If it has one, start Ray there with --num-gpus."
 
 
 @dataclass(frozen=True)
@@ -88,9 +89,7 @@ def _nodes(where: Target, context: RunContext, job: Job) -> Iterator[Check]:
         for node in cluster.nodes:
             name, runtime, survey = node.name, node.runtime_name, node.survey
             yield _host(name, runtime, node.host)
-            remedy = (
-                runtime_class(runtime).gpu_remedy if node.gpus else "If it has one, start Ray there with --num-gpus."
-            )
+            remedy = runtime_class(runtime).gpu_remedy if node.gpus else _TELL_RAY
             yield _gpus(name, survey, remedy) if survey else Check(f"{name} GPU", False, "cannot look", _NAME_AN_IMAGE)
 
 

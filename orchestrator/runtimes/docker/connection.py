@@ -103,13 +103,9 @@ class Link:
         self._pinger = _Pool(self.dialer.dial).client(MINIMUM_DOCKER_API_VERSION, address.timeout)
 
     def watch(self) -> None:
-        """Start the heartbeat."""
-
-        def beat() -> None:
-            while not self._closed.wait(_BEAT_SECONDS):
-                self.check()
-
-        threading.Thread(target=beat, name="heartbeat", daemon=True).start()
+        """The heartbeat: check the engine until the link is closed."""
+        while not self._closed.wait(_BEAT_SECONDS):
+            self.check()
 
     def check(self) -> None:
         """Bring `is_down` up to date. Callers that had to wait share one answer."""
@@ -241,7 +237,7 @@ class _Tcp(_Dialer):
 
 def _tls_context(tls: Tls) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    with suppress(OSError):  # an error that is raised from it would be explained by OpenSSL's words, not by ours
+    with suppress(OSError):  # raised below, or the user would be shown OpenSSL's error as the root cause
         if not tls.verify:
             context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
         elif tls.ca:

@@ -91,16 +91,10 @@ class Container:
         raise FileNotFoundError(f"The cell has no {path}.")
 
     def run(
-        self,
-        command: Sequence[str],
-        activity: Activity,
-        *,
-        variables: Mapping[str, str] | None = None,
-        timeout: float = 300,
-        user: str = "",
+        self, command: Sequence[str], variables: Mapping[str, str], timeout: float, activity: Activity, user: str = ""
     ) -> Exit:
         """Run a command. A timeout or a cancellation ends the whole container."""
-        ending = self._execute(command, activity, variables or {}, timeout, user)
+        ending = self._execute(command, variables, timeout, activity, user)
         if ending.ok or ending.timed_out:
             return ending
         # Also proves that the container is still there: if it is not, the exit code says nothing about the command.
@@ -109,7 +103,7 @@ class Container:
     def output(self, script: str, activity: Activity, timeout: float = 120) -> str:
         """What a script prints, however it ends."""
         output = BoundedBuffer()
-        self._execute(["/bin/sh", "-c", script], replace(activity, write=output.extend), {}, timeout, "")
+        self._execute(["/bin/sh", "-c", script], {}, timeout, replace(activity, write=output.extend))
         return output.decode(errors="replace")
 
     def interact(self, command: Sequence[str], variables: Mapping[str, str]) -> int:
@@ -170,7 +164,7 @@ class Container:
         )
 
     def _execute(
-        self, command: Sequence[str], activity: Activity, variables: Mapping[str, str], timeout: float, user: str
+        self, command: Sequence[str], variables: Mapping[str, str], timeout: float, activity: Activity, user: str = ""
     ) -> Exit:
         streams: list[_Stream] = []
         execution = None

@@ -54,7 +54,7 @@ class Engine:
             raise InfrastructureError(f"No Docker engine answers ({cause}).", hint=remedy + others) from None
         if self.info.get("OSType", "linux") != "linux":
             raise InfrastructureError("The Docker engine does not run Linux containers.", hint="Use one that does.")
-        self.link.watch()
+        threading.Thread(target=self.link.watch, name="heartbeat", daemon=True).start()
         # Engines on one machine can have the same id.
         self.identity = digest(self.info.get("ID"), self.info["Name"], self.info.get("DockerRootDir"))
         self.host = Host(

@@ -66,7 +66,8 @@ class GpuProbe:
             except InfrastructureError as error:
                 survey = gpus.read_survey(str(error), route)
                 if started or survey.broken:
-                    self._require_usable(image)
+                    with Container(self._engine, image):
+                        pass  # raises the image's or the engine's own error, which must not be put down to the driver
             if survey.gpus:
                 self._settled = gpus.visible_to_caller(survey) if self._engine.is_local else survey
                 return self._settled
@@ -75,11 +76,6 @@ class GpuProbe:
         if not answers:
             self._settled = worst if worst.broken else replace(worst, reason="the Docker engine offers none")
         return self._settled or worst
-
-    def _require_usable(self, image: str) -> None:
-        """Raise the image's or the engine's own error, so that it is not put down to the driver."""
-        with Container(self._engine, image):
-            pass
 
     def _routes(self) -> list[str]:
         info, version = self._engine.info, self._engine.api.api_version

@@ -71,7 +71,7 @@ class Images:
             mounts = (volumes.pip_mount(),) if is_cached else ()
             with Container(self.engine, parent, INSTALL_TIMEOUT, self._settings, mounts=mounts) as container:
                 env = given | (volumes.link_pip_cache(container) if is_cached else {})
-                must_succeed(partial(container.run, command, variables=env, timeout=INSTALL_TIMEOUT), activity)
+                must_succeed(partial(container.run, command, env, INSTALL_TIMEOUT), activity)
                 if is_cached:
                     volumes.record_size(container, activity)
                 activity.progress("saving the layer")

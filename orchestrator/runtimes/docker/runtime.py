@@ -135,7 +135,7 @@ class DockerRuntime(Runtime):
             for archive in archives:
                 workspace.unpack(archive, activity)
             if user and user not in ("root", "0"):
-                must_succeed(partial(container.run, ["chown", "-hR", user, _OWN_FOLDER], user="0"), activity)
+                must_succeed(partial(container.run, ["chown", "-hR", user, _OWN_FOLDER], {}, 300, user="0"), activity)
             yield workspace
 
     def remove_leftovers(self) -> None:
@@ -184,7 +184,7 @@ class _DockerWorkspace(Workspace):
         self._snapshot = ""  # the image that `freeze` saved
 
     def run(self, script: str, variables: Mapping[str, str], timeout: float, activity: Activity) -> Exit:
-        return self._container.run(shell.launch(script), activity, variables=variables, timeout=timeout)
+        return self._container.run(shell.launch(script), variables, timeout, activity)
 
     def unpack(self, archive: Path, activity: Activity) -> None:
         with archive.open("rb") as file:

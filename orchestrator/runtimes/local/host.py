@@ -1,18 +1,13 @@
 """This machine: its size, its GPUs, and the tools that a cell with no toolchain of its own would use."""
 
-import json
 import os
 import platform
 import shutil
 import socket
-import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from importlib.metadata import distributions
+from dataclasses import replace
 from pathlib import Path
-
-from packaging.specifiers import SpecifierSet
 
 from orchestrator.errors import Category, InfrastructureError
 from orchestrator.runtimes import gpus, shell
@@ -29,22 +24,6 @@ _TOOL_VARIABLES = (
 )
 _PACKAGE_DATABASES = ("/var/lib/dpkg/status", "/var/lib/rpm", "/var/lib/pacman/local", "/etc/ld.so.cache")
 _DEFAULT_FOLDERS = ("/usr/local/include", "/usr/local/lib", "/usr/local/cuda/bin", "/usr/local/cuda/include")
-
-_ASK_PYTHON = "import json, sys; print(json.dumps([sys.executable, [p for p in sys.path if p.endswith('-packages')]]))"
-
-
-@dataclass(frozen=True)
-class HostPython:
-    """The Python that a cell with no toolchain builds on."""
-
-    executable: str
-    package_folders: tuple[str, ...]
-
-    def has(self, requirement: str) -> bool:
-        """Whether it has the very version that a requirement pins."""
-        name, pinned, version = requirement.partition("==")
-        installed = distributions(name=name, path=list(self.package_folders)) if pinned else ()
-        return any(SpecifierSet(f"=={version}").contains(each.version, prereleases=True) for each in installed)
 
 
 def describe_host() -> Host:
@@ -70,18 +49,6 @@ def host_glibc() -> str:
 
 def tool_variables() -> dict[str, str]:
     return {"PATH": os.defpath} | {name: os.environ[name] for name in _TOOL_VARIABLES if name in os.environ}
-
-
-def host_python(activity: Activity) -> HostPython:
-    """The Python on the caller's PATH, or ours if that one does not run."""
-    for candidate in filter(None, (shutil.which("python3"), shutil.which("python"), sys.executable)):
-        output = bytearray()
-        env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-        quiet = replace(activity, write=lambda _: None)
-        if run_process([candidate, "-c", _ASK_PYTHON], quiet, env=env, timeout=60, stdout=output.extend).ok:
-            executable, folders = json.loads(output.splitlines()[-1])
-            return HostPython(executable, tuple(folders))
-    raise InfrastructureError("No Python runs on this host.", hint="Add the `python` axis.")
 
 
 def nvcc_release(activity: Activity) -> str | None:

@@ -3,20 +3,24 @@
 So only what the cell built can pass its checks. The copy is found by the names that the source goes by.
 """
 
+import json
 import os
 import re
 import shlex
+import shutil
+import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
-from functools import lru_cache, partial
-from importlib.metadata import Distribution
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache, partial
+from importlib.metadata import Distribution, distributions
 from pathlib import Path, PurePosixPath
 
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
+from orchestrator.errors import InfrastructureError
 from orchestrator.runtimes.installers import must_succeed
-from orchestrator.runtimes.local.host import HostPython
 from orchestrator.sources.folder.build_products import SOURCES
 from orchestrator.sources.mentions import texts_in_archive
 from orchestrator.support.activity import Activity
@@ -25,6 +29,7 @@ from orchestrator.support.processes import run_process
 # Starts a line of the log, which then lists modules. The failure to import one of them is no verdict.
 HIDDEN_IN_DOUBT = "of these, the source neither makes nor imports: "
 
+_ASK_PYTHON = "import json, sys; print(json.dumps([sys.executable, [p for p in sys.path if p.endswith('-packages')]]))"
 _PIP = 'exec "${0%/*}/python" -m pip "$@"'
 _NOT_THE_PROJECT = re.compile(
     r"(?:^|/)(?:\.cudamatrix|third[_-]?party|3rd[_-]?party|extern(?:als?)?|_?vendor(?:ed)?|_?deps|submodules|tests?)/",
@@ -75,7 +80,7 @@ class _SourceNames:
 
 
 @dataclass(frozen=True)
-class Installed:
+class _Installed:
     """A distribution in one of the host's package folders, or a loose module there."""
 
     name: str | None  # None for a loose module
@@ -95,6 +100,37 @@ class Installed:
         return bool(self.modules & project.mentioned) or not self.modules & project.imported
 
 
+@dataclass(frozen=True)
+class HostPython:
+    """The Python that a cell with no toolchain builds on."""
+
+    executable: str
+    package_folders: tuple[str, ...]
+
+    @cached_property
+    def installed(self) -> dict[Path, list[_Installed]]:
+        """What each of its package folders holds."""
+        return {folder: _installed_in(folder) for folder in map(Path, self.package_folders)}
+
+    def has(self, requirement: str) -> bool:
+        """Whether it has the very version that a requirement pins."""
+        name, pinned, version = requirement.partition("==")
+        installed = distributions(name=name, path=list(self.package_folders)) if pinned else ()
+        return any(SpecifierSet(f"=={version}").contains(each.version, prereleases=True) for each in installed)
+
+
+def host_python(activity: Activity) -> HostPython:
+    """The Python on the caller's PATH, or ours if that one does not run."""
+    for candidate in filter(None, (shutil.which("python3"), shutil.which("python"), sys.executable)):
+        output = bytearray()
+        env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+        quiet = replace(activity, write=lambda _: None)
+        if run_process([candidate, "-c", _ASK_PYTHON], quiet, env=env, timeout=60, stdout=output.extend).ok:
+            executable, folders = json.loads(output.splitlines()[-1])
+            return HostPython(executable, tuple(folders))
+    raise InfrastructureError("No Python runs on this host.", hint="Add the `python` axis.")
+
+
 def make_venv(python: HostPython, path: Path, activity: Activity) -> None:
     """Make a venv that sees the host's packages, and keeps what a cell installs to itself."""
     has_pip = any(Path(folder, "pip").is_dir() for folder in python.package_folders)
@@ -108,35 +144,15 @@ def make_venv(python: HostPython, path: Path, activity: Activity) -> None:
             launcher.chmod(0o755)
 
 
-def installed_in(folder: Path) -> list[Installed]:
-    try:
-        children = sorted(os.listdir(folder))
-    except OSError:
-        return []
-    found = [_distribution(folder, child) for child in children if child.endswith(_METADATA)]
-    claimed = {entry.partition("/")[0] for each in found for entry in each.entries}
-    for child in set(children) - claimed:
-        if child.endswith(".pth"):
-            found += _loose_paths(folder / child)
-        elif (module := _MODULE.fullmatch(child)) and not child.startswith(("__", "_virtualenv", "sitecustomize")):
-            found.append(Installed(None, frozenset([module[1]]), frozenset([child])))
-    return found
-
-
-def hide_host_copy(
-    host: Mapping[Path, Sequence[Installed]],
-    archives: Sequence[Path],
-    prefix: Path,
-    activity: Activity,
-    *,
-    is_venv: bool,
-) -> None:
-    """Hide from a prefix what `host` has of the project. One that is no venv sees only the host's commands."""
+def hide_host_copy(python: HostPython, archives: Sequence[Path], prefix: Path, activity: Activity) -> None:
+    """Hide from a prefix what the host has of the project. One that is no venv sees only the host's commands."""
     if not archives:
         return
     project = _SourceNames()
     for archive in archives:
         project.update(_read_names(archive))
+    host = python.installed
+    is_venv = (prefix / "pyvenv.cfg").exists()
     copies = {folder: [each for each in found if each.is_copy_of(project, folder)] for folder, found in host.items()}
     hidden = [each for found in copies.values() for each in found]
     for command in {command for each in hidden for command in each.commands}:
@@ -155,6 +171,21 @@ def hide_host_copy(
             views[str(folder)] = view = prefix / "host" / str(number) / folder.name
             _link_all_but(folder, view, {entry for each in found for entry in each.entries})
     _show_packages(prefix, [str(folder) for folder in host], views)
+
+
+def _installed_in(folder: Path) -> list[_Installed]:
+    try:
+        children = sorted(os.listdir(folder))
+    except OSError:
+        return []
+    found = [_distribution(folder, child) for child in children if child.endswith(_METADATA)]
+    claimed = {entry.partition("/")[0] for each in found for entry in each.entries}
+    for child in set(children) - claimed:
+        if child.endswith(".pth"):
+            found += _loose_paths(folder / child)
+        elif (module := _MODULE.fullmatch(child)) and not child.startswith(("__", "_virtualenv", "sitecustomize")):
+            found.append(_Installed(None, frozenset([module[1]]), frozenset([child])))
+    return found
 
 
 def _show_packages(venv: Path, folders: Sequence[str], views: Mapping[str, Path]) -> None:
@@ -241,10 +272,10 @@ def _line_entry(pth: str, line: str) -> str:
     return f"{pth}/{line}"
 
 
-def _distribution(folder: Path, child: str) -> Installed:
+def _distribution(folder: Path, child: str) -> _Installed:
     name = canonicalize_name(re.sub(r"-\d.*", "", child.rpartition(".")[0]))
     if child.endswith(".egg-link"):  # the line in easy-install.pth tells the rest
-        return Installed(name, frozenset(), frozenset([child]))
+        return _Installed(name, frozenset(), frozenset([child]))
     metadata = folder / child / "EGG-INFO" if child.endswith(".egg") else folder / child
     files = [line.partition(",")[0] for line in _text(metadata / "RECORD").splitlines()]
     commands = {Path(file).name for file in files if file.startswith("../") and "/bin/" in file}
@@ -261,7 +292,7 @@ def _distribution(folder: Path, child: str) -> Installed:
         modules.update(module for path in _paths_in(pth).values() for module in _modules_in(path))
     is_from_conda = "conda" in _text(metadata / "INSTALLER")
     is_from_a_folder = '"dir_info"' in _text(metadata / "direct_url.json") and not is_from_conda
-    return Installed(name, frozenset(modules), frozenset(entries), frozenset(commands), is_from_a_folder)
+    return _Installed(name, frozenset(modules), frozenset(entries), frozenset(commands), is_from_a_folder)
 
 
 def _entry(folder: Path, top: tuple[str, ...]) -> str:
@@ -269,7 +300,7 @@ def _entry(folder: Path, top: tuple[str, ...]) -> str:
     return top[0] if (folder / top[0] / "__init__.py").exists() or top[0].endswith(_METADATA) else "/".join(top)
 
 
-def _loose_paths(pth: Path) -> Iterator[Installed]:
+def _loose_paths(pth: Path) -> Iterator[_Installed]:
     """What a .pth file's lines add, as from `setup.py develop`. Another package folder is looked at by itself."""
     for line, path in _paths_in(pth).items():
         if path.name.endswith(("-packages", ".egg")):
@@ -277,7 +308,7 @@ def _loose_paths(pth: Path) -> Iterator[Installed]:
         metadata = next(path.glob("*.egg-info"), None)
         name = canonicalize_name(metadata.stem) if metadata else None
         commands = frozenset(_entry_points(metadata) if metadata else ())
-        yield Installed(name, frozenset(_modules_in(path)), frozenset([_line_entry(pth.name, line)]), commands, True)
+        yield _Installed(name, frozenset(_modules_in(path)), frozenset([_line_entry(pth.name, line)]), commands, True)
 
 
 def _entry_points(metadata: Path) -> list[str]:

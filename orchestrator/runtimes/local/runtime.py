@@ -19,7 +19,7 @@ from orchestrator.runtimes.gpus import Gpu, GpuSurvey
 from orchestrator.runtimes.host_settings import HostSettings
 from orchestrator.runtimes.installers import PIP_DOWNLOAD_FOLDERS, install_packages, must_succeed
 from orchestrator.runtimes.local import host, prefixes
-from orchestrator.runtimes.local.host_packages import Installed, hide_host_copy, installed_in, make_venv
+from orchestrator.runtimes.local.host_packages import HostPython, hide_host_copy, host_python, make_venv
 from orchestrator.runtimes.local.prefixes import Prefix
 from orchestrator.runtimes.local.workspace import free_slot, private_workspace
 from orchestrator.support.activity import Activity
@@ -50,8 +50,7 @@ class LocalRuntime(Runtime):
         self._surveys: Once[GpuSurvey] = Once()
         self._fingerprints: Once[str] = Once()
         self._toolkits: Once[str | None] = Once()
-        self._pythons: Once[host.HostPython] = Once()
-        self._host_packages: Once[dict[Path, list[Installed]]] = Once()
+        self._pythons: Once[HostPython] = Once()
         self._environments: Once[Environment] = Once()
         self._prefixes: Once[Prefix] = Once()
         self._checks: Once[None] = Once()
@@ -89,13 +88,12 @@ class LocalRuntime(Runtime):
         installation = self._installations[environment.identity]
         for prefix in filter(None, (installation.prefix, installation.tools)):
             self._checks.get(prefix.path, partial(prefixes.require_intact, prefix))
-        with free_slot(environment.identity) as slot:
+        with free_slot(environment.identity) as (root, copy):
             activity.progress("copying the environment")
-            prefixes.copy(installation.prefix, slot.prefix, activity)
-            is_venv = not installation.toolchain
-            hide_host_copy(self._installed_on_host(activity), archives, slot.prefix, activity, is_venv=is_venv)
-            variables = _variables(slot.prefix, installation.toolchain, installation.tools)
-            with private_workspace(slot.root, variables, self.settings) as workspace:
+            prefixes.copy(installation.prefix, copy, activity)
+            hide_host_copy(self._python(activity), archives, copy, activity)
+            variables = _variables(copy, installation.toolchain, installation.tools)
+            with private_workspace(root, variables, self.settings) as workspace:
                 for archive in archives:
                     workspace.unpack(archive, activity)
                 yield replace(workspace, gpu=gpu.uuid) if gpu else workspace
@@ -110,12 +108,8 @@ class LocalRuntime(Runtime):
             return toolchain
         return toolchain if torch and not self._python(activity).has(torch.requirement) else None
 
-    def _python(self, activity: Activity) -> host.HostPython:
-        return self._pythons.get(None, lambda: host.host_python(activity))
-
-    def _installed_on_host(self, activity: Activity) -> dict[Path, list[Installed]]:
-        folders = map(Path, self._python(activity).package_folders)
-        return self._host_packages.get(None, lambda: {folder: installed_in(folder) for folder in folders})
+    def _python(self, activity: Activity) -> HostPython:
+        return self._pythons.get(None, lambda: host_python(activity))
 
     def _prepare(self, recipe: Recipe, activity: Activity) -> Environment:
         toolchain = self._toolchain(recipe, activity)
