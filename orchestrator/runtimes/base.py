@@ -1,6 +1,6 @@
 """`Runtime` and `Workspace`, which every runtime implements, and the values that they return."""
 
-import tarfile
+import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -14,6 +14,7 @@ from orchestrator.errors import InfrastructureError
 from orchestrator.runtimes.gpus import Gpu, GpuSurvey
 from orchestrator.runtimes.host_settings import HostSettings
 from orchestrator.runtimes.jetson import JetsonHost
+from orchestrator.sources.pypi.unpack import extract
 from orchestrator.support.activity import Activity, BoundedBuffer
 from orchestrator.support.cache import CacheEntry, CacheKind, scratch_folder
 from orchestrator.support.processes import Exit
@@ -108,20 +109,19 @@ class Workspace(ABC):
     def copy_out(self, path: str, destination: Path, activity: Activity) -> None:
         """Copy a file or a folder from the work folder into a folder of this machine, under its last name.
 
-        A link is copied as a link, and is an error if it leads out of `destination`.
+        That name must be free. A link is copied as a link, and is an error if it leads out of `destination`.
         """
-        if not hasattr(tarfile, "data_filter"):
-            raise InfrastructureError("This Python cannot unpack a tar safely.", hint="Use 3.10.12, 3.11.4 or later.")
         source = PurePosixPath(self.paths.work, path)
         if ".." in PurePosixPath(path).parts or not source.is_relative_to(self.paths.work):
             raise FileNotFoundError(f"{path} is not in the cell's work folder.")
         with scratch_folder() as scratch:
             self.pack(source, scratch / "out.tar", activity)
             try:
-                with tarfile.open(scratch / "out.tar") as tar:
-                    tar.extractall(destination, filter="data")
-            except tarfile.TarError as error:
+                root = extract(scratch / "out.tar", scratch, activity, as_is=True)
+            except ValueError as error:
                 raise InfrastructureError(f"Cannot copy {path} out of the cell: {error}.") from None
+            destination.mkdir(parents=True, exist_ok=True)
+            shutil.move(root / source.name, destination)
 
     @abstractmethod
     def run(self, script: str, variables: Mapping[str, str], timeout: float, activity: Activity) -> Exit:

@@ -14,7 +14,7 @@ from orchestrator.support.activity import Activity
 
 BUILD = """
 mkdir -p dist/sub dist/empty leaky
-echo wheel >dist/a.whl; echo tool >dist/sub/tool; chmod 755 dist/sub/tool
+echo wheel >dist/a.whl; echo tool >dist/sub/tool; chmod 755 dist/sub/tool; chmod 600 dist/a.whl
 ln -s a.whl dist/latest; ln -s ../../.. leaky/up; ln -s "$OUTSIDE" host
 """
 
@@ -45,6 +45,14 @@ def test_a_file_and_a_folder(workspace, tmp_path):
     assert sorted(os.listdir(copied)) == ["a.whl", "empty", "latest", "sub"]
     assert os.readlink(copied / "latest") == "a.whl"
     assert os.access(copied / "sub/tool", os.X_OK)
+    assert (copied / "a.whl").stat().st_mode & 0o777 == 0o600
+
+
+def test_nothing_is_overwritten(workspace, tmp_path):
+    (tmp_path / "a.whl").write_text("mine")
+    with pytest.raises(OSError, match="already exists"):
+        workspace.copy_out("dist/a.whl", tmp_path, Activity())
+    assert (tmp_path / "a.whl").read_text() == "mine"
 
 
 @pytest.mark.parametrize("path", ["absent", "dist/a.whl/x", "..", "dist/../..", "/bin/sh", "host/m.yaml"])
