@@ -2,6 +2,7 @@
 
 from orchestrator.axes.base import VERSION, Addition, Resolution
 from orchestrator.axes.compiler import CompilerAxis
+from orchestrator.catalog.compilers import OLDEST_CONDA_CLANG
 from orchestrator.catalog.model import Catalog
 from orchestrator.catalog.versions import major
 
@@ -15,7 +16,12 @@ _VARIABLES = {
     "CUDAMATRIX_CCBIN": _CXX,
     "COMPILER_PATH": "{prefix}/clang/bin",  # for the linker below
 }
-_LINKS = {"bin/cc": ("bin/clang",), "bin/c++": ("bin/clang++",), "clang/include/": ("include/omp*.h",)}
+_LINKS = {
+    "bin/cc": ("bin/clang",),
+    "bin/c++": ("bin/clang++",),
+    "clang/include/": ("include/omp*.h",),
+    "include/c++": ("lib/gcc/*/*/include/c++",),  # where a clang before 16 finds the C++ library
+}
 # conda-forge's GCC tells each program where the toolchain's libraries are, and its clang does not.
 _LINKER = """#!/bin/sh
 prefix=${0%/clang/bin/*}
@@ -51,7 +57,7 @@ class ClangAxis(CompilerAxis):
         )
 
     def known_versions(self, catalog: Catalog) -> list[str]:
-        return [str(version) for version in range(10, 24)]
+        return [str(version) for version in range(OLDEST_CONDA_CLANG, 24)]
 
 
 def _newest_gcc(cell: Resolution, clang: int) -> int:

@@ -7,6 +7,7 @@ from orchestrator.catalog.stack import Base, Notes, Requested
 from orchestrator.catalog.versions import Sm, major, parts, series
 
 DEFAULT_SM = Sm(7, 5)
+OLDEST_CONDA_CLANG = 14
 
 
 def check_toolkit(catalog: Catalog, requested: Requested, base: Base, notes: Notes) -> None:
@@ -14,6 +15,9 @@ def check_toolkit(catalog: Catalog, requested: Requested, base: Base, notes: Not
         notes.unknown("sm", requested.sm)
     if requested.sm and base.jetpack and str(requested.sm) not in catalog.jetpack[base.jetpack].sm:
         notes.warn(f"no Jetson that runs JetPack {base.jetpack} has sm {requested.sm}.")
+    if (clang := requested.to_install("clang")) and major(clang) < OLDEST_CONDA_CLANG:
+        reason = f"conda-forge's clang before {OLDEST_CONDA_CLANG} needs an `image` with the headers of C and C++."
+        notes.impossible(reason, "clang", certain=not requested.has_image)
     if not (cuda := base.cuda):
         return
     row = catalog.cuda.get(cuda)

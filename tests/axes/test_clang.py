@@ -35,7 +35,8 @@ def test_nvcc_takes_clang_and_the_cache_keeps_the_compilers_apart(local, own_env
 
 
 @pytest.mark.torch
-def test_make_cmake_and_openmp_get_clang_in_a_container(tmp_path, engine):
+@pytest.mark.parametrize("clang", ["14", "17"])
+def test_make_cmake_and_openmp_get_clang_in_a_container(tmp_path, engine, clang):
     project = Project(tmp_path, "--runtime", "docker")
     project.write("a.cu", PROGRAM)
     project.write("b.cpp", "#include <omp.h>\nint main() { return omp_get_max_threads() < 1; }\n")
@@ -44,13 +45,13 @@ def test_make_cmake_and_openmp_get_clang_in_a_container(tmp_path, engine):
     )
     result = project.run(
         files=["a.cu", "b.cpp", "CMakeLists.txt"],
-        matrix=CELL,
+        matrix=CELL | {"clang": clang},
         environment={"conda": ["cmake"], "env": {"NVCC_PREPEND_FLAGS": "-O1"}},
         build=["cmake -B build && make -C build", "make b CXXFLAGS=-fopenmp", "c++ --version", "nvcc a.cu -o a"],
         check="./b && ./a && build/a",
     )
     assert result.verdicts == [("pass", None)]
-    assert (result.log().count("host: clang 17"), "clang version 17" in result.log()) == (2, True)
+    assert (result.log().count(f"host: clang {clang}"), f"clang version {clang}" in result.log()) == (2, True)
 
 
 @pytest.mark.torch

@@ -206,6 +206,11 @@ def test_a_clang_that_nvcc_refuses_is_skipped_unless_the_matrix_overrules_it(job
     assert (allowed.skip, len(allowed.warnings)) == (None, 1)
 
 
+def test_an_old_clang_needs_an_image(job):
+    assert "Use clang 14" in job("cuda=12.1 clang=12").skip
+    assert job(f"{CUDA}11.5.2-devel-ubuntu20.04 clang=12").skip is None
+
+
 def test_a_template_that_installs_clang_gets_none_from_conda_forge(job, tmp_path):
     (tmp_path / "own.j2").write_text("FROM debian\nRUN apt-get install clang-{{ clang }}\n")
     assert job("clang=14", environment={"template": "own.j2"}).recipe.toolchain is None

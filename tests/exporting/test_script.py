@@ -167,3 +167,18 @@ def test_an_unreachable_apex_is_fetched_and_gets_its_target(runner):
         assert runner.export(build="grep apex /apex/setup.py && grep 8.0 /apex/target", smoke="false", **keys).code == 0
     code, said = runner.reproduce(CUDAMATRIX_APEX_GIT=str(runner.folder / "repo"), CUDA_VISIBLE_DEVICES="")
     assert code == 0 and "built, not run" in said
+
+
+@pytest.mark.torch
+def test_an_export_has_the_cells_host_compiler_and_libraries(runner):
+    runner.image = None
+    runner.write(
+        "a.cu", "#include <nccl.h>\nint main() { int version; return ncclGetVersion(&version) + !__clang__; }\n"
+    )
+    runner.export(
+        files=["a.cu"],
+        matrix={"cuda": "12.4", "clang": "17", "nccl": "2.26"},
+        build="nvcc a.cu -lnccl",
+        check="./a.out",
+    )
+    assert runner.reproduce()[0] == 0
