@@ -8,9 +8,9 @@ from itertools import combinations
 from operator import itemgetter
 from typing import NamedTuple, Protocol
 
+from orchestrator.axes.registry import AXES
 from orchestrator.diagnosis.model import Diagnosis
 from orchestrator.errors import Category
-from orchestrator.matrix.model import MEANINGFUL_AXES
 
 _MAX_AXES = 3
 _STAGES = ("source", "environment", "build", "check", "smoke")
@@ -138,7 +138,7 @@ def passed_stage(status: str, stopped_at: str | None, stage: str | None) -> bool
 def in_fixed_order(axes: Iterable[str]) -> list[str]:
     """The axes that cudamatrix knows, then the user's own by the alphabet."""
     names = set(axes)
-    return [name for name in MEANINGFUL_AXES if name in names] + sorted(names.difference(MEANINGFUL_AXES))
+    return [name for name in AXES if name in names] + sorted(names.difference(AXES))
 
 
 def _finding(when: _When, failed: Sequence[Observed], survivors: "_CellSet", everyone: "_CellSet") -> Finding:

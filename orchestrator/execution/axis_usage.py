@@ -17,12 +17,13 @@ from typing import TYPE_CHECKING
 import jinja2
 from jinja2 import meta, nodes
 
+from orchestrator.axes.registry import AXES
 from orchestrator.environments import quoting
 from orchestrator.environments.jinja import sandbox
 from orchestrator.errors import InfrastructureError, InputError
 from orchestrator.matrix.axes import SOURCE_AXES
 from orchestrator.matrix.messages import quoted
-from orchestrator.matrix.model import MEANINGFUL_AXES, STEP_NAMES, Cell, Matrix, make_cell, variable_name
+from orchestrator.matrix.model import STEP_NAMES, Cell, Matrix, make_cell, variable_name
 from orchestrator.matrix.schema import AxesSchema, EnvironmentSchema, FileSchema
 from orchestrator.matrix.scripts import evaluates_text, mentions, reads_by_prefix
 from orchestrator.matrix.steps import unknown_variable
@@ -205,14 +206,14 @@ def _guess(axis: str) -> str:
         return "If it is the key, move it under 'environment'."
     stem = re.sub(r"_?ver(?:sion)?s?$", "", axis.lower().replace("-", "_"))
     for names, advice in _USUAL_NAMES.items():
-        if re.fullmatch(names, stem) and stem not in MEANINGFUL_AXES:  # the registry outranks this table
+        if re.fullmatch(names, stem) and stem not in AXES:  # the registry outranks this table
             return advice.replace("NAME", stem).replace("AXIS", axis.replace("-", "_"))
-    close = get_close_matches(stem, [*MEANINGFUL_AXES, *AxesSchema.model_fields], 1, 0.75)
+    close = get_close_matches(stem, [*AXES, *AxesSchema.model_fields], 1, 0.75)
     return f"Did you mean {quoted(close[0])}?" if close else ""
 
 
 def _unread_in_the_file(matrix: Matrix) -> list[str]:
-    own = [axis for axis in matrix.axes if axis not in MEANINGFUL_AXES]
+    own = [axis for axis in matrix.axes if axis not in AXES]
     scripts = matrix.commands
     if any(map(evaluates_text, scripts)):
         scripts += [value for axis, value in matrix.locations if axis in own]

@@ -5,11 +5,12 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from orchestrator.axes.registry import AXES
 from orchestrator.catalog.stack import Requested
 from orchestrator.environments.recipe import Recipe
 from orchestrator.environments.resolve import Resolver
 from orchestrator.errors import InputError
-from orchestrator.matrix.model import MEANINGFUL_AXES, Cell, Matrix, variable_name
+from orchestrator.matrix.model import Cell, Matrix, variable_name
 from orchestrator.support.redaction import url_secrets
 from orchestrator.support.text import printable
 
@@ -52,7 +53,7 @@ class Planner:
         self._matrix = matrix
         self._resolver = Resolver(matrix)
         self.catalog = self._resolver.catalog
-        self._axes_read = self._resolver.axes_read({*(axis for axis, _ in matrix.locations), *MEANINGFUL_AXES})
+        self._axes_read = self._resolver.axes_read({*(axis for axis, _ in matrix.locations), *AXES})
         self._resolved: dict[tuple[object, ...], tuple[dict[str, str], Recipe]] = {}
 
     def job(self, cell: Cell) -> Job:

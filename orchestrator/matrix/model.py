@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
-from orchestrator.axes.registry import AXES
 from orchestrator.support.hashing import digest
 from orchestrator.support.redaction import without_credentials
 
@@ -28,8 +27,6 @@ Condition = Mapping[str, tuple[str, ...]]
 STEP_NAMES = ("build", "check", "smoke")
 SANITIZERS = ("memcheck", "racecheck", "initcheck", "synccheck")
 DEFAULT_TIMEOUT = 6 * 3600.0
-
-MEANINGFUL_AXES = tuple(AXES)
 
 # With the Unicode line breaks, and the surrogates that stand for undecodable bytes in an argument.
 CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")

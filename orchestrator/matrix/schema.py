@@ -11,11 +11,11 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
+from orchestrator.axes.registry import AXES
 from orchestrator.matrix.messages import listing, nearest, quoted, suggestion
 from orchestrator.matrix.model import (
     CONTROL_CHARACTER,
     DEFAULT_TIMEOUT,
-    MEANINGFUL_AXES,
     SANITIZERS,
     STEP_NAMES,
     variable_name,
@@ -194,7 +194,7 @@ class FileSchema(StrictSchema):
 _KEYS = {
     "": tuple(FileSchema.model_fields),
     "source": tuple(SourceSchema.model_fields),
-    "matrix": (*AxesSchema.model_fields, *MEANINGFUL_AXES),
+    "matrix": (*AxesSchema.model_fields, *AXES),
     "environment": tuple(EnvironmentSchema.model_fields),
     "known_failures": tuple(KnownFailureSchema.model_fields),
 }

@@ -5,9 +5,8 @@ import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from orchestrator.axes.registry import as_version
+from orchestrator.axes.registry import AXES, as_version
 from orchestrator.matrix.axes import SOURCE_AXES
-from orchestrator.matrix.model import MEANINGFUL_AXES
 from orchestrator.store.records import Run
 
 
@@ -23,7 +22,7 @@ def suggested_bisects(run: Run, file: Path, flags: Mapping[str, object]) -> list
     cells = {cell.id: cell for cell in run.cells}
     commands = []
     for pairs in filter(None, (finding.nearest for finding in run.findings)):
-        pair = min(pairs, key=lambda pair: (pair.axis not in SOURCE_AXES, pair.axis in MEANINGFUL_AXES))
+        pair = min(pairs, key=lambda pair: (pair.axis not in SOURCE_AXES, pair.axis in AXES))
         bad, good = cells[pair.fails].axes, cells[pair.works].axes
         only = [f"{axis}={value}" for axis, value in bad.items() if axis != pair.axis]
         are_versions = pair.axis not in SOURCE_AXES and all(
