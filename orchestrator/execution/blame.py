@@ -6,11 +6,8 @@ explains the exit.
 
 import posixpath
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import chain
+from dataclasses import replace
 
-from orchestrator.catalog.model import Catalog
 from orchestrator.diagnosis.clues import explains, is_from_toolchain
 from orchestrator.diagnosis.model import Diagnosis, Reading
 from orchestrator.diagnosis.rules import rulebook
@@ -18,17 +15,13 @@ from orchestrator.diagnosis.signatures import of_message
 from orchestrator.environments.recipe import Recipe
 from orchestrator.errors import DOWNLOAD_FAULTS, HOST_FAULTS, Category
 from orchestrator.execution.commands import command_id
-from orchestrator.execution.host_checks import HostChecks
+from orchestrator.execution.failed_step import FailedStep
 from orchestrator.execution.missing_files import with_omissions
 from orchestrator.execution.missing_tools import build_scripts, missing_cuda_library, missing_secret, missing_tool
-from orchestrator.execution.preparation import Prepared
 from orchestrator.execution.verdict import Verdict, make_diagnosis
-from orchestrator.matrix.model import Matrix
-from orchestrator.observers.network import NetworkFailure, NetworkUse
-from orchestrator.runtimes.base import Workspace
+from orchestrator.observers.network import NetworkFailure
 from orchestrator.store.log_search import WENT_PAST
 from orchestrator.store.logs import CellLog, LogPosition
-from orchestrator.support.activity import Activity
 from orchestrator.support.hashing import digest
 from orchestrator.support.processes import Exit
 
@@ -61,47 +54,25 @@ _LEAVES_EARLY = re.compile(r"(?<!\|)\|&?\s*(?:head\b|[ef]?grep\b.*\s(?:-\w*[qml]
 _BROKEN_PIPE = re.compile(r"Broken ?pipe|curl: \(23\)", re.I)
 
 
-@dataclass(frozen=True)
-class FailedStep:
-    """One run of a step that did not succeed."""
-
-    name: str
-    command: str  # the last that started
-    ending: Exit
-    start: LogPosition  # of the step's output in the log
-    workspace: Workspace
-    network: NetworkUse | None  # None where it could not be observed
-
-
-def blame(
-    step: FailedStep,
-    matrix: Matrix,
-    prepared: Prepared,
-    catalog: Catalog,
-    unset_secrets: Sequence[str],
-    log: CellLog,
-    activity: Activity,
-) -> Verdict:
-    """Judges a failed step, and ends its section of the log. `unset_secrets` are declared, but absent or empty."""
+def blame(step: FailedStep, log: CellLog, start: LogPosition) -> Verdict:
+    """Judges a failed step whose output begins at `start`, and ends its section of the log."""
     ending = step.ending
-    reading = log.read(step.start)
+    reading = log.read(start)
     if step.name != "smoke" and _NO_GPU_REMARK.search(reading.cause.line):
-        reading = log.read(step.start, ignoring={of_message(reading.cause.line)})
+        reading = log.read(start, ignoring={of_message(reading.cause.line)})
 
     if ending.timed_out:
-        verdict = _judge_timeout(step, matrix.timeout)
+        verdict = _judge_timeout(step)
     else:
-        host = HostChecks(step.workspace, prepared.variables, activity)
-        found = _confirmed_fault(step, reading, host, prepared, catalog) or _cause_in_log(step, reading, host, matrix)
-        verdict = judge_exit(step.name, ending, found, prepared.environment.recipe)
-        verdict = _excused(verdict, step, reading, host, matrix, prepared, unset_secrets)
-    verdict = with_omissions(verdict, prepared.snapshots, log.path, step.start)
+        found = _confirmed_fault(step, reading) or _cause_in_log(step, reading)
+        verdict = _excused(judge_exit(step.name, ending, found, step.prepared.environment.recipe), step, reading)
+    verdict = with_omissions(verdict, step.prepared.snapshots, log.path, start)
 
     if (cause := verdict.diagnosis) and not cause.errors:  # so little is known that all of it must tell it apart
         signature = digest(cause.signature, step.command, None if ending.timed_out else ending.code)[:16]
         verdict = replace(verdict, diagnosis=replace(cause, signature=signature))
-    if not ending.timed_out and (since := _first_line_that_counts(step, reading, prepared)):
-        activity.note(WENT_PAST.format(since))
+    if not ending.timed_out and (since := _first_line_that_counts(step, reading)):
+        step.activity.note(WENT_PAST.format(since))
     log.section(f"{step.name} " + ("ran out of time" if ending.timed_out else f"exited with {ending.code}"))
     return verdict
 
@@ -130,7 +101,7 @@ def _hosts_fault(step: str, cause: Diagnosis) -> Verdict:
     return Verdict("error", step, replace(cause, infrastructure=True))
 
 
-def _judge_timeout(step: FailedStep, timeout: float) -> Verdict:
+def _judge_timeout(step: FailedStep) -> Verdict:
     """An `error` if the step was a build, or was waiting for a server or still trying one. A test that hangs fails."""
     servers = [*step.network.waiting] if step.network else []
     servers += [each.server for each in _failed_connections(step) if each.is_late]
@@ -138,31 +109,28 @@ def _judge_timeout(step: FailedStep, timeout: float) -> Verdict:
         line = f"The step ran out of time while it waited for {servers[0]}."
         hint = f"{_CHECK_THE_SERVER} If it is only slow, raise `timeout`."
         return _hosts_fault(step.name, make_diagnosis(Category.TIMEOUT, line, hint))
-    line = f"The {step.name} step was ended after {timeout:g} s."
+    line = f"The {step.name} step was ended after {step.context.matrix.timeout:g} s."
     cause = make_diagnosis(Category.TIMEOUT, line, "Raise `timeout` if it needs longer.")
     return Verdict("error" if step.name == "build" else "fail", step.name, cause)
 
 
-def _confirmed_fault(
-    step: FailedStep, reading: Reading, host: HostChecks, prepared: Prepared, catalog: Catalog
-) -> Diagnosis | None:
+def _confirmed_fault(step: FailedStep, reading: Reading) -> Diagnosis | None:
     """A fault that the log names anywhere, and that the host shows too."""
     named = reading.named_faults
-    if Category.DISK_FULL in named and host.is_disk_nearly_full():
+    if Category.DISK_FULL in named and step.is_disk_nearly_full():
         return named[Category.DISK_FULL]
     # A compile error is the same on any GPU.
     if step.name != "smoke" or "" in reading.proofs:
         return None
-    if Category.OUT_OF_MEMORY in named and host.is_gpu_full():
+    if Category.OUT_OF_MEMORY in named and step.is_gpu_full():
         return named[Category.OUT_OF_MEMORY]
-    if (old := named.get(Category.DRIVER)) and _OLD_DRIVER.search(old.line):
-        driver = prepared.choice.gpus[0].driver
-        if host.has_old_driver(driver, prepared.job.toolkits, catalog, for_ptx="toolchain" in old.line):
-            return old
+    old = named.get(Category.DRIVER)
+    if old and _OLD_DRIVER.search(old.line) and step.has_old_driver(for_ptx="toolchain" in old.line):
+        return old
     return None
 
 
-def _cause_in_log(step: FailedStep, reading: Reading, host: HostChecks, matrix: Matrix) -> Diagnosis:
+def _cause_in_log(step: FailedStep, reading: Reading) -> Diagnosis:
     """The cause by the log's words. They blame the host only if nothing else explains the exit."""
     cause = reading.cause
     if not cause.infrastructure or step.ending.out_of_memory:
@@ -176,8 +144,8 @@ def _cause_in_log(step: FailedStep, reading: Reading, host: HostChecks, matrix: 
         return reading.failure
     if has_crashed and cause.category in _NO_CAUSE_OF_A_CRASH and not cause.line.startswith("what()"):
         return reading.failure
-    sets_a_limit = any(map(_SETS_A_LIMIT.search, matrix.commands))
-    if _ONE_ALLOCATION.match(cause.line) and not sets_a_limit and not host.limits_allocations():
+    sets_a_limit = any(map(_SETS_A_LIMIT.search, step.context.matrix.commands))
+    if _ONE_ALLOCATION.match(cause.line) and not sets_a_limit and not step.limits_allocations():
         hint = (
             "No limit is set and nothing was killed, so one request was for more than all the host's memory. "
             "Look for a size that overflowed, or was never set."
@@ -186,30 +154,22 @@ def _cause_in_log(step: FailedStep, reading: Reading, host: HostChecks, matrix: 
     return cause
 
 
-def _excused(
-    verdict: Verdict,
-    step: FailedStep,
-    reading: Reading,
-    host: HostChecks,
-    matrix: Matrix,
-    prepared: Prepared,
-    unset_secrets: Sequence[str],
-) -> Verdict:
+def _excused(verdict: Verdict, step: FailedStep, reading: Reading) -> Verdict:
     """An `error` in place of a `fail` that the disk, a missing tool or secret, a server or a pipe explains."""
     cause, excuse = verdict.diagnosis, None
     if verdict.status == "fail":
-        if host.is_disk_full():
+        if step.is_disk_full():
             line = f"The {step.name} step failed, and no room is left on the disk of its work folder."
             hint = "Free some space on the host: in Docker's data folder, or in CUDAMATRIX_CACHE for the local runtime."
             return Verdict("error", step.name, make_diagnosis(Category.DISK_FULL, line, hint))
         excuse = (
-            missing_tool(reading, step.command, step.ending, host, prepared.archives, matrix.commands)
-            or missing_secret(reading, step.command, unset_secrets, prepared.archives)
+            missing_tool(step, reading)
+            or missing_secret(step, reading)
             or _failed_server(step, reading)
             or _closed_pipe(step, reading)
         )
     elif cause and cause.category in DOWNLOAD_FAULTS and not cause.transient:  # a server may have wanted the secret
-        excuse = missing_secret(reading, step.command, unset_secrets, prepared.archives)
+        excuse = missing_secret(step, reading)
     return _hosts_fault(step.name, excuse) if excuse else verdict
 
 
@@ -252,7 +212,7 @@ def _closed_pipe(step: FailedStep, reading: Reading) -> Diagnosis | None:
     return make_diagnosis(Category.UNKNOWN, line, hint)
 
 
-def _first_line_that_counts(step: FailedStep, reading: Reading, prepared: Prepared) -> int | None:
+def _first_line_that_counts(step: FailedStep, reading: Reading) -> int | None:
     """The first line after the errors that the step went past, if there were any.
 
     Where the output cannot tell whether a file was only a probe, the command that compiles it can.
@@ -260,6 +220,6 @@ def _first_line_that_counts(step: FailedStep, reading: Reading, prepared: Prepar
     if doubt := reading.doubt:
         name = rf"(?<![\w-]){re.escape(posixpath.basename(doubt.source))}\b"
         tolerates = re.compile(rf"(?:\bif |\$\(shell )[^;\n]*{name}|{name}[^;\n]*\|\|(?!.*\b(?:exit|false)\b)")
-        if any(map(tolerates.search, chain([step.command], build_scripts(prepared.archives)))):
+        if any(map(tolerates.search, build_scripts(step))):
             return doubt.since
     return reading.since

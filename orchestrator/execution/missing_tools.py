@@ -3,18 +3,15 @@
 import posixpath
 import re
 import tarfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain
-from pathlib import Path
 
 from orchestrator.diagnosis.model import Diagnosis, Reading
 from orchestrator.environments.recipe import Recipe
 from orchestrator.errors import DOWNLOAD_FAULTS, Category
-from orchestrator.execution.host_checks import HostChecks
+from orchestrator.execution.failed_step import FailedStep
 from orchestrator.execution.verdict import make_diagnosis
 from orchestrator.sources.mentions import texts_in_archive
-from orchestrator.support.processes import Exit
 
 _NOT_FOUND = 127
 
@@ -61,11 +58,9 @@ _CUDA_LIBRARIES = {
 _MISSING_FILE = re.compile(r"(?:error: '?|source file \")([\w/]+)\.h(?:pp)?\b|cannot find -l(\w+?)(?:_static)?\b")
 
 
-def missing_tool(
-    reading: Reading, command: str, ending: Exit, host: HostChecks, archives: Sequence[Path], commands: Sequence[str]
-) -> Diagnosis | None:
+def missing_tool(step: FailedStep, reading: Reading) -> Diagnosis | None:
     """The cause, if the step ended for want of a program that is not the project's to make."""
-    program = reading.program or _silently_missing(reading, command, ending) or _asked_for(reading, command, archives)
+    program = reading.program or _silently_missing(step, reading) or _asked_for(step, reading)
     cause = reading.program_line
     if not program:
         return None
@@ -73,12 +68,12 @@ def missing_tool(
     about_it = re.compile(rf"\b(?:{re.escape(name)}|{_NOT_FOUND})\b|No such file|cannot find -l")
     if not all(map(about_it.search, reading.proofs)) or not _PROGRAM.fullmatch(name) or _NO_TOOL.fullmatch(name):
         return None
-    is_outside = folder.startswith("/") and not f"{folder}/".startswith(f"{host.workspace.paths.work}/")
+    is_outside = folder.startswith("/") and not f"{folder}/".startswith(f"{step.workspace.paths.work}/")
     if folder and not (is_outside and (folder.endswith("bin") or _STANDARD.fullmatch(name))):
         return None
-    if not _STANDARD.fullmatch(name) and _is_projects(name, archives, commands):
+    if not _STANDARD.fullmatch(name) and _is_projects(name, step):
         return None
-    if host.has_program(program) and not (cause and "No module named" in cause.line):
+    if step.has_program(program) and not (cause and "No module named" in cause.line):
         return None
     if name == "nvcc":
         hint = "The cell has no nvcc. Add the `cuda` axis, or put a CUDA toolkit on the PATH of the host or image."
@@ -104,8 +99,9 @@ def missing_cuda_library(cause: Diagnosis, recipe: Recipe) -> Diagnosis | None:
     return replace(cause, hint=hint)
 
 
-def missing_secret(reading: Reading, command: str, unset: Sequence[str], archives: Sequence[Path]) -> Diagnosis | None:
+def missing_secret(step: FailedStep, reading: Reading) -> Diagnosis | None:
     """The cause, if a secret that is not set can explain the failure. CI gives a fork's job empty ones."""
+    unset = [name for name in step.context.matrix.secrets if not step.context.secrets.variables.get(name)]
     if not unset:
         return None
     named = re.compile("|".join(rf"\b{name}\b" for name in unset))
@@ -117,7 +113,7 @@ def missing_secret(reading: Reading, command: str, unset: Sequence[str], archive
         return None
     is_unexplained = not reading.is_explained or reading.cause.category in DOWNLOAD_FAULTS
     is_named = is_about(reading.subject) or is_about(reading.cause.line)
-    if not (is_named or (is_unexplained and any(map(named.search, chain([command], _texts(archives)))))):
+    if not (is_named or (is_unexplained and any(map(named.search, _scripts(step))))):
         return None
     line = f"The step failed without the secret {' or '.join(unset)}, which is not set"
     line += f": {reading.cause.line}" if reading.cause.line else "."
@@ -125,13 +121,14 @@ def missing_secret(reading: Reading, command: str, unset: Sequence[str], archive
     return make_diagnosis(Category.DEPENDENCY, line, hint)
 
 
-def build_scripts(archives: Sequence[Path]) -> Iterator[str]:
-    """The text of each file of the source that says how to build it."""
-    return _texts(archives, _BUILD_FILE)
+def build_scripts(step: FailedStep) -> Iterator[str]:
+    """The text of the failed command, and then that of each file of the source that says how to build it."""
+    return _scripts(step, _BUILD_FILE)
 
 
-def _silently_missing(reading: Reading, command: str, ending: Exit) -> str | None:
+def _silently_missing(step: FailedStep, reading: Reading) -> str | None:
     """A program that the command names, where the output does not say what was missing."""
+    command, code = step.command, step.ending.code
     # A script that configures a build may hide what its compiler said, or that there was none.
     is_vague = not reading.is_explained or reading.failure.category is Category.UNSUPPORTED_COMPILER
     if is_vague and (chosen := _CHOSEN.search(command)) and not re.search(r"\b(?:if|case)\b|&&|\|\|", command):
@@ -140,41 +137,42 @@ def _silently_missing(reading: Reading, command: str, ending: Exit) -> str | Non
         return None
     if asked := _SILENT_USE.fullmatch(command.rstrip()):
         return asked[1]
-    return command.split()[0] if ending.code == _NOT_FOUND and not re.search(r"[|;\n]|&&", command.strip()) else None
+    return command.split()[0] if code == _NOT_FOUND and not re.search(r"[|;\n]|&&", command.strip()) else None
 
 
-def _asked_for(reading: Reading, command: str, archives: Sequence[Path]) -> str | None:
+def _asked_for(step: FailedStep, reading: Reading) -> str | None:
     """A program that a script looks for, where the script's last words name it."""
     if reading.proofs:
         return None
     words = set(_PROGRAM.findall(reading.cause.line.rstrip(".")))
-    scripts = (command, *_texts(archives))
-    return next((name for text in scripts for name in _LOOKED_FOR.findall(text) if name in words), None)
+    return next((name for text in _scripts(step) for name in _LOOKED_FOR.findall(text) if name in words), None)
 
 
-def _is_projects(name: str, archives: Sequence[Path], commands: Sequence[str]) -> bool:
+def _is_projects(name: str, step: FailedStep) -> bool:
     """Whether the source has a file by that name, or a build file or a step that would make the program."""
     makes = re.compile(_MAKES.format(name=re.escape(name)), re.MULTILINE)
-    if any(map(makes.search, commands)):
+    if any(map(makes.search, step.context.matrix.commands)):
         return True
-    for path in _paths(archives):
+    for path in _paths(step):
         folder, file = posixpath.split(path)
         stem, suffix = posixpath.splitext(file)
         if stem == name and suffix in ("", ".c", ".cc", ".cpp", ".cu", ".py", ".sh", ".in", ".rs", ".go"):
             return True
         if file in ("__init__.py", "__main__.py") and posixpath.basename(folder) == name:
             return True
-    return any(map(makes.search, build_scripts(archives)))
+    return any(map(makes.search, build_scripts(step)))
 
 
-def _texts(archives: Sequence[Path], names: re.Pattern[str] | None = None) -> Iterator[str]:
-    for archive in archives:
+def _scripts(step: FailedStep, names: re.Pattern[str] | None = None) -> Iterator[str]:
+    """The text of the failed command, and then that of each file of the source that may steer it."""
+    yield step.command
+    for archive in step.prepared.archives:
         for path, text in texts_in_archive(archive):
             if not names or names.fullmatch(posixpath.basename(path)):
                 yield text.decode(errors="replace")
 
 
-def _paths(archives: Sequence[Path]) -> Iterator[str]:
-    for archive in archives:
+def _paths(step: FailedStep) -> Iterator[str]:
+    for archive in step.prepared.archives:
         with tarfile.open(archive) as tar:
             yield from (member.name for member in tar if not member.isdir() and ".git/" not in member.name)

@@ -7,9 +7,10 @@ from orchestrator import smoke
 from orchestrator.compilers import wrapper
 from orchestrator.errors import Category, InfrastructureError
 from orchestrator.execution import kernels, sanitizer
-from orchestrator.execution.blame import FailedStep, blame
+from orchestrator.execution.blame import blame
 from orchestrator.execution.commands import run_commands
 from orchestrator.execution.compiled import Compiled, hidden_failure, lacks_target, left_cuda_out
+from orchestrator.execution.failed_step import FailedStep
 from orchestrator.execution.gpus import Lease
 from orchestrator.execution.instruments import Inputs
 from orchestrator.execution.logger import CellLogger
@@ -174,9 +175,8 @@ class _Attempt:
         if not ending.timed_out:
             self._result.compiled = self._instruments.compiled(workspace)
         if not ending.ok:
-            failed = FailedStep(step.name, command, ending, start, workspace, network)
-            unset = [name for name in matrix.secrets if not context.secrets.variables.get(name)]
-            verdict = blame(failed, matrix, self._prepared, context.planner.catalog, unset, log, self._activity)
+            failed = FailedStep(step.name, command, ending, network, workspace, self._prepared, context, self._activity)
+            verdict = blame(failed, log, start)
             if step.name == "smoke" and matrix.sanitize and not ending.timed_out:
                 return sanitizer.verdict_in(log.path, start) or verdict
             return verdict

@@ -9,7 +9,7 @@
 `steps.py` runs the steps, and calls these checks in this order. Each can give a verdict, or overturn the one before.
 
     a step failed     1. blame.blame              `fail` or `error`? It holds the log, as `diagnosis/` reads it, against
-                                                  `host_checks`, `missing_tools` and `missing_files`.
+                                                  `failed_step`, `missing_tools` and `missing_files`.
     smoke failed      2. sanitizer.verdict_in     What compute-sanitizer found, if it ran, replaces that.
                       3. kernels.with_allocations Lack of memory is a `fail` if the code asked for an absurd size.
     build succeeded   4. compiled.hidden_failure  `fail` if it went on past a .cu file that did not compile.

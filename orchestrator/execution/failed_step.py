@@ -1,16 +1,18 @@
-"""Asks the host of a failed step about its state. A log may name a fault that did not happen, or hide one that did."""
+"""A step that failed, and the checks of its host. A log may name a fault that did not happen, or hide one that did."""
 
 import re
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from orchestrator.catalog.compilers import oldest_driver
-from orchestrator.catalog.model import Catalog
 from orchestrator.catalog.versions import parts
+from orchestrator.execution.preparation import Prepared
+from orchestrator.execution.request import RunContext
 from orchestrator.execution.versions import read_versions
+from orchestrator.observers.network import NetworkUse
 from orchestrator.runtimes.base import Workspace
 from orchestrator.support.activity import Activity
 from orchestrator.support.disks import MIN_FREE_BYTES
+from orchestrator.support.processes import Exit
 
 # Only a write meets a quota, and needs no program that an image may lack. Beside the work folder, no step sees it.
 _WRITE = f"""
@@ -28,11 +30,16 @@ _GPU_MEMORY = (
 
 
 @dataclass(frozen=True)
-class HostChecks:
-    """Checks of the host, as a cell with these variables sees it. None can be made after a timeout."""
+class FailedStep:
+    """One run of a step that did not succeed. Its methods ask its host, which cannot be done after a timeout."""
 
+    name: str
+    command: str  # the last that started
+    ending: Exit
+    network: NetworkUse | None  # None where it could not be observed
     workspace: Workspace
-    variables: Mapping[str, str]
+    prepared: Prepared
+    context: RunContext
     activity: Activity
 
     def is_disk_full(self) -> bool:
@@ -56,18 +63,19 @@ class HostChecks:
         memory = re.search(r"^(\d+), (\d+)\s*$", self._run(_GPU_MEMORY), re.MULTILINE)
         return bool(memory and 2 * int(memory[1]) < int(memory[2]))
 
-    def has_old_driver(self, driver: str, toolkits: Sequence[str], catalog: Catalog, *, for_ptx: bool) -> bool:
+    def has_old_driver(self, *, for_ptx: bool) -> bool:
         """Whether it is too old. It runs the code of any toolkit of its major version, but not a newer one's PTX."""
-        found = read_versions(self.workspace, dict(self.variables), self.activity)
+        driver = self.prepared.choice.gpus[0].driver
+        found = read_versions(self.workspace, self.prepared.variables, self.activity)
         runtimes = [version for name, version in found.packages.items() if name.startswith("nvidia-cuda-runtime")]
-        named = (*toolkits, *runtimes, found.versions.get("cuda"), found.versions.get("torch_cuda"))
+        named = (*self.prepared.job.toolkits, *runtimes, found.versions.get("cuda"), found.versions.get("torch_cuda"))
         newest = max((each for each in named if each and parts(each)), key=parts, default=None)
         if not (newest and parts(driver)):
             return False
-        if (oldest := oldest_driver(catalog, newest)) and parts(driver) < parts(oldest):
+        if (oldest := oldest_driver(self.context.planner.catalog, newest)) and parts(driver) < parts(oldest):
             return True
         own = re.search(r"CUDA Version *: (\d+\.\d+)", self._run("nvidia-smi")) if for_ptx else None
         return bool(own and parts(own[1]) < parts(newest)[:2])
 
     def _run(self, script: str, **variables: str) -> str:
-        return self.workspace.capture(script, {**self.variables, **variables, "LC_ALL": "C"}, self.activity).text
+        return self.workspace.capture(script, self.prepared.variables | variables | {"LC_ALL": "C"}, self.activity).text
