@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from operator import itemgetter
-from typing import NamedTuple, Protocol
 
 from orchestrator.axes.registry import AXES
 from orchestrator.diagnosis.model import Diagnosis
@@ -18,25 +17,8 @@ _STAGES = ("source", "environment", "build", "check", "smoke")
 _COMPILERS = ("clang", "gcc")
 _COMPILER = "host compiler"  # stands beside the axes, none of which has a space in its name
 
-_Values = tuple[tuple[str, ...], ...]
-_When = dict[str, tuple[str, ...]]
-
-
-class JudgedCell(Protocol):
-    """What a finding needs to know of a cell's outcome."""
-
-    @property
-    def id(self) -> str: ...
-    @property
-    def axes(self) -> Mapping[str, str]: ...
-    @property
-    def status(self) -> str: ...
-    @property
-    def stage(self) -> str | None: ...
-    @property
-    def diagnosis(self) -> Diagnosis | None: ...
-    @property
-    def versions(self) -> Mapping[str, str]: ...
+_When = dict[str, tuple[str, ...]]  # a condition: the values that each of some axes may have
+_Box = tuple[tuple[str, ...], ...]  # those values alone
 
 
 @dataclass(frozen=True)
@@ -79,26 +61,9 @@ class Neighbour:
     works: str
 
 
-class _Condition(NamedTuple):
-    """Values of some axes, with the failed cells that have them, by their index."""
-
-    when: _When
-    covered: frozenset[int]
-
-
-def observe(results: Sequence[JudgedCell], planned: Mapping[str, Mapping[str, str]] | None = None) -> list[Observed]:
-    """The cells that have a result, then those of `planned` (axes by id) that were never run."""
-    cells = [
-        Observed(each.id, each.axes, each.status, each.stage, each.diagnosis, position, compiler_of(each))
-        for position, each in enumerate(results)
-    ]
-    ended = {each.id for each in results}
-    return cells + [Observed(name, axes, "", None, None) for name, axes in (planned or {}).items() if name not in ended]
-
-
-def compiler_of(cell: JudgedCell) -> str | None:
-    """The host compiler that was found in a cell, with its version."""
-    return next((f"{name} {cell.versions[name]}" for name in _COMPILERS if name in cell.versions), None)
+def compiler_of(versions: Mapping[str, str]) -> str | None:
+    """The host compiler among the versions that were found in a cell, with its version."""
+    return next((f"{name} {versions[name]}" for name in _COMPILERS if name in versions), None)
 
 
 def names_its_compiler(axes: Mapping[str, str]) -> bool:
@@ -119,11 +84,12 @@ def find(cells: Sequence[Observed]) -> list[Finding]:
         for stage in {stage for stage, _ in kinds}
     }
     findings = []
-    for (stage, _), failed in kinds.items():
-        for condition in _explain(failed, survivors[stage]):
-            covered = [failed[index] for index in sorted(condition.covered)]
-            rank = (min(sorted(cell.axes.items()) for cell in covered), list(condition.when.items()))
-            findings.append((rank, _finding(condition.when, covered, survivors[stage], everyone)))
+    for (stage, _), alike in kinds.items():
+        failed = _CellSet(alike)
+        for when in _explain(failed, survivors[stage]):
+            covered = list(failed.meeting(when))
+            rank = (min(sorted(cell.axes.items()) for cell in covered), list(when.items()))
+            findings.append((rank, _finding(when, covered, survivors[stage], everyone)))
     return [finding for _, finding in sorted(findings, key=itemgetter(0))]
 
 
@@ -141,7 +107,41 @@ def in_fixed_order(axes: Iterable[str]) -> list[str]:
     return [name for name in AXES if name in names] + sorted(names.difference(AXES))
 
 
-def _finding(when: _When, failed: Sequence[Observed], survivors: "_CellSet", everyone: "_CellSet") -> Finding:
+class _CellSet:
+    """Some cells, such as those that got past a stage. A subset of them is a number, with one bit for each."""
+
+    def __init__(self, cells: Sequence[Observed]) -> None:
+        self.cells = cells
+        self.all = (1 << len(cells)) - 1
+        self._having: dict[tuple[str, str], int] = defaultdict(int)
+        for index, cell in enumerate(cells):
+            for pair in cell.axes.items():
+                self._having[pair] |= 1 << index
+            if cell.compiler:
+                self._having[_COMPILER, cell.compiler] |= 1 << index
+
+    def matching(self, when: _When) -> int:
+        """The bits of the cells that meet a condition."""
+        bits = self.all
+        for axis, values in when.items():
+            bits &= sum(self._having.get((axis, value), 0) for value in values)
+        return bits
+
+    def meeting(self, when: _When) -> Iterator[Observed]:
+        """The cells that meet a condition, in order."""
+        bits = self.matching(when)
+        while bits:
+            lowest = bits & -bits
+            yield self.cells[lowest.bit_length() - 1]
+            bits ^= lowest
+
+    def beside(self, cell: Observed, axis: str) -> list[Observed]:
+        """The cells that have the same axes as this one, and the same values on all but `axis`."""
+        rest: _When = {name: (value,) for name, value in cell.axes.items() if name != axis}
+        return [other for other in self.meeting(rest) if other.axes.keys() == cell.axes.keys()]
+
+
+def _finding(when: _When, failed: Sequence[Observed], survivors: _CellSet, everyone: _CellSet) -> Finding:
     category = _category(failed[0])
     unconfirmed = [cell for cell in everyone.meeting(when) if cell.status != "fail" or _category(cell) != category]
     rivals = [rival for rival in _separating(failed, survivors, len(when)) if rival.keys() != when.keys()]
@@ -149,7 +149,7 @@ def _finding(when: _When, failed: Sequence[Observed], survivors: "_CellSet", eve
         when,
         category,
         cells=tuple(cell.id for cell in failed),
-        nearest=survivors.nearest(failed, when),
+        nearest=tuple(filter(None, (_nearest(axis, failed, survivors) for axis in when))),
         unconfirmed=tuple(cell.id for cell in unconfirmed),
         alternatives=tuple(rival for rival in rivals if _COMPILER not in rival),
         compilers=next((rival[_COMPILER] for rival in rivals if _COMPILER in rival), ()),
@@ -160,7 +160,7 @@ def _category(cell: Observed) -> Category:
     return cell.diagnosis.category if cell.diagnosis else Category.UNKNOWN
 
 
-def _separating(failed: Sequence[Observed], survivors: "_CellSet", max_axes: int) -> list[_When]:
+def _separating(failed: Sequence[Observed], survivors: _CellSet, max_axes: int) -> list[_When]:
     """Every condition with no needless axis that all of `failed` meet, and no survivor."""
     common = in_fixed_order(set(failed[0].axes).intersection(*(cell.axes for cell in failed)))
     values = {axis: tuple(sorted({cell.axes[axis] for cell in failed})) for axis in common}
@@ -168,53 +168,18 @@ def _separating(failed: Sequence[Observed], survivors: "_CellSet", max_axes: int
         values[_COMPILER] = tuple(sorted({str(cell.compiler) for cell in failed}))
     found: list[_When] = []
     for size in range(1, max_axes + 1):
-        for axes in combinations(values, size):
-            is_needless = any(smaller.keys() <= set(axes) for smaller in found)
-            if not is_needless and not survivors.matching(axes, tuple(values[axis] for axis in axes)):
-                found.append({axis: values[axis] for axis in axes})
+        for when in map(dict, combinations(values.items(), size)):
+            is_needless = any(smaller.keys() <= when.keys() for smaller in found)
+            if not is_needless and not survivors.matching(when):
+                found.append(when)
     return found
 
 
-class _CellSet:
-    """Some cells, such as those that got past a stage, as one bit for each."""
-
-    def __init__(self, cells: Sequence[Observed]) -> None:
-        self._cells = cells
-        self._lines: dict[str, dict[frozenset[tuple[str, str]], list[Observed]]] = {}
-        self._all = (1 << len(cells)) - 1
-        self._having: dict[tuple[str, str], int] = defaultdict(int)
-        for index, cell in enumerate(cells):
-            for pair in cell.axes.items():
-                self._having[pair] |= 1 << index
-            if cell.compiler:
-                self._having[_COMPILER, cell.compiler] |= 1 << index
-
-    def nearest(self, failed: Sequence[Observed], axes: Iterable[str]) -> tuple[Neighbour, ...]:
-        found = []
-        for axis in axes:
-            if axis not in self._lines:
-                self._lines[axis] = defaultdict(list)
-                for cell in self._cells:
-                    if axis in cell.axes:
-                        self._lines[axis][_others(cell, axis)].append(cell)
-            pairs = ((cell, other) for cell in failed for other in self._lines[axis].get(_others(cell, axis), ()))
-            if pair := min(pairs, key=_distance, default=None):
-                found.append(Neighbour(axis, pair[0].id, pair[1].id))
-        return tuple(found)
-
-    def meeting(self, when: _When) -> Iterator[Observed]:
-        bits = self.matching(tuple(when), tuple(when.values()))
-        while bits:
-            lowest = bits & -bits
-            yield self._cells[lowest.bit_length() - 1]
-            bits ^= lowest
-
-    def matching(self, axes: Sequence[str], values: _Values) -> int:
-        """The bits of the cells that have one of the values of each axis."""
-        matching = self._all
-        for axis, allowed in zip(axes, values, strict=True):
-            matching &= sum(self._having.get((axis, value), 0) for value in allowed)
-        return matching
+def _nearest(axis: str, failed: Sequence[Observed], survivors: _CellSet) -> Neighbour | None:
+    """The closest pair of a failed cell and a survivor that differ on this axis alone."""
+    pairs = ((cell, other) for cell in failed for other in survivors.beside(cell, axis))
+    closest = min(pairs, key=_distance, default=None)
+    return Neighbour(axis, closest[0].id, closest[1].id) if closest else None
 
 
 def _distance(pair: tuple[Observed, Observed]) -> tuple[int, bool, list[tuple[str, str]]]:
@@ -223,66 +188,54 @@ def _distance(pair: tuple[Observed, Observed]) -> tuple[int, bool, list[tuple[st
     return abs(fails.position - works.position), works.position > fails.position, sorted(fails.axes.items())
 
 
-def _others(cell: Observed, axis: str) -> frozenset[tuple[str, str]]:
-    return frozenset(pair for pair in cell.axes.items() if pair[0] != axis)
-
-
-def _explain(failed: Sequence[Observed], survivors: _CellSet) -> list[_Condition]:
+def _explain(failed: _CellSet, survivors: _CellSet) -> list[_When]:
     """One condition, on as few axes as will do; failing that, several that each cover a part."""
-    names = in_fixed_order(axis for cell in failed for axis in cell.axes)
-    parts: list[_Condition] = []
+    names = in_fixed_order(axis for cell in failed.cells for axis in cell.axes)
+    parts: list[_When] = []
     for size in range(_MAX_AXES + 1):
-        parts += (part for axes in combinations(names, size) for part in _conditions(axes, failed, survivors))
-        if whole := [part for part in parts if len(part.covered) == len(failed)]:
+        parts += (part for axes in combinations(names, size) for part in _conditions(axes, failed.cells, survivors))
+        if whole := [part for part in parts if failed.matching(part) == failed.all]:
             return [min(whole, key=_size)]
-    return list(_cover(parts))
+    return list(_cover(parts, failed))
 
 
-def _conditions(axes: tuple[str, ...], failed: Sequence[Observed], survivors: _CellSet) -> Iterator[_Condition]:
+def _conditions(axes: tuple[str, ...], failed: Sequence[Observed], survivors: _CellSet) -> Iterator[_When]:
     """The conditions that no survivor meets and that need every one of `axes`."""
-    points: dict[tuple[str, ...], list[int]] = defaultdict(list)
-    for index, cell in enumerate(failed):
-        try:
-            points[tuple(map(cell.axes.__getitem__, axes))].append(index)
-        except KeyError:
-            continue
-    singles = ((tuple(zip(point)), covered) for point, covered in points.items())
-    boxes: dict[_Values, list[int]] = {box: covered for box, covered in singles if not survivors.matching(axes, box)}
+    points = {tuple(map(cell.axes.get, axes)) for cell in failed}
+    singles = [tuple((str(value),) for value in point) for point in points if None not in point]
+    boxes: list[_Box] = [box for box in singles if not survivors.matching(dict(zip(axes, box, strict=True)))]
     for position in range(len(axes)):
         boxes = _merge(boxes, position)
-    for values, covered in boxes.items():
-        if all(survivors.matching(axes[:i] + axes[i + 1 :], values[:i] + values[i + 1 :]) for i in range(len(axes))):
-            yield _Condition(dict(zip(axes, values, strict=True)), frozenset(covered))
+    for box in boxes:
+        when = dict(zip(axes, box, strict=True))
+        if all(survivors.matching({axis: when[axis] for axis in axes if axis != dropped}) for dropped in axes):
+            yield when
 
 
-def _merge(boxes: Mapping[_Values, list[int]], position: int) -> dict[_Values, list[int]]:
+def _merge(boxes: Iterable[_Box], position: int) -> list[_Box]:
     """Joins the boxes that differ on one axis only, which takes in no combination that was not seen."""
-    alike: dict[_Values, list[_Values]] = defaultdict(list)
-    for values in boxes:
-        alike[values[:position] + values[position + 1 :]].append(values)
-    merged = {}
-    for rest, group in alike.items():
-        joined = tuple(sorted(values[position][0] for values in group))
-        box = (*rest[:position], joined, *rest[position:])
-        merged[box] = [index for values in group for index in boxes[values]]
-    return merged
+    joined: dict[tuple[_Box, _Box], list[str]] = defaultdict(list)
+    for box in boxes:
+        joined[box[:position], box[position + 1 :]] += box[position]
+    return [(*before, tuple(sorted(values)), *after) for (before, after), values in joined.items()]
 
 
-def _size(condition: _Condition) -> tuple[int, int, list[tuple[str, tuple[str, ...]]]]:
+def _size(when: _When) -> tuple[int, int, list[tuple[str, tuple[str, ...]]]]:
     """A key for sorting. Fewer axes come first, then fewer values, then the alphabet decides."""
-    return len(condition.when), sum(map(len, condition.when.values())), list(condition.when.items())
+    return len(when), sum(map(len, when.values())), list(when.items())
 
 
-def _cover(parts: Sequence[_Condition]) -> Iterator[_Condition]:
+def _cover(parts: Sequence[_When], failed: _CellSet) -> Iterator[_When]:
     """Takes the part that explains the most cells not yet explained, until none adds any."""
-    queue = [(-len(part.covered), _size(part), index) for index, part in enumerate(parts)]
+    covered = [failed.matching(part) for part in parts]
+    queue = [(-covered[index].bit_count(), _size(part), index) for index, part in enumerate(parts)]
     heapq.heapify(queue)
-    explained: set[int] = set()
+    explained = 0
     while queue:
         expected, size, index = heapq.heappop(queue)
-        gain = len(parts[index].covered - explained)
+        gain = (covered[index] & ~explained).bit_count()
         if gain == -expected:
-            explained |= parts[index].covered
+            explained |= covered[index]
             yield parts[index]
         elif gain:
             heapq.heappush(queue, (-gain, size, index))

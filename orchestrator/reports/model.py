@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from orchestrator.diagnosis.findings import Finding, compiler_of, find, names_its_compiler, observe
+from orchestrator.diagnosis.findings import Finding, compiler_of, names_its_compiler
 from orchestrator.errors import InputError
 from orchestrator.matrix.messages import quoted, suggestion
 from orchestrator.matrix.model import format_axes
 from orchestrator.reports import wording
 from orchestrator.reports.changes import Comparison
 from orchestrator.reports.privacy import Privacy
-from orchestrator.store.records import Outcome, Run
+from orchestrator.store.records import Outcome, Run, findings_of
 
 _MAX_REVISIONS = 4
 _MAX_COLUMNS = 6
@@ -97,7 +97,7 @@ class Report:
     def explained(self) -> list[tuple[str, Finding]]:
         """Each finding with its sentence. They come from the cells shown, which need not be those of one whole run."""
         cells = {cell.id: cell for cell in self.run.cells}
-        found = [finding for finding in find(observe(self.run.cells)) if finding.when]
+        found = [finding for finding in findings_of(self.run.cells) if finding.when]
         partial = wording.is_partial(self.run)
         return [(wording.sentence(finding, cells, is_partial=partial), finding) for finding in found]
 
@@ -110,14 +110,14 @@ class Report:
         """What a table shows beside a cell's status."""
         remarks = wording.launches(cell).split(", ")
         if self._compilers_differ and not names_its_compiler(cell.axes):
-            remarks.append(compiler_of(cell) or "")
+            remarks.append(compiler_of(cell.versions) or "")
         if self._warnings_differ and cell.warnings and cell.status != "skip":
             remarks.append("warning")
         return list(filter(None, remarks))
 
     @cached_property
     def _compilers_differ(self) -> bool:
-        return len(set(map(compiler_of, self.run.cells)) - {None}) > 1
+        return len({compiler_of(cell.versions) for cell in self.run.cells} - {None}) > 1
 
     @cached_property
     def _warnings_differ(self) -> bool:

@@ -5,13 +5,12 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 
-from orchestrator.diagnosis.findings import find, observe
 from orchestrator.errors import InputError
 from orchestrator.execution.plan import Job
 from orchestrator.execution.request import CellRequest, RunContext
 from orchestrator.execution.sources import describe_source
 from orchestrator.scheduling.executor import Executor
-from orchestrator.store.records import Outcome, Run
+from orchestrator.store.records import Outcome, Run, findings_of
 from orchestrator.store.results import Results
 from orchestrator.support.activity import thread_pool
 from orchestrator.support.files import portable
@@ -50,7 +49,7 @@ def run_jobs(context: RunContext, executor: Executor, jobs: Sequence[Job]) -> Ru
         pool.submit(collect).result()
 
     cells = tuple(outcomes[cell_id] for cell_id in run.planned if cell_id in outcomes)
-    findings = find(observe(cells, {job.cell.id: job.cell.axes for job in jobs}))
+    findings = findings_of(cells, {job.cell.id: job.cell.axes for job in jobs})
     run = replace(run, cells=cells, findings=tuple(findings), host_troubles=executor.troubles)
     return results.end(run, finished=len(cells) == len(jobs))
 

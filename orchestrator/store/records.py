@@ -1,11 +1,12 @@
 """What is stored about a run: format 1. A field may be added, with a default; none may change its meaning."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from pydantic import TypeAdapter
 
-from orchestrator.diagnosis.findings import Finding, passed_stage
+from orchestrator.diagnosis.findings import Finding, Observed, compiler_of, find, passed_stage
 from orchestrator.diagnosis.model import Diagnosis
 from orchestrator.errors import ExitCode
 from orchestrator.matrix.model import format_axes
@@ -151,6 +152,17 @@ class Run:
 
     def document(self) -> dict[str, Any]:
         return dict(RUN.dump_python(self, mode="json"))
+
+
+def findings_of(outcomes: Sequence[Outcome], planned: Mapping[str, Mapping[str, str]] | None = None) -> list[Finding]:
+    """The findings of these cells. `planned` has the axes of every cell by its id, as some may never have run."""
+    cells = [
+        Observed(each.id, each.axes, each.status, each.stage, each.diagnosis, position, compiler_of(each.versions))
+        for position, each in enumerate(outcomes)
+    ]
+    ended = {each.id for each in outcomes}
+    cells += [Observed(name, axes, "", None, None) for name, axes in (planned or {}).items() if name not in ended]
+    return find(cells)
 
 
 OUTCOME = TypeAdapter(Outcome)

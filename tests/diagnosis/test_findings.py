@@ -4,10 +4,10 @@ from itertools import permutations, product
 
 import pytest
 
-from orchestrator.diagnosis.findings import Finding, Neighbour, Observed, find, observe
+from orchestrator.diagnosis.findings import Finding, Neighbour, Observed, find
 from orchestrator.diagnosis.model import Diagnosis
 from orchestrator.errors import Category
-from orchestrator.store.records import Outcome
+from orchestrator.store.records import Outcome, findings_of
 
 
 def cell(outcome, **axes):
@@ -99,7 +99,7 @@ def test_findings_claim_what_the_cells_show_and_no_more(seed):
 def test_cells_under_the_condition_that_were_never_run_are_listed():
     ended = [Outcome("x", {"a": "1", "b": "1"}, "fail", "build"), Outcome("y", {"a": "2", "b": "1"}, "pass")]
     planned = {each.id: each.axes for each in ended} | {"z": {"a": "1", "b": "2"}, "w": {"a": "2", "b": "2"}}
-    assert [(each.when, each.unconfirmed) for each in find(observe(ended, planned))] == [({"a": ("1",)}, ("z",))]
+    assert [(each.when, each.unconfirmed) for each in findings_of(ended, planned)] == [({"a": ("1",)}, ("z",))]
 
 
 def test_one_more_cell_tells_two_axes_apart():
