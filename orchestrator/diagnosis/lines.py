@@ -69,7 +69,7 @@ def clipped(text: str) -> str:
 
 def compiled_source(line: LogLine, file: str | None) -> str:
     """The source line that a compiler shows below its message."""
-    first, second, *_ = [*line._replace(after=b"\n".join(line.after.split(b"\n", 2)[:2])).below(), "", ""]
+    first, second, *_ = [*line.below(2), "", ""]
     source = _GUTTER.sub("", first, 1) if _GUTTER.match(first) or _CARET.match(second) else ""
     return _source_identity(file or "", "", source)
 

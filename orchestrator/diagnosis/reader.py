@@ -11,7 +11,7 @@ from orchestrator.diagnosis.failures import CommandErrors, FinalErrors
 from orchestrator.diagnosis.hints import hint_for
 from orchestrator.diagnosis.lines import LogLine, explanation, is_in_cmake_warning, last_frame, paragraph
 from orchestrator.diagnosis.model import Diagnosis, Reading
-from orchestrator.diagnosis.rules import Rule, Rulebook, Weight, rulebook
+from orchestrator.diagnosis.rules import Rule, Weight, rulebook
 from orchestrator.diagnosis.scanner import NEXT_COMMAND, LineScanner
 from orchestrator.errors import DOWNLOAD_FAULTS, Category
 
@@ -29,17 +29,20 @@ def diagnose(stream: BinaryIO, first_line: int = 1, *, ignoring: Collection[str]
 
 def read(stream: BinaryIO, first_line: int = 1, *, ignoring: Collection[str] = (), is_whole: bool = True) -> Reading:
     """The root cause, with all else that the output says. `is_whole` is false where someone may have edited it."""
-    book = rulebook()
-    scanner = LineScanner(stream, book.keywords, first_line)
-    earlier = _EarlierCommands()
-    command = _CommandClues(book, is_whole=is_whole)
+    scanner = LineScanner(stream, rulebook().keywords, first_line)
+    command = _CommandClues(0, is_whole=is_whole)
+    # Of the commands that succeeded, only the faults that they named are kept, and the last error that they went past.
+    earlier_faults: dict[Category, Clue] = {}
+    tolerated, since = None, None
     for line in scanner:
         if NEXT_COMMAND.match(line.text):
-            earlier.add(command, line)
-            command = _CommandClues(book, is_whole=is_whole)
+            earlier_faults |= command.named_faults
+            if (gravest := command.failures.gravest()) and gravest.rule.weight >= Weight.COMPLAINT:
+                tolerated, since = gravest, line.number
+            command = _CommandClues(line.number, is_whole=is_whole)
         elif not (ignoring and signatures.of_message(line.text) in ignoring):
             command.add(line)
-    last = scanner.last if scanner.last and scanner.last.number > earlier.end else None
+    last = scanner.last if scanner.last and scanner.last.number > command.start else None
     ending = command.failures.ending(command.fault)
 
     def described(clue: Clue) -> Diagnosis:
@@ -51,17 +54,19 @@ def read(stream: BinaryIO, first_line: int = 1, *, ignoring: Collection[str] = (
             file=clue.file,
             signature=signature,
             hint=hint_for(clue, saw_nvcc=scanner.saw_nvcc),
-            transient=clue.rule.category is Category.NETWORK and book.is_transient(clue.line.text),
+            transient=clue.rule.category is Category.NETWORK and rulebook().is_transient(clue.line.text),
             infrastructure=clue.rule.is_fault,
             errors=errors,
         )
 
     clue = ending.cause and _categorised(ending.cause)
-    fault = command.deciding_fault(ending, last) or earlier.fault_behind(clue)
+    fault = command.deciding_fault(ending, last)
+    if clue and not fault:  # a download that failed unnoticed excuses a file that is missing later
+        fault = next((each for category, each in earlier_faults.items() if category in clue.rule.excused_by), None)
     failure = described(clue) if clue else _unexplained(last)
     program = _needed_program(command, clue, ending)
-    tolerated = ending.tolerated or earlier.tolerated
-    named_faults = earlier.named_faults | command.named_faults
+    tolerated = ending.tolerated or tolerated
+    named_faults = earlier_faults | command.named_faults
     return Reading(
         cause=described(fault) if fault else failure,
         failure=failure,
@@ -72,7 +77,7 @@ def read(stream: BinaryIO, first_line: int = 1, *, ignoring: Collection[str] = (
         program=program[0] if program else None,
         program_line=described(program[1]) if program else None,
         tolerated=described(tolerated) if tolerated else None,
-        since=ending.since or earlier.since,
+        since=ending.since or since,
         doubt=ending.doubt,
     )
 
@@ -86,13 +91,13 @@ def messages(stream: BinaryIO) -> set[str]:
 class _CommandClues:
     """The clues of one command against the code, and the best against the host, gathered as its lines arrive."""
 
-    def __init__(self, book: Rulebook, *, is_whole: bool) -> None:
+    def __init__(self, start: int, *, is_whole: bool) -> None:
+        self.start = start  # the number of the note that comes before its output
         self.fault: Clue | None = None
         self.failures = CommandErrors(is_whole=is_whole)
         self.named_tests = signatures.NamedTests()
         self.named_faults: dict[Category, Clue] = {}  # a line for each kind of fault that was named at all
         self.program: tuple[str, Clue] | None = None  # the last that was not found
-        self._book = book
         self._is_fault_reported = self._has_absurd_size = False
         self._suspects: dict[str, Clue] = {}  # by rule, the faults that wait for `confirmed_by`
         self._unfinished: dict[str, Clue] = {}  # by rule, those that count if the log is cut off
@@ -121,7 +126,7 @@ class _CommandClues:
             self._headings.clear()
         self.failures.review(line, is_configuring_in_vain=bool(self._headings))
         self.named_tests.add(line)
-        found = self._book.match(line.text, last_frame(line), line.previous)
+        found = rulebook().match(line.text, last_frame(line), line.previous)
         if found is None or not _fits(found[0], line):
             return
         rule, file = found
@@ -150,7 +155,7 @@ class _CommandClues:
             return heading
         whole = " ".join(line.text for line in lines)
         for text in (whole, f"CMake Error: {whole}"):
-            if (found := self._book.match(text)) and (rule := found[0]).category is not Category.UNKNOWN:
+            if (found := rulebook().match(text)) and (rule := found[0]).category is not Category.UNKNOWN:
                 return Clue(rule, next((line for line in lines if rule.pattern.match(line.text)), lines[0]), None)
         # The rest of the message goes along, for the signature.
         rest = "\n".join(line.text for line in lines[1:]).encode()
@@ -179,7 +184,7 @@ class _CommandClues:
             return  # a summary repeats the error without its size
         elif clues.is_assertion(clue):
             self.named_faults.setdefault(rule.category, clue)
-            self._add_cause(clue._replace(rule=next(each for each in self._book.rules if each.name == "assertion")))
+            self._add_cause(clue._replace(rule=next(each for each in rulebook().rules if each.name == "assertion")))
         elif clues.is_dealt_with(clue.line.text):
             self.named_faults.setdefault(rule.category, clue)
         else:
@@ -212,27 +217,6 @@ class _CommandClues:
         if len(self._headings) > 1 and held.weight >= Weight.EXCEPTION and rule.weight <= Weight.ABSENCE:
             return True
         return rule.carries_on is not None and rule.carries_on == held.carries_on and rule.weight <= held.weight
-
-
-class _EarlierCommands:
-    """What is kept of the commands that succeeded."""
-
-    def __init__(self) -> None:
-        self.end = 0  # the number of the note that follows them
-        self.named_faults: dict[Category, Clue] = {}
-        self.tolerated: Clue | None = None
-        self.since: int | None = None
-
-    def add(self, command: _CommandClues, note: LogLine) -> None:
-        self.end = note.number
-        self.named_faults |= command.named_faults
-        if (clue := command.failures.gravest()) and clue.rule.weight >= Weight.COMPLAINT:
-            self.tolerated, self.since = clue, note.number
-
-    def fault_behind(self, clue: Clue | None) -> Clue | None:
-        """An earlier fault that excuses the clue, as a download that failed unnoticed does a missing file."""
-        excuses = clue.rule.excused_by if clue else frozenset()
-        return next((each for category, each in self.named_faults.items() if category in excuses), None)
 
 
 def _needed_program(command: _CommandClues, cause: Clue | None, ending: FinalErrors) -> tuple[str, Clue] | None:

@@ -59,17 +59,22 @@ class Rule:
     carries_on: str | None = None
 
 
-@dataclass(frozen=True)
 class Rulebook:
     """All the rules in order, with the keywords and the fragments of data/0-terms.yaml that the code uses."""
 
-    keywords: tuple[bytes, ...]
-    rules: tuple[Rule, ...]
-    last_resorts: tuple[Rule, ...]  # they give a category to a cause that has none
-    label: re.Pattern[str]
-    absent_name: re.Pattern[str]
-    passing: re.Pattern[str]
-    lasting: re.Pattern[str]
+    def __init__(self) -> None:
+        paths = sorted(Path(__file__).with_name("data").glob("*.yaml"))
+        loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+        terms, *parts = (yaml.load(path.read_text(encoding="utf-8"), loader) for path in paths)
+        fragments = terms["fragments"]
+        rules = [_rule(name, entry, fragments, terms["hints"]) for part in parts for name, entry in part.items()]
+        self.keywords: list[bytes] = [keyword.encode() for keyword in terms["keywords"]]
+        self.rules = [rule for rule in rules if rule.weight is not Weight.LAST_RESORT]
+        self.last_resorts = [rule for rule in rules if rule.weight is Weight.LAST_RESORT]  # they only give a category
+        self._label = re.compile(_expand("(?:<<label>> *)+", fragments))
+        self._absent_name = re.compile(_expand("<<absent_name>>", fragments))
+        self._passing = re.compile(_expand("<<passing>>", fragments))
+        self._lasting = re.compile(_expand("<<lasting>>", fragments))
 
     def match(self, text: str, frame: str = "", above: str = "") -> tuple[Rule, str | None] | None:
         """The first rule that matches a line, and the file that it blames.
@@ -77,14 +82,14 @@ class Rulebook:
         `frame` is the traceback's last above the line, and `above` is the line before it.
         """
         found = self._first(text, frame, above)
-        if (found is None or found[0].weight in _VAGUE) and (label := self.label.match(text)):
+        if (found is None or found[0].weight in _VAGUE) and (label := self._label.match(text)):
             inner = self._first(text[label.end() :], frame, above)
             if inner and not (found and inner[0].weight in _VAGUE and inner[0].category is Category.UNKNOWN):
                 return inner
         return found
 
     def _first(self, text: str, frame: str, above: str) -> tuple[Rule, str | None] | None:
-        is_about_name = self.absent_name.search(text)
+        is_about_name = self._absent_name.search(text)
         for rule in self.rules:
             if rule.is_fault and is_about_name:
                 continue
@@ -97,25 +102,12 @@ class Rulebook:
         return None
 
     def is_transient(self, text: str) -> bool:
-        return bool(self.passing.search(text)) and not self.lasting.search(text)
+        return bool(self._passing.search(text)) and not self._lasting.search(text)
 
 
 @cache
 def rulebook() -> Rulebook:
-    paths = sorted(Path(__file__).with_name("data").glob("*.yaml"))
-    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-    data, *parts = (yaml.load(path.read_text(encoding="utf-8"), loader) for path in paths)
-    fragments = data["fragments"]
-    rules = [_rule(name, entry, fragments, data["hints"]) for part in parts for name, entry in part.items()]
-    return Rulebook(
-        keywords=tuple(keyword.encode() for keyword in data["keywords"]),
-        rules=tuple(rule for rule in rules if rule.weight is not Weight.LAST_RESORT),
-        last_resorts=tuple(rule for rule in rules if rule.weight is Weight.LAST_RESORT),
-        label=re.compile(_expand("(?:<<label>> *)+", fragments)),
-        absent_name=re.compile(_expand("<<absent_name>>", fragments)),
-        passing=re.compile(_expand("<<passing>>", fragments)),
-        lasting=re.compile(_expand("<<lasting>>", fragments)),
-    )
+    return Rulebook()
 
 
 def _rule(name: str, entry: Mapping[str, Any], fragments: Mapping[str, list[str]], hints: Mapping[str, str]) -> Rule:
