@@ -4,6 +4,8 @@ from enum import Enum, IntEnum
 
 
 class ExitCode(IntEnum):
+    """How a command ended."""
+
     OK = 0
     UNEXPECTED = 1
     BAD_INPUT = 2

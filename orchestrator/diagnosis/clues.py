@@ -150,7 +150,7 @@ def proof(clue: Clue, fault: Clue | None) -> str | None:
         in_source = clue.file and not _GENERATED.search(clue.file)
         if not (in_source or "undefined reference" in line.text):
             return None
-        return line.text if rule.excused_by else ""
+        return line.text if rule.excused_by else ""  # no fault explains an empty proof
     is_wrong_value = rule.category is Category.UNKNOWN and _WRONG_VALUE.search(line.text)
     if rule.weight is Weight.ASSERTION or is_wrong_value or _is_own_exception(clue, fault):
         return subject(line)

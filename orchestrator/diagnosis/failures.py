@@ -54,15 +54,15 @@ class _ErrorGroup:
     """One error and those that go with it, such as all that a compiler says of one source file."""
 
     cause: Clue
-    last: LogLine
+    last: LogLine  # its last line that weighs as much as the cause
     start: int  # the number of its first line
-    source: str | None = None
-    files: set[str | None] = field(default_factory=set)
+    source: str | None = None  # the file that was being compiled, or _LINKING
+    files: set[str | None] = field(default_factory=set)  # those that its lines blame, headers too
     diagnostics: ErrorSet = field(default_factory=ErrorSet)
     failed_tests: ErrorSet = field(default_factory=ErrorSet)
     proofs: list[str] = field(default_factory=list)
     is_reported: bool = False  # a build tool then said that it had failed
-    is_of_a_test: bool = False
+    is_of_a_test: bool = False  # a test runner had started
     is_passed: bool = False  # a line showed that the command had gone on
 
     def remark(self) -> str | None:

@@ -119,7 +119,7 @@ def _confirmed_fault(step: FailedStep, reading: Reading) -> Diagnosis | None:
     named = reading.named_faults
     if Category.DISK_FULL in named and step.is_disk_nearly_full():
         return named[Category.DISK_FULL]
-    # A compile error is the same on any GPU.
+    # A compile error, whose proof is empty, is the same on any GPU.
     if step.name != "smoke" or "" in reading.proofs:
         return None
     if Category.OUT_OF_MEMORY in named and step.is_gpu_full():
@@ -193,7 +193,7 @@ def _failed_server(step: FailedStep, reading: Reading) -> Diagnosis | None:
 
 
 def _failed_connections(step: FailedStep) -> list[NetworkFailure]:
-    """Those of the step's last command, and those that name no command."""
+    """The failed connections of the step's last command, and those that name no command."""
     troubles = step.network.troubles if step.network else ()
     return [each for each in troubles if each.command in ("", command_id(step.command))]
 

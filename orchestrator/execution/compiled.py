@@ -114,7 +114,7 @@ class Compiled:
 
     @property
     def _with_kernels(self) -> list[CompilerCall]:
-        """Those that made kernels, if any did. The target of a file of host code says nothing of where kernels run."""
+        """The calls that made kernels, if any did. The target of host code says nothing of where kernels run."""
         return [call for call in self._own_cuda if call.kernels] or self._own_cuda
 
     def _only_probes(self, name: str, call: CompilerCall) -> bool:

@@ -47,7 +47,7 @@ class FailedStep:
         return "No space left" in output or "quota exceeded" in output
 
     def is_disk_nearly_full(self) -> bool:
-        """Whether it may have been full: a tool that meets a full disk removes what it had written."""
+        """Whether the disk may have been full: a tool that meets a full disk removes what it had written."""
         free = re.findall(r"\s(\d+)\s+\d+%\s", self._run('df -Pk . "${TMPDIR:-/tmp}"'))
         return any(int(kib) < _NEARLY_FULL_KIB for kib in free)
 
@@ -55,16 +55,16 @@ class FailedStep:
         return "found" in self._run('if command -v "$name" >/dev/null; then echo found; fi', name=name)
 
     def limits_allocations(self) -> bool:
-        """Whether a limit is set. With none, Linux refuses only a request for more than all its memory."""
+        """Whether memory has a limit. With none, Linux refuses only a request for more than all of it."""
         return bool(re.search(r"^(?:\d+|overcommit 2)$", self._run(_MEMORY_LIMITS), re.MULTILINE))
 
     def is_gpu_full(self) -> bool:
-        """Whether others hold more than half of its memory. The step has ended, so it holds none."""
+        """Whether others hold more than half of the GPU's memory. The step has ended, so it holds none."""
         memory = re.search(r"^(\d+), (\d+)\s*$", self._run(_GPU_MEMORY), re.MULTILINE)
         return bool(memory and 2 * int(memory[1]) < int(memory[2]))
 
     def has_old_driver(self, *, for_ptx: bool) -> bool:
-        """Whether it is too old. It runs the code of any toolkit of its major version, but not a newer one's PTX."""
+        """Whether the driver is too old. It runs the code of any toolkit of its major version, but no newer PTX."""
         driver = self.prepared.choice.gpus[0].driver
         found = read_versions(self.workspace, self.prepared.variables, self.activity)
         runtimes = [version for name, version in found.packages.items() if name.startswith("nvidia-cuda-runtime")]
