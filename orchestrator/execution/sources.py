@@ -10,7 +10,7 @@ from orchestrator.errors import InfrastructureError
 from orchestrator.matrix.model import Cell, Matrix
 from orchestrator.sources.archive import find_or_pack
 from orchestrator.sources.folder.source import FolderUsage, snapshot_files, snapshot_folder
-from orchestrator.sources.git.command import reading_environment, run_git
+from orchestrator.sources.git.command import Git
 from orchestrator.sources.git.source import GitSource
 from orchestrator.sources.mentions import texts_in_archive
 from orchestrator.sources.pypi.source import IndexSettings, ReleaseSource
@@ -93,9 +93,7 @@ def describe_source(matrix: Matrix) -> str:
 
 
 def _revision(folder: Path) -> str | None:
-    def git(*arguments: str) -> str:
-        return run_git(arguments, folder, reading_environment(), Activity(), timeout=60).output.decode(errors="replace")
-
+    git = Git(folder, Activity(), timeout=60).ask
     if not (git("ls-files", "--", ".") and (commit := git("rev-parse", "--verify", "--quiet", "HEAD")[:12])):
         return None
     return commit + (" with uncommitted changes" if git("status", "--porcelain", "-uno", "--", ".") else "")

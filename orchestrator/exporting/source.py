@@ -4,21 +4,13 @@ import os
 import re
 import shutil
 import tarfile
-from collections.abc import Collection, Iterable, Sequence, Set
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence, Set
 from functools import partial
 from pathlib import Path, PurePosixPath
 
 from orchestrator.sources.folder.gitignore import list_folder
 from orchestrator.sources.git import git_dir
-from orchestrator.sources.git.command import (
-    GitOutput,
-    git_is_installed,
-    neutral_environment,
-    reading_environment,
-    records,
-    run_git,
-)
+from orchestrator.sources.git.command import Git, git_is_installed, neutral_environment, records
 from orchestrator.sources.snapshot import ROOT, PathSelection, parents
 from orchestrator.support.activity import Activity
 from orchestrator.support.cache import scratch_folder
@@ -123,7 +115,7 @@ def _tracked(folder: Path, activity: Activity) -> set[str]:
     """The tracked files, with those of submodules. A repository that git cannot read is an error, not a folder."""
     if not folder.is_dir() or not (git_is_installed() or (folder / ".git").exists()):
         return set()
-    reply = run_git(["ls-files", "-z", "--cached"], folder, reading_environment(), activity)
+    reply = Git(folder, activity).run("ls-files", "-z", "--cached")
     if "not a git repository" in reply.stderr:
         return set()
     names = set(records(reply.checked())) - {"./"}
@@ -131,31 +123,9 @@ def _tracked(folder: Path, activity: Activity) -> set[str]:
     return names | {f"{name}/{inner}" for name in submodules for inner in _tracked(folder / name, activity)}
 
 
-@dataclass(frozen=True)
-class _GitFolder:
-    """Runs git in a `.git` folder that has no working tree."""
-
-    path: Path
-    activity: Activity
-
-    def run(self, *arguments: str, lines: Iterable[str] = ()) -> GitOutput:
-        command = ["--git-dir=.", "-c", "pack.writeReverseIndex=false", *arguments]
-        given = os.fsencode("".join(f"{line}\n" for line in lines))
-        return run_git(command, self.path, neutral_environment(), self.activity, stdin=given)
-
-    def ask(self, *arguments: str) -> str:
-        """What git prints, or nothing if it fails."""
-        reply = self.run(*arguments)
-        return os.fsdecode(reply.output).strip() if reply.exit.ok else ""
-
-    def refs(self, *filters: str) -> dict[str, str]:
-        listed = self.ask("for-each-ref", "--format=%(refname) %(objectname)", *filters)
-        return dict(line.split(" ") for line in listed.split("\n") if line)
-
-
 def _write_one_commit(old: Path, new: Path, activity: Activity) -> str:
     """Write the git folder `new` with only HEAD's commit, and spoil `old`. Returns the tag that was moved, if any."""
-    source = _GitFolder(old, activity)
+    source = Git(old, activity, neutral_environment(), ("--git-dir=.", "-c", "pack.writeReverseIndex=false"))
     commit = source.ask("rev-parse", "--verify", "--quiet", "HEAD^{commit}")
     git_dir.create(new, commit=commit)
     if not source.ask("rev-parse", "--git-dir"):
@@ -171,17 +141,17 @@ def _write_one_commit(old: Path, new: Path, activity: Activity) -> str:
         tips.append(commit)
         for folder in (old, new):
             (folder / "shallow").write_text(f"{commit}\n")
-    listed = source.run("rev-list", "--objects", "--indexed-objects", "--missing=allow-any", "--stdin", lines=tips)
-    objects = (line.partition(" ")[0] for line in os.fsdecode(listed.checked()).split("\n") if line)
-    source.run("pack-objects", "--quiet", "--window=0", str(new / "objects/pack/pack"), lines=objects).checked()
+    listed = source.read("rev-list", "--objects", "--indexed-objects", "--missing=allow-any", "--stdin", lines=tips)
+    objects = (line.partition(" ")[0] for line in listed.split("\n") if line)
+    source.read("pack-objects", "--quiet", "--window=0", str(new / "objects/pack/pack"), lines=objects)
     return moved
 
 
-def _refs_to_keep(source: _GitFolder, commit: str) -> tuple[dict[str, str], str]:
+def _refs_to_keep(source: Git, commit: str) -> tuple[dict[str, str], str]:
     """The refs, and the tag that was moved: builds ask `git describe`, so the nearest tag moves onto the commit."""
-    refs = source.refs(f"--points-at={commit}", "refs/tags")
+    refs = _refs(source, f"--points-at={commit}", "refs/tags")
     # The snapshot of a part of a repository shows that part in place of the commit's tree.
-    refs |= source.refs("refs/replace/" + source.ask("log", "-1", "--format=%T", commit))
+    refs |= _refs(source, "refs/replace/" + source.ask("log", "-1", "--format=%T", commit))
     if branch := source.ask("symbolic-ref", "--quiet", "HEAD"):
         refs[branch] = commit
     nearest = source.ask("describe", "--tags", "--abbrev=0")
@@ -190,9 +160,13 @@ def _refs_to_keep(source: _GitFolder, commit: str) -> tuple[dict[str, str], str]
         refs[f"refs/tags/{nearest}"] = commit
         if source.ask("describe"):  # without --tags, git looks only at annotated tags
             tag = [f"object {commit}", "type commit", f"tag {nearest}", "tagger cudamatrix <> 0 +0000", "", "Exported."]
-            written = source.run("hash-object", "-w", "-t", "tag", "--stdin", lines=tag).checked()
-            refs[f"refs/tags/{nearest}"] = written.decode().strip()
+            refs[f"refs/tags/{nearest}"] = source.read("hash-object", "-w", "-t", "tag", "--stdin", lines=tag)
     return refs, moved
+
+
+def _refs(git: Git, *filters: str) -> dict[str, str]:
+    listed = git.ask("for-each-ref", "--format=%(refname) %(objectname)", *filters)
+    return dict(line.split(" ") for line in listed.split("\n") if line)
 
 
 def _git_folder_of(name: str) -> str:

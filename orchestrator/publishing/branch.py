@@ -7,7 +7,7 @@ from pathlib import Path
 
 from orchestrator.errors import Category, InfrastructureError, InputError
 from orchestrator.publishing.ownership import Destination, Kind
-from orchestrator.sources.git.command import GitOutput, network_environment, run_git
+from orchestrator.sources.git.command import Git, GitOutput, network_environment
 from orchestrator.support.activity import Activity
 from orchestrator.support.cache import scratch_folder
 from orchestrator.support.retries import with_retries
@@ -138,5 +138,5 @@ class Branch:
 
     def _git(self, *arguments: str, stdin: str = "", env: dict[str, str] | None = None) -> GitOutput:
         environment = network_environment() | (env or {})
-        command = ["-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false", *arguments]
-        return run_git(command, self._folder, environment, Activity(), stdin=os.fsencode(stdin), timeout=_GIT_SECONDS)
+        options = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false")
+        return Git(self._folder, Activity(), environment, options, _GIT_SECONDS).run(*arguments, lines=[stdin], end="")

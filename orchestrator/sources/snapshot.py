@@ -40,13 +40,6 @@ class PathSelection:
         """Whether a listed name lies below this one."""
         return any(listed.startswith(f"{name}/") for listed in self.names)
 
-    def inside(self, folder: str) -> "PathSelection":
-        """The same choice, as seen from a folder. It has no names where nothing in there is wanted."""
-        if self.covers(folder):
-            return EVERYTHING
-        prefix = f"{folder}/"
-        return PathSelection(frozenset(name.removeprefix(prefix) for name in self.names if name.startswith(prefix)))
-
     def members_of(self, folder: Path) -> dict[str, Path]:
         """The files, links and folders in it that are covered. No link is followed."""
 

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from orchestrator.sources.archive import LATEST, archive_path, is_intact, pack
-from orchestrator.sources.git.command import GITLINK, index_entries, reading_environment, records, run_git
+from orchestrator.sources.git.command import GITLINK, Git, index_entries, records
 from orchestrator.sources.git.git_dir import NewRepository, Stamp, configure, stamp_index
 from orchestrator.sources.git.repository import LocalRepository
 from orchestrator.sources.snapshot import EVERYTHING, Omission, Reason, Snapshot
@@ -42,19 +42,14 @@ class WorkTree:
 
     @classmethod
     def around(cls, folder: Path, activity: Activity) -> "WorkTree | None":
-        def ask(*arguments: str) -> bytes | None:
-            reply = run_git(arguments, folder, reading_environment(), activity)
-            return reply.output if reply.exit.ok else None
-
-        if not (output := ask("rev-parse", "--show-toplevel")):
+        git = Git(folder, activity)
+        top = Path(git.ask("rev-parse", "--show-toplevel"))
+        if not (top.is_absolute() and folder.is_relative_to(top) and (repository := LocalRepository.at(top, activity))):
             return None
-        top = Path(os.fsdecode(output).removesuffix("\n"))
-        if not (folder.is_relative_to(top) and (repository := LocalRepository.at(top, activity))):
-            return None
-        entries = index_entries(ask("ls-files", "-z", "--stage") or b"")
+        entries = index_entries(git.ask("ls-files", "-z", "--stage"))
         entries.pop("./", None)  # that is the folder itself, as a submodule that is not initialised
-        edited = ask("ls-files", "-z", "--modified")  # it fails where a filter's program is not installed
-        return cls(folder, top, repository, entries, frozenset(entries if edited is None else records(edited)))
+        reply = git.run("ls-files", "-z", "--modified")  # it fails where a filter's program is not installed
+        return cls(folder, top, repository, entries, frozenset(records(reply.output) if reply.exit.ok else entries))
 
     @property
     def submodules(self) -> list[str]:
@@ -62,8 +57,7 @@ class WorkTree:
 
     def staged(self, name: str, activity: Activity) -> bytes:
         """A file's content in the index, or nothing if a partial clone lacks it."""
-        command = ["cat-file", "blob", self.entries[name][1]]
-        return run_git(command, self.folder, reading_environment(), activity).output
+        return Git(self.folder, activity).run("cat-file", "blob", self.entries[name][1]).output
 
 
 def may_ask_git(texts: Iterable[bytes]) -> bool:
@@ -121,17 +115,16 @@ def _omissions(states: Mapping[str, _State]) -> Iterable[Omission]:
 def _state(tree: WorkTree, prefix: str, hidden: Set[str], activity: Activity) -> _State:
     repository = tree.repository
     commit = repository.look_up("HEAD", activity)
-    branch = run_git(["symbolic-ref", "--quiet", "HEAD"], tree.folder, reading_environment(), activity).output
-    name = os.fsdecode(branch).strip() or None
-    refs = repository.tags(activity) | ({name: commit} if name and commit else {})
+    branch = Git(tree.folder, activity).ask("symbolic-ref", "--quiet", "HEAD") or None
+    refs = repository.tags(activity) | ({branch: commit} if branch and commit else {})
     url = repository.setting("remote.origin.url", activity)  # a submodule's relative URL needs it
     origin = without_credentials(url).partition("?")[0] if is_on_the_network(url) else None
     part = None if tree.folder == tree.top else tree.folder.relative_to(tree.top).as_posix()
-    sizes = re.findall(r"^size(?:-pack)?: (\d+)", repository.read("count-objects", "-v", activity=activity), re.M)
+    sizes = re.findall(r"^size(?:-pack)?: (\d+)", repository.git(activity).read("count-objects", "-v"), re.M)
     borrows = (repository.shared_dir / "objects/info/alternates").exists() or repository.is_partial()
     is_whole = not part and not borrows and sum(map(int, sizes)) <= WHOLE_HISTORY_LIMIT
     tracked = sorted(name for name in tree.entries if prefix + name in hidden)
-    return _State(commit, name, refs, repository.shallow_file(), origin, tree.entries, tracked, part, is_whole)
+    return _State(commit, branch, refs, repository.shallow_file(), origin, tree.entries, tracked, part, is_whole)
 
 
 def _write(folder: Path, tree: WorkTree, state: _State, stamps: Mapping[str, Stamp], activity: Activity) -> None:
@@ -144,8 +137,8 @@ def _write(folder: Path, tree: WorkTree, state: _State, stamps: Mapping[str, Sta
     refs = _copy_objects(new, state)
     if state.entries:
         listed = (f"{mode} {target}\t{name}" for name, (mode, target) in state.entries.items())
-        new.run("update-index", "-z", "--index-info", lines=listed, end="\0")
-        new.run("update-index", "--assume-unchanged", "-z", "--stdin", lines=state.hidden, end="\0")
+        new.git.read("update-index", "-z", "--index-info", lines=listed, end="\0")
+        new.git.read("update-index", "--assume-unchanged", "-z", "--stdin", lines=state.hidden, end="\0")
         stamp_index(new.git_dir, len(any_hash) // 2, stamps)
     configure(new.git_dir, "submodule", {"active": "."})
     new.detach(refs, state.origin)
@@ -153,25 +146,22 @@ def _write(folder: Path, tree: WorkTree, state: _State, stamps: Mapping[str, Sta
 
 def _copy_objects(new: NewRepository, state: _State) -> dict[str, str]:
     """Pack the history and the staged files, and return the refs to write."""
-
-    def git(*arguments: str, lines: Iterable[str] = ()) -> list[str]:
-        return os.fsdecode(new.run(*arguments, lines=lines)).split("\n")[:-1]
-
+    git = new.git
     refs = dict(state.refs)
     tips = [*filter(None, [state.commit]), *refs.values()]
     walk = ["rev-list", "--objects", "--missing=allow-any", "--stdin"]
     filters = [] if state.is_whole else ["--filter=tree:0"]
-    objects = git(*walk, *filters, lines=tips) if tips else []
+    objects = git.read(*walk, *filters, lines=tips).split("\n") if tips else []
     if state.commit and not state.is_whole:
-        whole = git("rev-parse", f"{state.commit}^{{tree}}")[0]
+        whole = git.read("rev-parse", f"{state.commit}^{{tree}}")
         own = f"{state.commit}:{state.part or ''}"
-        kind, _, part = git("cat-file", "--batch-check=%(objecttype) %(objectname)", lines=[own])[0].partition(" ")
+        kind, _, part = git.read("cat-file", "--batch-check=%(objecttype) %(objectname)", lines=[own]).partition(" ")
         if kind != "tree":
-            part = git("mktree")[0]
-        objects += git(*walk, lines=[part])
+            part = git.read("mktree")
+        objects += git.read(*walk, lines=[part]).split("\n")
         if part != whole:  # the work folder is the top of its repository, so HEAD must seem to hold it alone
             refs[f"refs/replace/{whole}"] = part
     staged = [target for mode, target in state.entries.values() if mode != GITLINK]
-    objects += filter(str.isalnum, git("cat-file", "--batch-check=%(objectname)", lines=staged))
-    new.pack(lines=(line.partition(" ")[0] for line in objects))
+    objects += filter(str.isalnum, git.read("cat-file", "--batch-check=%(objectname)", lines=staged).split("\n"))
+    new.pack(lines=(line.partition(" ")[0] for line in objects if line))
     return refs

@@ -1,12 +1,11 @@
 """Asks git which files of a folder it does not ignore. The user's global excludes have no say."""
 
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.sources.git import git_dir
-from orchestrator.sources.git.command import reading_environment, records, run_git
+from orchestrator.sources.git.command import Git, records
 from orchestrator.sources.snapshot import ROOT, parents
 from orchestrator.support.activity import Activity
 from orchestrator.support.cache import scratch_folder
@@ -29,31 +28,28 @@ class Listing:
 
 def list_folder(folder: Path, activity: Activity) -> Listing:
     if _follows_a_repository(folder, activity):
-        listing = _list(folder, [], activity)
+        listing = _list(Git(folder, activity))
         if listing.kept:
             return listing
     with scratch_folder() as empty:
         git_dir.create(empty)
-        return _list(folder, [f"--git-dir={empty}", f"--work-tree={folder}"], activity)
+        return _list(Git(folder, activity, options=[f"--git-dir={empty}", f"--work-tree={folder}"]))
 
 
 def _follows_a_repository(folder: Path, activity: Activity) -> bool:
     """Whether it lies in a repository that does not ignore the folder itself."""
-    environment = reading_environment()
-    reply = run_git(["rev-parse", "--show-prefix"], folder, environment, activity)
+    reply = Git(folder, activity).run("rev-parse", "--show-prefix")
     if "not a git repository" in reply.stderr:
         return False
     if not reply.checked().strip():
         return True
-    name = os.fsencode(f"./{folder.name}\0")
     command = [*_NO_GLOBAL_EXCLUDES, "check-ignore", "--no-index", "-z", "--stdin"]
-    return not run_git(command, folder.parent, environment, activity, stdin=name).exit.ok
+    return not Git(folder.parent, activity).run(*command, lines=[f"./{folder.name}"], end="\0").exit.ok
 
 
-def _list(folder: Path, options: Sequence[str], activity: Activity) -> Listing:
+def _list(git: Git) -> Listing:
     def names(*flags: str) -> list[str]:
-        command = [*_NO_GLOBAL_EXCLUDES, *options, "ls-files", "-z", "--exclude-standard", *flags]
-        return records(run_git(command, folder, reading_environment(), activity).checked())
+        return records(git.read(*_NO_GLOBAL_EXCLUDES, "ls-files", "-z", "--exclude-standard", *flags))
 
     # Inside a submodule that is not initialised, git lists nothing but the folder itself.
     tracked = frozenset(name.rstrip("/") for name in names("--cached")) - {ROOT}
@@ -62,4 +58,4 @@ def _list(folder: Path, options: Sequence[str], activity: Activity) -> Listing:
     listed = names("--others", "--ignored", "--directory")
     ignored = {name.rstrip("/") for name in listed if name.endswith("/")}
     ignored -= {parent for name in (*kept, *listed) for parent in parents(name.rstrip("/"))}
-    return Listing(folder, kept, frozenset(ignored - kept), tracked.union(*map(parents, tracked)))
+    return Listing(git.folder, kept, frozenset(ignored - kept), tracked.union(*map(parents, tracked)))

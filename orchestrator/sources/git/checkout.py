@@ -11,7 +11,7 @@ from pathlib import Path
 
 from orchestrator.errors import Category, InfrastructureError
 from orchestrator.sources.archive import LATEST, MTIME, archive_path, is_intact, pack, require_within_limit
-from orchestrator.sources.git.command import GITLINK, GitFailure, index_entries, records
+from orchestrator.sources.git.command import GITLINK, Git, GitFailure, index_entries, records
 from orchestrator.sources.git.git_dir import NewRepository, Stamp, configure, stamp_index
 from orchestrator.sources.git.repository import History, LocalRepository, Repository
 from orchestrator.sources.snapshot import EVERYTHING, Omission, PathSelection, Reason, Snapshot
@@ -49,9 +49,9 @@ def snapshot_commit(
             return snapshot
         activity.progress(f"checking out {commit[:12]}")
         with scratch_folder() as folder:
-            checkout = _Checkout(folder, mirror_of, activity)
-            checkout.write(repository, commit, folder, selection or EVERYTHING, history)
-            members = (selection or EVERYTHING).members_of(folder)
+            checkout = _Checkout(folder, selection or EVERYTHING, mirror_of, activity)
+            checkout.write(repository, commit, "", history)
+            members = checkout.selection.members_of(folder)
             if selection and not members:
                 listed = ", ".join(sorted(selection.names))
                 raise InfrastructureError(
@@ -116,6 +116,7 @@ class _Checkout:
     """Writes a commit and its submodules below `root`, and collects what it finds on the way."""
 
     root: Path
+    selection: PathSelection
     mirror_of: Callable[[str], Repository]
     activity: Activity
     histories: list[History] = field(default_factory=list)  # what went into each `.git`, parents first
@@ -124,52 +125,58 @@ class _Checkout:
     lfs_found: list[str] = field(default_factory=list)  # the files whose real content took a pointer's place
     lfs_lacking: list[str] = field(default_factory=list)  # where the content of the other pointers would be stored
 
-    def write(
-        self, repository: Repository, commit: str, folder: Path, selection: PathSelection, history: History | None
-    ) -> None:
-        """Check out one commit. Without a `history`, no `.git` is left here or in any submodule."""
+    def write(self, repository: Repository, commit: str, prefix: str, history: History | None) -> None:
+        """Check out one commit, with `prefix` before each name. Without a `history`, no `.git` is left anywhere."""
+        folder = self.root / prefix
         new = NewRepository(folder, repository.shared_dir, commit, self.activity)
-        new.run("read-tree", commit)
-        entries = index_entries(new.run("ls-files", "-z", "--stage"))
-        names = [name for name in entries if selection.covers(name)]
-        self._check_size(new, {name: entries[name][1] for name in names})
+        new.git.read("read-tree", commit)
+        entries = index_entries(new.git.read("ls-files", "-z", "--stage"))
+        wanted = {name: target for name, (_, target) in entries.items() if self.selection.covers(prefix + name)}
+        sizes = new.git.read("cat-file", "--batch-check=%(objectsize)", "--buffer", lines=wanted.values()).splitlines()
+        self.sizes.update(
+            {prefix + name: int(size) for name, size in zip(wanted, sizes, strict=True) if size.isdigit()}
+        )
+        require_within_limit(self.sizes.items())
         if history:
             self._copy_history(history, new)
-        new.run("checkout-index", "-z", "--stdin", lines=names, end="\0")
-        for name in names:
+
+        new.git.read("checkout-index", "-z", "--stdin", lines=wanted, end="\0")
+        for name in wanted:
             if not os.path.lexists(folder / name):  # git before 2.30 exits with 0 all the same
                 raise GitFailure(f"git could not check out '{name}'. Check the repository with git fsck.")
-        self._supply_lfs(repository, [folder / name for name in names])
-        links = {name: target for name, (mode, target) in entries.items() if mode == GITLINK}
-        links = {name: target for name, target in links.items() if selection.inside(name).names}
-        if links and ".gitmodules" in entries:
-            self._write_submodules(repository, links, new, selection, with_history=history is not None)
-        for path in (folder / name for name in links):
-            if not (path.is_dir() and any(path.iterdir())):
-                self.omissions.append(Omission(self._name_of(path), Reason.SUBMODULE))
+            self._supply_lfs(repository, prefix + name)
+
+        links = [name for name, (mode, _) in entries.items() if mode == GITLINK]
+        links = [name for name in links if name in wanted or self.selection.leads_through(prefix + name)]
+        declared = _read_submodules(new.git) if links and ".gitmodules" in entries else {}
+        for submodule in (declared[path] for path in links if path in declared):
+            path = submodule.path
+            if (folder / path).resolve() != folder / path:
+                raise GitFailure(f"Submodule '{path}' lies behind a symbolic link. Check the repository with git fsck.")
+            self.activity.progress(f"checking out submodule {path}")
+            _, pinned = entries[path]
+            inner = _find_submodule(submodule, pinned, repository, self.mirror_of, self.activity)
+            self.write(inner, pinned, f"{prefix}{path}/", history and inner.history(pinned, self.activity))
+            settings = {"active": "true", "url": inner.origin or f"./{path}"}
+            configure(new.git_dir, "submodule", settings, name=submodule.name)
+        for path in links:
+            if not ((folder / path).is_dir() and os.listdir(folder / path)):
+                self.omissions.append(Omission(prefix + path, Reason.SUBMODULE))
+
         if history:
             stamps = {name: Stamp(MTIME, (folder / name).lstat().st_size) for name in entries}
             stamp_index(new.git_dir, len(commit) // 2, stamps)
         else:
             remove_tree(new.git_dir)
 
-    def _supply_lfs(self, repository: Repository, paths: list[Path]) -> None:
-        for path in paths:
-            if candidates := lfs_candidates(path, [repository.shared_dir]):
-                if copy_lfs_content(path, candidates, path):
-                    self.lfs_found.append(self._name_of(path))
-                else:
-                    self.lfs_lacking.extend(map(str, candidates))
-                    self.omissions.append(Omission(self._name_of(path), Reason.LFS))
-
-    def _name_of(self, path: Path) -> str:
-        return path.relative_to(self.root).as_posix()
-
-    def _check_size(self, new: NewRepository, objects: dict[str, str]) -> None:
-        sizes = new.run("cat-file", "--batch-check=%(objectsize)", "--buffer", lines=objects.values()).splitlines()
-        found = zip(objects, sizes, strict=True)
-        self.sizes.update({f"{new.folder}/{name}": int(size) for name, size in found if size.isdigit()})
-        require_within_limit((name.removeprefix(f"{self.root}/"), size) for name, size in self.sizes.items())
+    def _supply_lfs(self, repository: Repository, name: str) -> None:
+        path = self.root / name
+        if candidates := lfs_candidates(path, [repository.shared_dir]):
+            if copy_lfs_content(path, candidates, path):
+                self.lfs_found.append(name)
+            else:
+                self.lfs_lacking.extend(map(str, candidates))
+                self.omissions.append(Omission(name, Reason.LFS))
 
     def _copy_history(self, history: History, new: NewRepository) -> None:
         if history.boundary:
@@ -178,28 +185,6 @@ class _Checkout:
         new.pack("--revs", *options, lines=[history.commit, *history.tags.values()])
         new.detach(history.tags, history.origin)
         self.histories.append(history)
-
-    def _write_submodules(
-        self,
-        parent: Repository,
-        links: dict[str, str],
-        new: NewRepository,
-        selection: PathSelection,
-        with_history: bool,
-    ) -> None:
-        declared = _parse_submodules(new.run("config", "--no-includes", "-z", "--list", "--blob=:.gitmodules"))
-        for path, commit in links.items():
-            folder = new.folder / path
-            if not (submodule := declared.get(path)):
-                continue
-            if folder.resolve() != folder:
-                raise GitFailure(f"Submodule '{path}' lies behind a symbolic link. Check the repository with git fsck.")
-            self.activity.progress(f"checking out submodule {path}")
-            repository = _find_submodule(submodule, commit, parent, self.mirror_of, self.activity)
-            history = repository.history(commit, self.activity) if with_history else None
-            self.write(repository, commit, folder, selection.inside(path), history)
-            settings = {"active": "true", "url": repository.origin or f"./{path}"}
-            configure(new.git_dir, "submodule", settings, name=submodule.name)
 
 
 def _cached_snapshot(record: Path, commit: str) -> Snapshot | None:
@@ -212,10 +197,10 @@ def _cached_snapshot(record: Path, commit: str) -> Snapshot | None:
     return Snapshot(archive_path(checksum), meaning, commit, reads_commit, omissions=omissions)
 
 
-def _parse_submodules(listing: bytes) -> dict[str, _Submodule]:
-    """Submodules by path, from `git config -z --list`. As in a recursive clone, `update = none` leaves one out."""
+def _read_submodules(git: Git) -> dict[str, _Submodule]:
+    """The submodules of the staged `.gitmodules`, by path. As in a recursive clone, `update = none` leaves one out."""
     sections: dict[str, dict[str, str]] = {}
-    for record in records(listing):
+    for record in records(git.read("config", "--no-includes", "-z", "--list", "--blob=:.gitmodules")):
         key, _, value = record.partition("\n")
         if key.startswith("submodule."):
             name, _, field = key.removeprefix("submodule.").rpartition(".")

@@ -3,8 +3,8 @@
 import os
 import re
 import shutil
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from orchestrator.errors import Category, InfrastructureError
@@ -95,49 +95,60 @@ def neutral_environment() -> dict[str, str]:
     }
 
 
-def run_git(
-    arguments: Sequence[str],
-    folder: Path,
-    environment: Mapping[str, str],
-    activity: Activity,
-    *,
-    stdin: bytes = b"",
-    timeout: float | None = None,
-    secrets: Sequence[str] = (),
-) -> GitOutput:
-    """Run git to its end. Its meters go to the activity's progress, and nothing goes to the log."""
-    if not git_is_installed():
-        raise InfrastructureError(
-            "A git source needs the git program, which is not on PATH. Install git, or use a `path` source.",
-            Category.DEPENDENCY,
+@dataclass(frozen=True)
+class Git:
+    """Runs git in one folder. Its meters go to the activity's progress, and nothing goes to the log."""
+
+    folder: Path
+    activity: Activity
+    environment: Mapping[str, str] = field(default_factory=reading_environment, repr=False)
+    options: Sequence[str] = ()  # these come before each command
+    timeout: float | None = None
+    secrets: Sequence[str] = field(default=(), repr=False)  # masked in its errors
+
+    def run(self, *arguments: str, lines: Iterable[str] = (), end: str = "\n") -> GitOutput:
+        """Run a command to its end, with `lines` as its input."""
+        if not git_is_installed():
+            raise InfrastructureError(
+                "A git source needs the git program, which is not on PATH. Install git, or use a `path` source.",
+                Category.DEPENDENCY,
+            )
+        output, errors = bytearray(), bytearray()
+
+        def on_stderr(chunk: bytes) -> None:
+            errors.extend(chunk)
+            if meters := _METER.findall(chunk):
+                self.activity.progress(meters[-1].decode().lower())
+
+        settings = [part for setting in (*_NO_SIDE_EFFECTS, _TRUE_HISTORY) for part in ("-c", setting)]
+        ending = run_process(
+            ["git", *settings, *self.options, *arguments],
+            replace(self.activity, write=on_stderr),
+            cwd=self.folder,
+            env=self.environment,
+            timeout=self.timeout,
+            stdin=os.fsencode("".join(line + end for line in lines)),
+            stdout=output.extend,
         )
-    output, errors = bytearray(), bytearray()
+        stderr = [line.decode(errors="replace").strip() for line in errors.splitlines() if not _METER.search(line)]
+        return GitOutput(ending, bytes(output), Redactor(self.secrets).text("\n".join(filter(None, stderr[-10:]))))
 
-    def on_stderr(chunk: bytes) -> None:
-        errors.extend(chunk)
-        if meters := _METER.findall(chunk):
-            activity.progress(meters[-1].decode().lower())
+    def read(self, *arguments: str, lines: Iterable[str] = (), end: str = "\n") -> str:
+        """What a command prints, without the last newline. It must succeed."""
+        return os.fsdecode(self.run(*arguments, lines=lines, end=end).checked()).removesuffix("\n")
 
-    options = [part for setting in (*_NO_SIDE_EFFECTS, _TRUE_HISTORY) for part in ("-c", setting)]
-    ending = run_process(
-        ["git", *options, *arguments],
-        replace(activity, write=on_stderr),
-        cwd=folder,
-        env=environment,
-        timeout=timeout,
-        stdin=stdin,
-        stdout=output.extend,
-    )
-    lines = [line.decode(errors="replace").strip() for line in errors.splitlines() if not _METER.search(line)]
-    return GitOutput(ending, bytes(output), Redactor(secrets).text("\n".join(filter(None, lines[-10:]))))
+    def ask(self, *arguments: str) -> str:
+        """Like `read`, but a command that fails gives nothing."""
+        reply = self.run(*arguments)
+        return os.fsdecode(reply.output).removesuffix("\n") if reply.exit.ok else ""
 
 
-def records(output: bytes) -> list[str]:
+def records(output: str | bytes) -> list[str]:
     """The items of output that was asked for with -z."""
     return os.fsdecode(output).split("\0")[:-1]
 
 
-def index_entries(output: bytes) -> dict[str, tuple[str, str]]:
+def index_entries(output: str) -> dict[str, tuple[str, str]]:
     """The mode and the object of each name, from `ls-files -z --stage`."""
     entries = {}
     for record in records(output):

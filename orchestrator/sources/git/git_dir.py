@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from orchestrator.sources.git.command import GITLINK, neutral_environment, run_git
+from orchestrator.sources.git.command import GITLINK, Git, neutral_environment
 from orchestrator.support.activity import Activity
 
 _SHA256_DIGITS = 64
@@ -27,23 +27,17 @@ class NewRepository:
     """The `.git` of a snapshot while it is written. It borrows the objects of another repository until `detach`."""
 
     def __init__(self, folder: Path, borrowed_from: Path, commit: str, activity: Activity) -> None:
-        self.folder = folder
+        options = ("--git-dir=.git", "-c", "index.version=2", "-c", "pack.writeReverseIndex=false")
+        self.git = Git(folder, activity, neutral_environment(), options)
         self.git_dir = folder / ".git"
-        self._activity = activity
         self._alternates = self.git_dir / "objects/info/alternates"
         create(self.git_dir, commit=commit)
         self._alternates.write_bytes(os.fsencode(borrowed_from / "objects") + b"\n")
 
-    def run(self, *arguments: str, lines: Iterable[str] = (), end: str = "\n") -> bytes:
-        """Run git here, with `lines` as its input, and return its output."""
-        command = ["--git-dir=.git", "-c", "index.version=2", "-c", "pack.writeReverseIndex=false", *arguments]
-        stdin = os.fsencode("".join(line + end for line in lines))
-        return run_git(command, self.folder, neutral_environment(), self._activity, stdin=stdin).checked()
-
     def pack(self, *options: str, lines: Iterable[str]) -> None:
         """Copy borrowed objects. Deltas are kept, as a search for new ones would take far longer than all the rest."""
         quickly = ("--quiet", "--window=0", "--compression=1", "--delta-base-offset")
-        self.run("pack-objects", *quickly, *options, ".git/objects/pack/pack", lines=lines)
+        self.git.read("pack-objects", *quickly, *options, ".git/objects/pack/pack", lines=lines)
 
     def detach(self, refs: Mapping[str, str], origin: str | None) -> None:
         """Stop borrowing objects, and write the refs and the remote."""

@@ -1,14 +1,18 @@
 """The commits that lie between two others, and what each of them changed."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime, timedelta, timezone
 
 from orchestrator.errors import InputError
-from orchestrator.sources.git.repository import Repository, decode_escaped
+from orchestrator.sources.git.command import records
+from orchestrator.sources.git.repository import Repository
 from orchestrator.support.activity import Activity
 
 _Graph = Mapping[str, tuple[str, ...]]
+_AUTHOR = re.compile(rb"([^<]*)(?:<.*> +(\d+) ([+-])(\d\d)(\d\d))?")
 
 
 @dataclass(frozen=True)
@@ -53,11 +57,24 @@ class CommitNote:
     date: str  # the author's, in ISO 8601 with a time and an offset
     files: tuple[str, ...]
 
+    @classmethod
+    def of(cls, stored: bytes, files: tuple[str, ...] = ()) -> "CommitNote":
+        """Parse a commit as git stores it."""
+        head, _, message = stored.partition(b"\n\n")
+        fields = dict(line.partition(b" ")[::2] for line in head.split(b"\n"))
+        encoding = _decode_escaped(fields.get(b"encoding", b"utf-8"))
+        author = _AUTHOR.match(fields.get(b"author", b""))
+        assert author  # every part of the pattern may be empty
+        paragraph = re.split(rb"\n\s*\n", message.strip(), maxsplit=1)[0]
+        subject = b" ".join(line.strip() for line in paragraph.split(b"\n"))
+        name = author[1].strip()
+        return cls(_decode_escaped(subject, encoding), _decode_escaped(name, encoding), _date(author), files)
+
 
 def find_range(repository: Repository, good: str, bad: str, activity: Activity) -> CommitRange | None:
     """What lies between two commits, or None if the history behind a shallow cut could change the answer."""
     # The whole graph, because git's own `A..B` trusts commit dates and goes wrong where clocks did.
-    listed = repository.read("rev-list", "--parents", good, bad, "--", activity=activity)
+    listed = repository.git(activity).read("rev-list", "--parents", good, bad, "--")
     graph = {commit: tuple(parents) for commit, *parents in map(str.split, listed.splitlines())}
     cuts = repository.cut_commits(activity).keys() & graph.keys()
     common = _reachable(graph, good) & _reachable(graph, bad)
@@ -79,9 +96,9 @@ def find_range(repository: Repository, good: str, bad: str, activity: Activity) 
 
 def read_edits(repository: Repository, pairs: Sequence[tuple[str, str]], activity: Activity) -> list[Edit]:
     """What each commit changed since the older one that it is paired with, in the order of the pairs."""
-    query = "".join(f"{commit} {older}\n" for commit, older in pairs)
+    query = [f"{commit} {older}" for commit, older in pairs]
     options = ("--stdin", "-r", "-z", "--raw", "--no-abbrev", "-M", "--ignore-submodules=none")
-    fields = iter(repository.read("diff-tree", *options, activity=activity, stdin=query).split("\0")[:-1])
+    fields = iter(records(repository.git(activity).read("diff-tree", *options, lines=query)))
     edits, commit = [], ""
     for field in fields:
         if not field.startswith(":"):
@@ -103,16 +120,14 @@ def read_blobs(repository: Repository, blobs: Iterable[str], activity: Activity)
 def changed_files(repository: Repository, commit: str, against: str | None, activity: Activity) -> tuple[str, ...]:
     """The files that differ, or every file if there is nothing to compare against. A renamed one has both names."""
     options = ("-r", "-z", "--name-only", "--no-commit-id", "--no-renames", "--ignore-submodules=none")
-    listed = repository.read("diff-tree", *options, against or "--root", commit, "--", activity=activity)
-    return tuple(decode_escaped(name) for name in sorted(os.fsencode(listed).split(b"\0")[:-1]))
+    listed = repository.git(activity).read("diff-tree", *options, against or "--root", commit, "--")
+    return tuple(_decode_escaped(name) for name in sorted(map(os.fsencode, records(listed))))
 
 
 def lacks_files(repository: Repository, commits: Iterable[str], activity: Activity) -> bool:
     """Whether this is a partial clone that could not check out all of these."""
-    if not repository.is_partial():
-        return False
     options = ("--objects", "--no-walk", "--missing=print", "--quiet", "--stdin")
-    return bool(repository.read("rev-list", *options, activity=activity, stdin="\n".join(commits) + "\n"))
+    return repository.is_partial() and bool(repository.git(activity).read("rev-list", *options, lines=commits))
 
 
 def _reachable(graph: _Graph, tip: str) -> set[str]:
@@ -128,3 +143,23 @@ def _clear_of(cuts: set[str], span: _Graph, graph: _Graph) -> bool:
     """Whether the whole span descends from every cut. A commit that does not may be a cut's hidden ancestor."""
     oldest = (commit for commit, parents in span.items() if span.keys().isdisjoint(parents))
     return cuts.isdisjoint(span) and all(cuts <= _reachable(graph, commit) for commit in oldest)
+
+
+def _decode_escaped(raw: bytes, encoding: str = "utf-8") -> str:
+    """Decode for display. Control characters, and bytes that are not text, become backslash escapes."""
+    try:
+        text = raw.decode(encoding, "backslashreplace")
+    except (LookupError, ValueError):
+        text = raw.decode("utf-8", "backslashreplace")
+    return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in text)
+
+
+def _date(author: re.Match[bytes]) -> str:
+    """The date in ISO 8601, or nothing for one that makes no sense, as imported histories have."""
+    if not author[2]:
+        return ""
+    offset = timedelta(hours=int(author[4]), minutes=int(author[5]))
+    try:
+        return datetime.fromtimestamp(int(author[2]), timezone(-offset if author[3] == b"-" else offset)).isoformat()
+    except (ValueError, OverflowError, OSError):
+        return ""

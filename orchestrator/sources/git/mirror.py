@@ -8,7 +8,7 @@ from urllib.parse import SplitResult, unquote, urlsplit
 
 from orchestrator.errors import Category, InfrastructureError
 from orchestrator.sources.git import git_dir
-from orchestrator.sources.git.command import GitFailure, GitOutput, network_environment, run_git
+from orchestrator.sources.git.command import Git, GitFailure, GitOutput, network_environment
 from orchestrator.sources.git.repository import History, Repository
 from orchestrator.support.activity import Activity
 from orchestrator.support.cache import cache_folder, locked
@@ -89,7 +89,7 @@ class Mirror(Repository):
         with self._lock(activity):
             try:
                 if self.git_dir.exists():
-                    self.read("fsck", "--no-dangling", activity=activity)
+                    self.git(activity).read("fsck", "--no-dangling")
                     return False
             except GitFailure:
                 activity.note(f"the cached copy of {self._name} is damaged, and will be fetched again")
@@ -165,15 +165,11 @@ def _run_fetch(folder: Path, url: str, refspecs: Sequence[str], activity: Activi
         site = f"{parts.scheme}://{urlsplit(target).netloc}"
         settings += ["credential.helper=", f"credential.{site}.helper={_CREDENTIAL_HELPER}"]
         environment |= {"FETCH_USER": unquote(parts.username or ""), "FETCH_PASSWORD": unquote(parts.password or "")}
-    command = [
-        f"--git-dir={folder}",
-        *(part for setting in settings for part in ("-c", setting)),
-        *("fetch", "--progress", "--prune", "--no-tags", "--no-recurse-submodules", "--update-shallow"),
-        *(["--unshallow"] if unshallow else []),
-        *("--", target, *refspecs),
-    ]
+    options = [f"--git-dir={folder}", *(part for setting in settings for part in ("-c", setting))]
+    git = Git(folder, activity, environment, options, _TIMEOUT_SECONDS, url_secrets(url))
+    flags = ["--progress", "--prune", "--no-tags", "--no-recurse-submodules", "--update-shallow"]
     try:
-        return run_git(command, folder, environment, activity, timeout=_TIMEOUT_SECONDS, secrets=url_secrets(url))
+        return git.run("fetch", *flags, *(["--unshallow"] if unshallow else []), "--", target, *refspecs)
     finally:
         (folder / "FETCH_HEAD").unlink(missing_ok=True)
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,7 +13,7 @@ from orchestrator.sources.git.checkout import snapshot_commit
 from orchestrator.sources.git.command import GitFailure
 from orchestrator.sources.git.history import CommitNote, CommitRange, changed_files, find_range, lacks_files
 from orchestrator.sources.git.mirror import Mirror
-from orchestrator.sources.git.repository import LocalRepository, Repository
+from orchestrator.sources.git.repository import LocalRepository, Repository, parents_of
 from orchestrator.sources.snapshot import PathSelection, Snapshot
 from orchestrator.support.activity import Activity
 from orchestrator.support.cache import cache_folder, locked
@@ -73,11 +73,11 @@ class GitSource:
             full = self._resolve_deep(commit, activity)
             return self._repairing(lambda: self._describe(full, against, activity), activity)
 
-    def subjects(self, commits: Iterable[str], activity: Activity) -> dict[str, str]:
+    def subjects(self, commits: Collection[str], activity: Activity) -> dict[str, str]:
         """The subject of each commit, by full hash. A commit that is not at hand is left out."""
         with translate_disk_errors():
             found = self.fullest_repository(activity).commits(commits, activity)
-        return {commit: stored.subject for commit, stored in found.items()}
+        return {commit: CommitNote.of(stored).subject for commit, stored in found.items()}
 
     def fullest_repository(self, activity: Activity) -> Repository:
         """The repository with all the history that has been fetched so far."""
@@ -133,11 +133,10 @@ class GitSource:
         repository = self.fullest_repository(activity)
         self._require(repository, commit, activity)
         stored = repository.commits([commit], activity)[commit]
-        older = against or next(iter(stored.parents), None)
+        older = against or next(iter(parents_of(stored)), None)
         if older:
             older = self._resolve_deep(older, activity)
-        files = changed_files(self.fullest_repository(activity), commit, older, activity)
-        return CommitNote(stored.subject, stored.author, stored.date, files)
+        return CommitNote.of(stored, changed_files(self.fullest_repository(activity), commit, older, activity))
 
     def _snapshot(self, commit: str, activity: Activity) -> Snapshot:
         repository = self._repository(activity)
