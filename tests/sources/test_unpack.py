@@ -254,6 +254,13 @@ def test_a_zip_that_lists_fewer_files_than_it_holds_is_refused(attempt):
     assert ("list of files is damaged" in message, written) == (True, [])
 
 
+def test_a_file_that_damage_has_renamed_to_a_folder_is_refused(attempt):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        archive.writestr("kernel.o", "content")
+    before, _, after = buffer.getvalue().rpartition(b"kernel.o")
+    assert attempt(before + b"kernel./" + after, "a.zip")[0].startswith("Cannot unpack a.zip: ")
+
+
 @each_zip_method
 def test_damaged_content_in_a_zip_is_a_message(attempt, method):
     data = bytearray(zipped(method, b"text" * 100))

@@ -113,15 +113,16 @@ def _read_zip(archive: Path, tree: _OutputTree) -> None:
             raise ValueError("its list of files is damaged")
         for member in members:
             mode = member.external_attr >> 16
-            if member.filename.endswith("/"):
-                tree.add_folder(member.filename)
-            elif stat.S_ISLNK(mode):
-                with bundle.open(member) as target:
-                    tree.add_link(member.filename, os.fsdecode(target.read(_PATH_MAX)))
-            elif stat.S_IFMT(mode) in (0, stat.S_IFREG):
-                tree.add_file(member.filename, bundle.open(member), mode)
-            else:
-                raise ValueError(f"{member.filename!r} is a device or a pipe")
+            # A folder is opened too: that compares its name in the list, which has no checksum, with its own header.
+            with bundle.open(member) as content:
+                if member.filename.endswith("/"):
+                    tree.add_folder(member.filename)
+                elif stat.S_ISLNK(mode):
+                    tree.add_link(member.filename, os.fsdecode(content.read(_PATH_MAX)))
+                elif stat.S_IFMT(mode) in (0, stat.S_IFREG):
+                    tree.add_file(member.filename, content, mode)
+                else:
+                    raise ValueError(f"{member.filename!r} is a device or a pipe")
 
 
 def _read_tar(archive: Path, tree: _OutputTree, activity: Activity) -> None:
