@@ -3,11 +3,9 @@
 import os
 import re
 import stat
-from collections.abc import Iterator, Mapping, Set
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
-
-from orchestrator.sources.snapshot import parents
 
 SOURCES = (".c", ".cc", ".cpp", ".cxx", ".cu")
 HEADERS = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl")
@@ -28,14 +26,6 @@ _RECORDS = ("CMakeCache.txt", "CMakeFiles", "cmake_install.cmake", ".ninja_log",
 _PYTHON_PRODUCT = re.compile(r"(?:.*/)?(?:__pycache__|build/(?:(?:lib|temp|bdist)\.[^/]+)|dist/[^/]+\.(?:whl|egg))")
 
 
-@dataclass(frozen=True)
-class Products:
-    """The compiled files in a folder."""
-
-    stale: set[str]  # built from these sources
-    binaries: set[str]  # may have come from elsewhere, as a vendor's library does
-
-
 def is_build_output(name: str, path: Path) -> bool:
     """Whether this is a build folder, a record of a build tool, a virtual environment or a Python build's output."""
     if path.name in _RECORDS or _PYTHON_PRODUCT.fullmatch(name):
@@ -51,30 +41,21 @@ def is_build_output(name: str, path: Path) -> bool:
     return any(sign in children for sign in _BUILD_FOLDER_SIGNS) and not is_handwritten
 
 
-def find_products(members: Mapping[str, Path], kept: Set[str]) -> Products:
-    """Sort the compiled files. Those in `kept`, and below the folders in it, are never stale."""
+def compiled_files(members: Mapping[str, Path]) -> dict[str, bool]:
+    """Each compiled file, and whether it was built from these sources. If not, it may be a vendor's library."""
     sources = {PurePosixPath(name).name for name in members if name.endswith((*SOURCES, *HEADERS))}
     stems = {name.partition(".")[0] for name in sources}
     compiles = any(name.endswith((*SOURCES, ".pyx")) for name in members)
-    found = Products(stale=set(), binaries=set())
+    found = {}
     for name, path in members.items():
-        try:
+        with suppress(FileNotFoundError):
             if name.endswith(".d"):
-                if not _DEPENDENCY_RULE.match(_head(path)):
-                    continue
-                is_own = True
+                if _DEPENDENCY_RULE.match(_head(path)):
+                    found[name] = True
             elif name.endswith(_OBJECTS):
-                is_own = path.name.partition(".")[0] in stems or not sources.isdisjoint(_compiled_from(path))
+                found[name] = path.name.partition(".")[0] in stems or not sources.isdisjoint(_compiled_from(path))
             elif _is_binary(path):
-                is_own = (compiles and _is_python_module(path)) or not sources.isdisjoint(_compiled_from(path))
-            else:
-                continue
-        except FileNotFoundError:
-            continue
-        if is_own and kept.isdisjoint((name, *parents(name))):
-            found.stale.add(name)
-        else:
-            found.binaries.add(name)
+                found[name] = (compiles and _is_python_module(path)) or not sources.isdisjoint(_compiled_from(path))
     return found
 
 

@@ -12,15 +12,14 @@ from pathlib import Path
 from orchestrator.errors import Category, InfrastructureError
 from orchestrator.sources.archive import MTIME, Normalizer, dates_of, find_or_pack
 from orchestrator.sources.folder import own_files
-from orchestrator.sources.folder.build_products import find_products
+from orchestrator.sources.folder.build_products import compiled_files
 from orchestrator.sources.folder.git_copy import WorkTree, may_ask_git, snapshot_git
-from orchestrator.sources.folder.gitignore import list_folder
 from orchestrator.sources.folder.walk import Walk
 from orchestrator.sources.git.checkout import copy_lfs_content, declared_submodules, lfs_candidates
 from orchestrator.sources.git.command import git_is_installed
 from orchestrator.sources.git.git_dir import Stamp
 from orchestrator.sources.mentions import as_word, texts_on_disk
-from orchestrator.sources.snapshot import ROOT, Omission, PathSelection, Reason, Snapshot
+from orchestrator.sources.snapshot import ROOT, Omission, Reason, Snapshot, parents
 from orchestrator.support.activity import Activity
 from orchestrator.support.cache import scratch_folder
 from orchestrator.support.disks import translate_disk_errors
@@ -50,16 +49,8 @@ def snapshot_folder(
 ) -> list[Snapshot]:
     """The files of a source folder, or only its `paths`. Its `.git` follows, if a build may ask for that."""
     with translate_disk_errors(), scratch_folder() as scratch:
-        root = _existing(folder)
-        selection = PathSelection.of(paths or [ROOT])
-        listing = None
-        if git_is_installed():
-            listing = list_folder(root, activity)
-        else:
-            activity.note("git is not installed, so nothing was ignored: .gitignore has no effect on the copy")
-        walk = Walk(root, selection, results, activity)
-        walk.run(listing)
-        if absent := selection.absent_from(walk.members):
+        walk = Walk(folder, paths or [ROOT], results, activity, is_source=True)
+        if absent := walk.selection.absent_from(walk.members):
             raise InfrastructureError(
                 f"The source has nothing to copy at {', '.join(absent)}. "
                 "Correct `paths`: each must exist, and not lie behind a symbolic link to another part of the source."
@@ -70,17 +61,10 @@ def snapshot_folder(
 def snapshot_files(base: Path, names: Sequence[str], results: Sequence[Path], activity: Activity) -> Snapshot:
     """The named files and folders, whether or not git ignores them."""
     with translate_disk_errors():
-        walk = Walk(_existing(base), PathSelection.of(names), results, activity, is_source=False)
-        walk.run(None)
+        walk = Walk(base, names, results, activity, is_source=False)
         if absent := walk.selection.absent_from(walk.members):
             raise InfrastructureError(f"There is nothing to copy at {', '.join(absent)}. Correct `files`.")
         return find_or_pack(walk.members, activity)
-
-
-def _existing(folder: Path) -> Path:
-    if not folder.is_dir():
-        raise InfrastructureError(f"{folder} is not a folder. Correct its path in the matrix file.")
-    return folder.resolve()
 
 
 class _Folder:
@@ -100,12 +84,14 @@ class _Folder:
         self._edited = {prefix + name for prefix, tree in self._trees.items() for name in tree.edited}
 
     def snapshots(self) -> list[Snapshot]:
-        products = find_products(self._members, self._tracked | self._walk.selection.names - {ROOT})
-        self._leave_out(products.stale)
+        compiled = compiled_files(self._members)
+        kept = self._tracked | self._walk.selection.names - {ROOT}
+        stale = {name for name, is_own in compiled.items() if is_own and kept.isdisjoint((name, *parents(name)))}
+        self._leave_out(stale)
         normalizers = self._normalizers()
         unchanged = self._changed_by_us_alone(normalizers)
         self._edited -= unchanged
-        oldest = products.binaries | self._walk.ignored_sources
+        oldest = (compiled.keys() - stale) | self._walk.ignored_sources
         dates = dates_of(self._members, self._tracked - self._edited, self._edited, oldest)
         self._repoint_links()
         self._supply_lfs()

@@ -3,12 +3,14 @@
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from orchestrator.errors import InfrastructureError
 from orchestrator.sources.folder.build_products import HEADERS, SOURCES, is_build_output
 from orchestrator.sources.folder.gitignore import Listing, list_folder
 from orchestrator.sources.folder.own_files import own_names
+from orchestrator.sources.git.command import git_is_installed
 from orchestrator.sources.snapshot import PathSelection, Reason
 from orchestrator.support.activity import Activity
 from orchestrator.support.cache import cache_root
@@ -34,24 +36,31 @@ class _Rules:
         return any(pattern.fullmatch(name.removeprefix(prefix)) for prefix, pattern in self.own)
 
 
-@dataclass
 class Walk:
     """One pass through a folder, and what it found. A folder that holds only what is left out does not appear."""
 
-    root: Path
-    selection: PathSelection
-    results: Sequence[Path]
-    activity: Activity
-    is_source: bool = True  # otherwise these are the matrix's `files`, which are taken as they are
-    members: dict[str, Path] = field(default_factory=dict)  # files, links and empty folders
-    left_out: dict[str, Reason] = field(default_factory=dict)
-    ignored_sources: set[str] = field(default_factory=set)
-    repositories: list[str] = field(default_factory=list)  # the folders below the root that have a `.git`
-
-    def run(self, listing: Listing | None) -> None:
+    def __init__(
+        self, folder: Path, paths: Sequence[str], results: Sequence[Path], activity: Activity, *, is_source: bool
+    ) -> None:
+        if not folder.is_dir():
+            raise InfrastructureError(f"{folder} is not a folder. Correct its path in the matrix file.")
+        self.root = folder.resolve()
+        self.selection = PathSelection.of(paths)
+        self.activity = activity
+        self.is_source = is_source  # otherwise these are the matrix's `files`, which are taken as they are
+        self.members: dict[str, Path] = {}  # files, links and empty folders
+        self.left_out: dict[str, Reason] = {}
+        self.ignored_sources: set[str] = set()
+        self.repositories: list[str] = []  # the folders below the root that have a `.git`
         self._cache = cache_root()
-        self._results = {path.resolve() for path in self.results}
-        self._enter(self.root, "", _Rules(listing, is_named=not self.is_source))
+        self._results = {path.resolve() for path in results}
+
+        listing = None
+        if is_source and git_is_installed():
+            listing = list_folder(self.root, activity)
+        elif is_source:
+            activity.note("git is not installed, so nothing was ignored: .gitignore has no effect on the copy")
+        self._enter(self.root, "", _Rules(listing, is_named=not is_source))
 
     def leads_outside(self, link: Path) -> bool:
         return not Path(os.path.realpath(link)).is_relative_to(self.root)
