@@ -7,8 +7,8 @@ from orchestrator.catalog.model import Catalog
 from orchestrator.catalog.versions import major, parts
 from orchestrator.errors import Category
 
-# The library is built with a newer GCC than an image may have.
-_RUNTIME = ("lib/libstdc++.so.6", "lib/libgcc_s.so.1")
+# The library is built with a newer GCC than an image may have, whose own C++ library would neither link nor load it.
+_RUNTIME = ("lib/libstdc++.so", "lib/libstdc++.so.6", "lib/libgcc_s.so.1")
 
 # Each line is the axis, a version, and the folder of the copy that has it.
 _SCRIPT = r"""

@@ -87,3 +87,18 @@ def test_the_real_library_is_found_in_the_usual_ways(project, name):
     assert result.verdicts == [("pass", None)]
     assert result.cell["versions"][name].startswith(f"{library['wanted']}.")
     assert result.log().count(library["prints"]) == 4
+
+
+@pytest.mark.torch
+def test_an_images_older_compiler_links_the_library_and_not_the_images_copy(in_docker, debian_image):
+    in_docker.image = debian_image
+    in_docker.write(
+        "a.cpp", 'extern "C" int ncclGetVersion(int *);\nint main() { int v; return ncclGetVersion(&v); }\n'
+    )
+    own_copy = [
+        "printf '#define NCCL_MAJOR 2\\n#define NCCL_MINOR 1\\n#define NCCL_PATCH 0\\n' >/usr/include/nccl.h",
+        "echo 'int ncclGetVersion() { return 1; }' | gcc -shared -fPIC -x c - -o /usr/lib/libnccl.so",
+    ]
+    build = [*own_copy, "g++ a.cpp -lnccl", "./a.out"]
+    cell = in_docker.run(files=["a.cpp"], matrix={"nccl": "2.32"}, environment={"apt": ["g++"]}, build=build).cell
+    assert (cell["status"], cell["versions"]["nccl"][:5]) == ("pass", "2.32.")
