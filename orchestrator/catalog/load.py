@@ -15,7 +15,7 @@ def load_catalog(extension: Path | None = None) -> Catalog:
     """The catalog. A row of the user's extension adds to the shipped row of that name, field by field."""
     if extension is None:
         return _shipped()
-    document = Document.read(extension)
+    document = Document(extension)
     if not isinstance(document.root.value, dict):
         raise document.fault((), "this is not a mapping of tables. Write it like `cuda: {14.0: {gcc_max: 17}}`.")
     try:
@@ -39,7 +39,7 @@ def _shipped() -> Catalog:
 def _shipped_data() -> Any:
     data: Any = {}
     for path in sorted(Path(__file__).with_name("data").glob("*.yaml")):
-        data = _merged(data, Document.read(path).data())
+        data = _merged(data, Document(path).data())
     return data
 
 

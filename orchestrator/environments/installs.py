@@ -19,64 +19,48 @@ _BUILD_TOOLS = ("numpy", "setuptools", "wheel", "packaging", "ninja")
 _AND = " \\\n && "
 
 
-class Installs:
-    """The commands for one cell. `python` is a shell word, and `pip` holds the arguments of `environment.pip`."""
+def install_commands(python: str, wheel: TorchWheel | None, pip: Sequence[str]) -> dict[str, str]:
+    """The commands for `torch`, the `packages` in `pip`, and `apex`; "" for nothing to do. `python` is a shell word."""
+    # apex is built in its checkout. Its setup.py takes these flags in every version; pip does not pass them on.
+    apex = [
+        f"{python} setup.py bdist_wheel --cpp_ext --cuda_ext",
+        "ls build/lib*/*.so",
+        f"{python} -m pip install --no-cache-dir --no-deps --force-reinstall dist/*.whl",
+    ]
+    return {"torch": _torch(python, wheel), "packages": _packages(python, wheel, pip), "apex": _AND.join(apex)}
 
-    def __init__(self, python: str, wheel: TorchWheel | None, pip: Sequence[str]) -> None:
-        self._python = python
-        self._wheel = wheel
-        self._pip = pip
-        self._install = f'{python} -m pip install "${{{CACHE_OPTION}:---no-cache-dir}}"'
 
-    @property
-    def torch(self) -> str:
-        wheel = self._wheel
-        if not wheel or wheel.origin == "image":
-            return ""
-        requirement = shlex.quote(wheel.requirement)
-        limited = {_name(each) for each in wheel.needs}
-        tools = shlex.join([*wheel.needs, *(tool for tool in _BUILD_TOOLS if tool not in limited)])
-        index = f"{mirrors.in_shell(mirrors.JETSON_INDEX if wheel.origin == 'jetson' else mirrors.TORCH_INDEX)}/"
-        folder = index + shlex.quote(wheel.folder)
-        # Where a build has no suffix, only leaving out the default index keeps pip from taking that one's.
-        alone = {
-            "plain": f"--no-index --find-links {folder}/torch_stable.html",
-            "jetson": f"--index-url {folder}",
-        }.get(wheel.origin)
-        beside = {
-            "links": f" --find-links {index}torch_stable.html",
-            "index": f" --extra-index-url {folder}",
-        }.get(wheel.origin, "")
-        first = [f"{self._install} --no-deps {alone} {requirement}"] if alone else []
-        return _AND.join([self._renew_pip, *first, f"{self._install}{beside} {requirement} {tools}"])
+def _torch(python: str, wheel: TorchWheel | None) -> str:
+    if not wheel or wheel.origin == "image":
+        return ""
+    requirement = shlex.quote(wheel.requirement)
+    limited = {_name(each) for each in wheel.needs}
+    tools = shlex.join([*wheel.needs, *(tool for tool in _BUILD_TOOLS if tool not in limited)])
+    index = f"{mirrors.in_shell(mirrors.JETSON_INDEX if wheel.origin == 'jetson' else mirrors.TORCH_INDEX)}/"
+    folder = index + shlex.quote(wheel.folder)
+    beside = {"links": f"--find-links {index}torch_stable.html ", "index": f"--extra-index-url {folder} "}
+    # Where a build has no suffix, only leaving out the default index keeps pip from taking that one's.
+    alone = {"plain": f"--no-index --find-links {folder}/torch_stable.html", "jetson": f"--index-url {folder}"}
+    first = [f"--no-deps {alone[wheel.origin]} {requirement}"] if wheel.origin in alone else []
+    return _pip_install(python, *first, f"{beside.get(wheel.origin, '')}{requirement} {tools}")
 
-    @property
-    def packages(self) -> str:
-        """Installs `environment.pip`. torch and its limits are named again, so that no dependency replaces them."""
-        if not self._pip:
-            return ""
-        wheel = self._wheel
-        own = set(map(_name, self._pip))
-        pinned = [wheel.requirement] if wheel and wheel.origin not in ("image", "url") else []
-        kept = [each for each in (*pinned, *(wheel.needs if wheel else ())) if _name(each) not in own]
-        return _AND.join([self._renew_pip, f"{self._install} {shlex.join([*self._pip, *kept])}"])
 
-    @property
-    def apex(self) -> str:
-        """Builds apex, in its checkout. Its setup.py takes these flags in every version; pip does not pass them on."""
-        return _AND.join(
-            [
-                f"{self._python} setup.py bdist_wheel --cpp_ext --cuda_ext",
-                "ls build/lib*/*.so",
-                f"{self._python} -m pip install --no-cache-dir --no-deps --force-reinstall dist/*.whl",
-            ]
-        )
+def _packages(python: str, wheel: TorchWheel | None, pip: Sequence[str]) -> str:
+    """The command for `environment.pip`. torch and its limits are named again, so that no dependency replaces them."""
+    if not pip:
+        return ""
+    own = set(map(_name, pip))
+    pinned = [wheel.requirement] if wheel and wheel.origin not in ("image", "url") else []
+    kept = [each for each in (*pinned, *(wheel.needs if wheel else ())) if _name(each) not in own]
+    return _pip_install(python, shlex.join([*pip, *kept]))
 
-    @property
-    def _renew_pip(self) -> str:
-        """Renews an old pip. It cannot read today's wheels, and before 9 would take packages for a newer Python."""
-        is_old = f'case "$({self._python} -m pip --version)" in "pip "?.*|"pip 1"?.*|"pip 20."[012]*)'
-        return f"{is_old} {self._install} pip==20.3.4;; esac"
+
+def _pip_install(python: str, *calls: str) -> str:
+    """A `pip install` with each of these argument texts."""
+    install = f'{python} -m pip install "${{{CACHE_OPTION}:---no-cache-dir}}"'
+    # An old pip is renewed first. It cannot read today's wheels, and before 9 would take packages for a newer Python.
+    is_old = f'case "$({python} -m pip --version)" in "pip "?.*|"pip 1"?.*|"pip 20."[012]*)'
+    return _AND.join([f"{is_old} {install} pip==20.3.4;; esac", *(f"{install} {arguments}" for arguments in calls)])
 
 
 def _name(requirement: str) -> str:

@@ -56,10 +56,6 @@ def reads(tree: nodes.Template, axis: str) -> bool:
     )
 
 
-def value_reads(value: Located, axis: str) -> bool:
-    return "{" in value.text and reads(sandbox().parse(value.text), axis)
-
-
 def template_error(where: str, error: Exception, cell: Cell) -> InputError:
     if isinstance(error, jinja2.TemplateSyntaxError):
         return InputError(f"{where}: {str(error.message).rstrip('.')}. Mend the Jinja syntax.")

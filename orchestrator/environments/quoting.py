@@ -6,7 +6,7 @@ Jinja prints the value, as it does not know what surrounds it: the line may be p
 
 The method has two passes:
 
-1. Shield. `install` makes `{{ }}` print each special character of a value as a private-use code point, which means
+1. Shield. Our `{{ }}` prints each special character of a value as a private-use code point, which means
    nothing to Jinja, Docker or a shell. After rendering, every real quote, `$` and backslash is thus the template's.
 2. Unshield. `unshield` scans each finished instruction for what is open at each character, such as `"` inside `$(`.
    That is its nesting. Each run of shielded characters is then written back with the escapes that its nesting needs.
@@ -25,6 +25,7 @@ import jinja2
 from jinja2.runtime import Context
 
 from orchestrator.environments.dockerfile import json_list
+from orchestrator.environments.jinja import sandbox
 
 # A shielded character is its ASCII code plus one of these. The second marks the inside of a string from `tojson`.
 _OFFSET = 0x10FF00
@@ -70,15 +71,16 @@ class _Syntax(str):
     """A text that is printed unshielded. Unlike with Markup, what it is joined with is shielded again."""
 
 
-def install(environment: jinja2.Environment) -> None:
-    """Make an environment shield what it prints. A render must pass `_special`: the characters to shield."""
-    environment.finalize = _print
+def shielding_sandbox(**options: Any) -> jinja2.Environment:
+    """A sandbox that shields what it prints. A render must pass `_special`: the characters to shield."""
+    environment = sandbox(finalize=_print, **options)
     # Jinja joins the output of a macro or a block with this, and the values in that are shielded already.
     environment.concat = lambda parts: _Syntax("".join(parts))  # type: ignore[method-assign]
     filters: dict[str, Any] = environment.filters
     filters.update({name: _encoder(filters[name]) for name in _ENCODERS})
     filters.update({name: _layout(filters[name]) for name in ("trim", "indent")})
     filters.update(safe=_Syntax, quote=_quote, words=_words, tojson=_tojson)
+    return environment
 
 
 def special_characters(text: str) -> set[str]:

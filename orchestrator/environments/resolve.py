@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache, partial
-from pathlib import Path
 
 from orchestrator.axes.base import BadValue, Resolution
 from orchestrator.axes.registry import AXES
@@ -12,9 +11,8 @@ from orchestrator.catalog.images import package_manager
 from orchestrator.catalog.load import load_catalog
 from orchestrator.catalog.rules import resolve_stack
 from orchestrator.catalog.stack import Requested, Stack
-from orchestrator.environments import dockerfile
+from orchestrator.environments import dockerfile, section
 from orchestrator.environments.recipe import Apex, Recipe, Rendering
-from orchestrator.environments.section import SectionRenderer
 from orchestrator.environments.templates import DockerfileTemplate, template_view
 from orchestrator.environments.toolchain import choose_toolchain
 from orchestrator.errors import InputError
@@ -29,9 +27,8 @@ class Resolver:
 
     def __init__(self, matrix: Matrix) -> None:
         self.catalog = load_catalog(matrix.catalog)
-        self.section = SectionRenderer(matrix)
         self._matrix = matrix
-        self._path = Path(matrix.environment.template.text) if matrix.environment.template else None
+        self._path = matrix.environment.template
         self._template = DockerfileTemplate(self._path)
         alternatives = {name: axis.alternatives(self.catalog) for name, axis in AXES.items()}
         self._stack = cache(partial(resolve_stack, self.catalog, alternatives))
@@ -56,7 +53,7 @@ class Resolver:
         return [name for name in names if self._path or "axes" in words or name.replace("-", "_") in words]
 
     def recipe(self, cell: Cell, requested: Requested) -> Recipe:
-        listed, section = self._matrix.environment, self.section
+        listed = self._matrix.environment
         stack: Stack = self._stack(requested)
         apt, yum = section.packages(listed.apt, cell), section.packages(listed.yum, cell)
         if (apt or yum) and not requested.has_image:
@@ -69,9 +66,9 @@ class Resolver:
             doubt = f"{stack.base.system} has no apt, so yum is given the names in `apt`. List its own in `yum`."
             stack = replace(stack, warnings=(*stack.warnings, doubt))
         resolution = Resolution(self.catalog, requested, stack, tuple(section.packages(listed.conda, cell)))
-        pip, apex = section.pip_arguments(cell), requested.to_install("apex")
+        pip, apex = section.pip_arguments(listed, cell), requested.to_install("apex")
         # Steps get their variables when they run, so an image needs them only where it installs something.
-        env = section.image_variables(cell) if pip or apex or stack.torch or self._path else {}
+        env = section.image_variables(listed, cell) if pip or apex or stack.torch or self._path else {}
         recipe = Recipe(
             stack,
             choose_toolchain(resolution, sanitize=bool(self._matrix.sanitize)),

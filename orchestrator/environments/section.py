@@ -1,4 +1,4 @@
-"""The matrix's `environment` section, rendered for one cell."""
+"""The matrix's `environment` section, rendered and checked for one cell."""
 
 import re
 import shlex
@@ -6,82 +6,76 @@ from collections.abc import Sequence
 
 from orchestrator.axes.registry import meaning
 from orchestrator.catalog.versions import Sm
-from orchestrator.environments.jinja import render_value, value_reads
+from orchestrator.environments.jinja import reads, render_value, sandbox
 from orchestrator.errors import InputError
-from orchestrator.matrix.model import Cell, Located, Matrix
+from orchestrator.matrix.model import Cell, EnvironmentSection, Located
 from orchestrator.support.redaction import url_secrets, without_credentials
 
 
-class SectionRenderer:
-    """Renders and checks the variables and packages that a matrix adds to its cells."""
-
-    def __init__(self, matrix: Matrix) -> None:
-        self._matrix = matrix
-        self._section = matrix.environment
-
-    def variables(self, cell: Cell) -> dict[str, str]:
-        """The values of `environment.env`."""
-        for name, value in self._section.env.items():
-            if re.search(rf"\$\{{?{name}\b", value.text):
+def variables(section: EnvironmentSection, cell: Cell) -> dict[str, str]:
+    """The values of `environment.env`."""
+    for name, value in section.env.items():
+        if re.search(rf"\$\{{?{name}\b", value.text):
+            raise InputError(
+                f"{value.where}: ${name} is not expanded here, as values are plain text. "
+                f"Use `export {name}=...` in a step, or ENV in a template."
+            )
+    values = {name: render_value(value, cell) for name, value in section.env.items()}
+    for name in ("TORCH_CUDA_ARCH_LIST", "CUDAARCHS"):
+        if name in values and (sm := Sm.parse(meaning("sm", cell.axes.get("sm", "")))):
+            value = section.env[name]
+            target = Sm.parse(re.sub(r"(\+PTX|-real|-virtual)$", "", values[name].strip()))
+            if target != sm and not reads(sandbox().parse(value.text), "sm"):
                 raise InputError(
-                    f"{value.where}: ${name} is not expanded here, as values are plain text. "
-                    f"Use `export {name}=...` in a step, or ENV in a template."
+                    f"{value.where}: {name} is {values[name]!r}, so the cell {cell.label} would not be built for "
+                    "its `sm`. Remove the variable, which that axis sets, or make it from {{ sm }}."
                 )
-        values = {name: render_value(value, cell) for name, value in self._section.env.items()}
-        for name in ("TORCH_CUDA_ARCH_LIST", "CUDAARCHS"):
-            if name in values and (sm := Sm.parse(meaning("sm", cell.axes.get("sm", "")))):
-                value = self._section.env[name]
-                target = Sm.parse(re.sub(r"(\+PTX|-real|-virtual)$", "", values[name].strip()))
-                if target != sm and not value_reads(value, "sm"):
-                    raise InputError(
-                        f"{value.where}: {name} is {values[name]!r}, so the cell {cell.label} would not be built for "
-                        "its `sm`. Remove the variable, which that axis sets, or make it from {{ sm }}."
-                    )
-        return values
+    return values
 
-    def image_variables(self, cell: Cell) -> dict[str, str]:
-        """The variables that a Dockerfile can hold."""
-        env = {name: value for name, value in self.variables(cell).items() if not {"\n", "\r"} & set(value)}
-        for name, value in env.items():
-            if _holds_password(value):
-                raise InputError(
-                    f"{self._section.env[name].where}: the password in the URL of {name} would be stored in the image. "
-                    f"Set {name} in your own environment, and list it in `secrets`."
-                )
-        return env
 
-    def pip_arguments(self, cell: Cell) -> tuple[str, ...]:
-        return tuple(word for entry in self.packages(self._section.pip, cell) for word in _pip_arguments(entry))
+def image_variables(section: EnvironmentSection, cell: Cell) -> dict[str, str]:
+    """The variables that a Dockerfile can hold."""
+    env = {name: value for name, value in variables(section, cell).items() if not {"\n", "\r"} & set(value)}
+    for name, value in env.items():
+        if _holds_password(value):
+            raise InputError(
+                f"{section.env[name].where}: the password in the URL of {name} would be stored in the image. "
+                f"Set {name} in your own environment, and list it in `secrets`."
+            )
+    return env
 
-    @staticmethod
-    def packages(entries: Sequence[Located], cell: Cell) -> list[str]:
-        """Render a list of packages. An entry that renders as nothing is left out, so it can be conditional."""
-        packages = []
-        for entry in entries:
-            text = render_value(entry, cell).strip()
-            if text.startswith("-") and not entry.text.lstrip().startswith(("-", "{%")):
-                raise InputError(f"{entry.where}: {text!r} is an option, not a package. Check the axis value.")
-            if {"\n", "\r"} & set(text):
-                raise InputError(f"{entry.where}: {text!r} holds a line break. Give each package its own list entry.")
-            if _holds_password(text):
-                raise InputError(
-                    f"{entry.where}: a password in a package's URL would be stored in the image. "
-                    "Put the index in PIP_EXTRA_INDEX_URL, or install the package in a step, with `secrets`."
-                )
-            if text:
-                packages.append(text)
-        return packages
+
+def pip_arguments(section: EnvironmentSection, cell: Cell) -> tuple[str, ...]:
+    """The words of `environment.pip`. An option is split from its value, but a requirement is one, spaces and all."""
+    arguments = []
+    for entry in packages(section.pip, cell):
+        try:
+            arguments += shlex.split(entry) if entry.startswith("-") else [entry]
+        except ValueError:
+            arguments.append(entry)
+    return tuple(arguments)
+
+
+def packages(entries: Sequence[Located], cell: Cell) -> list[str]:
+    """Render a list of packages. An entry that renders as nothing is left out, so it can be conditional."""
+    texts = []
+    for entry in entries:
+        text = render_value(entry, cell).strip()
+        if text.startswith("-") and not entry.text.lstrip().startswith(("-", "{%")):
+            raise InputError(f"{entry.where}: {text!r} is an option, not a package. Check the axis value.")
+        if {"\n", "\r"} & set(text):
+            raise InputError(f"{entry.where}: {text!r} holds a line break. Give each package its own list entry.")
+        if _holds_password(text):
+            raise InputError(
+                f"{entry.where}: a password in a package's URL would be stored in the image. "
+                "Put the index in PIP_EXTRA_INDEX_URL, or install the package in a step, with `secrets`."
+            )
+        if text:
+            texts.append(text)
+    return texts
 
 
 def _holds_password(text: str) -> bool:
     """Whether a URL in it has a secret. A lone name before the @ is a token, except for SSH."""
     text = re.sub(r"ssh://[\w.-]+@", "", text)
     return without_credentials(text) != text or bool(url_secrets(text))
-
-
-def _pip_arguments(entry: str) -> list[str]:
-    """Split an option from its value. A requirement is one argument, spaces and all."""
-    try:
-        return shlex.split(entry) if entry.startswith("-") else [entry]
-    except ValueError:
-        return [entry]

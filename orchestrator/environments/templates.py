@@ -13,8 +13,8 @@ from orchestrator.catalog.images import mounts_toolkit, package_manager
 from orchestrator.catalog.stack import Base, TensorRtBuild
 from orchestrator.catalog.versions import major, parts
 from orchestrator.environments import mirrors, quoting, toolchain
-from orchestrator.environments.installs import ANY_PYTHON, Installs
-from orchestrator.environments.jinja import reads, sandbox, template_error, variables
+from orchestrator.environments.installs import ANY_PYTHON, install_commands
+from orchestrator.environments.jinja import reads, template_error, variables
 from orchestrator.environments.recipe import APEX_ARCHIVE, APEX_FOLDER, Recipe
 from orchestrator.errors import InputError
 from orchestrator.matrix.model import Cell
@@ -41,9 +41,8 @@ class DockerfileTemplate:
         self.own_base = False  # it extends nothing
         self.own_axes: set[str] = set()  # those that an own base reads, and so provides in its own way
         self.reads_image = False
-        self._loaders: list[jinja2.BaseLoader] = [jinja2.FileSystemLoader(DOCKERFILES)]
-        self._environment = sandbox(loader=jinja2.ChoiceLoader(self._loaders), trim_blocks=True, lstrip_blocks=True)
-        quoting.install(self._environment)
+        self._loader = jinja2.ChoiceLoader([jinja2.FileSystemLoader(DOCKERFILES)])
+        self._environment = quoting.shielding_sandbox(loader=self._loader, trim_blocks=True, lstrip_blocks=True)
         try:
             self._own = self._load(path) if path else None
         except jinja2.TemplateSyntaxError as error:
@@ -76,15 +75,27 @@ class DockerfileTemplate:
         except (OSError, UnicodeDecodeError) as error:
             raise InputError(f"{path}:1: cannot read the template ({error}). Save it as UTF-8 text.") from None
         by_name = jinja2.FunctionLoader({_OWN: (text, self.name, None)}.get)
-        self._loaders += [by_name, _FolderLoader(path.parent, "utf-8-sig")]
+        self._loader.loaders = [*self._loader.loaders, by_name, _FolderLoader(path.parent, "utf-8-sig")]
         own = self._environment.get_template(_OWN)
         tree = self._environment.parse(text)
-        self.reads_image = _reads_image(self._environment, tree, {_SHIPPED})
+        self.reads_image = self._reads_image(tree, {_SHIPPED})
         if tree.find(nodes.Extends):
             return own
         self.own_base = True
         self.own_axes = meta.find_undeclared_variables(tree)
         return self._environment.from_string(_ON_TOP_OF_OWN)
+
+    def _reads_image(self, tree: nodes.Template, seen: set[str]) -> bool:
+        """Whether this template reads `image`, or one of the user's that it names does."""
+        for name in meta.find_referenced_templates(tree):
+            if name and name not in seen:
+                seen.add(name)
+                # Rendering reports a template that is missing or wrong, with its line.
+                with suppress(jinja2.TemplateError, UnicodeDecodeError):
+                    source = self._loader.get_source(self._environment, name)[0]
+                    if self._reads_image(self._environment.parse(source), seen):
+                        return True
+        return reads(tree, "image")
 
     def _where(self, error: Exception) -> str:
         """The `FILE:LINE` of an error. Jinja puts the lines of templates in the traceback."""
@@ -102,7 +113,7 @@ def template_view(recipe: Recipe, *, has_image: bool) -> dict[str, object]:
             variables[name] = folders + (f":{variables[name]}" if name in variables else f"${{{name}:+:${name}}}")
         variables |= tools.variables(toolchain.PREFIX)
     own_python = bool(tools and tools.has_python)
-    installs = Installs("python" if own_python else ANY_PYTHON, stack.torch, recipe.pip)
+    installs = install_commands("python" if own_python else ANY_PYTHON, stack.torch, recipe.pip)
     return {
         "image": recipe.image,
         "system": stack.base.system,
@@ -110,14 +121,14 @@ def template_view(recipe: Recipe, *, has_image: bool) -> dict[str, object]:
         "cuda": stack.base.cuda,
         "jetpack": stack.base.jetpack,
         "mounts_toolkit": bool(stack.base.l4t and mounts_toolkit(stack.base.l4t)),
-        "needs_python": has_image and not own_python and bool(installs.torch or installs.packages),
+        "needs_python": has_image and not own_python and bool(installs["torch"] or installs["packages"]),
         "apt": apt,
         "yum": yum,
         "pip": recipe.pip,
         "env": dict(recipe.env),
         "tensorrt": stack.tensorrt and _tensorrt(stack.tensorrt, stack.base),
         "apex": recipe.apex,
-        "install": {"torch": installs.torch, "packages": installs.packages, "apex": installs.apex},
+        "install": installs,
         "mirrors": {name.removeprefix("CUDAMATRIX_").lower(): mirrors.in_shell(name) for name in mirrors.DEFAULTS},
         "toolchain": tools,
         "toolchain_variables": variables,
@@ -152,16 +163,3 @@ class _FolderLoader(jinja2.FileSystemLoader):
         if not Path(os.path.realpath(f"{folder}/{template}")).is_relative_to(folder):
             raise jinja2.TemplateNotFound(template)
         return super().get_source(environment, template)
-
-
-def _reads_image(environment: jinja2.Environment, tree: nodes.Template, seen: set[str]) -> bool:
-    """Whether this template reads `image`, or one of the user's that it names does."""
-    for name in meta.find_referenced_templates(tree):
-        if name and name not in seen and environment.loader:
-            seen.add(name)
-            # Rendering reports a template that is missing or wrong, with its place.
-            with suppress(jinja2.TemplateError, UnicodeDecodeError):
-                source = environment.loader.get_source(environment, name)[0]
-                if _reads_image(environment, environment.parse(source), seen):
-                    return True
-    return reads(tree, "image")

@@ -7,7 +7,7 @@ reader is looked for in the steps, in the `environment` section and its template
 import mmap
 import re
 import tarfile
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from difflib import get_close_matches
@@ -18,8 +18,7 @@ import jinja2
 from jinja2 import meta, nodes
 
 from orchestrator.axes.registry import AXES
-from orchestrator.environments import quoting
-from orchestrator.environments.jinja import sandbox
+from orchestrator.environments.quoting import shielding_sandbox
 from orchestrator.errors import InfrastructureError, InputError
 from orchestrator.matrix.axes import SOURCE_AXES
 from orchestrator.matrix.messages import quoted
@@ -96,9 +95,7 @@ def check_axes_are_used(
     # In a thread, so that Ctrl-C reaches a fetch as a cancellation.
     with cache_held(), thread_pool(1, context.cancellation) as pool:
         was_seen = pool.submit(doubts.look_in, context.sources, _versions(matrix, ends), activity).result()
-    if was_seen:
-        doubts.refuse()
-    for warning in doubts.warnings():
+    for warning in doubts.conclude(was_seen=was_seen):
         say(warning)
 
 
@@ -117,9 +114,7 @@ def check_axes_are_used_offline(matrix: Matrix, results: Path) -> list[str]:
         with suppress(OSError), cache_held():  # a plan needs no cache that it can write to
             sources = Sources(visible, results, read_settings())
             was_seen = doubts.look_in(sources, _versions(visible, ()), Activity())
-    if was_seen and visible is matrix:
-        doubts.refuse()
-    return list(doubts.warnings())
+    return doubts.conclude(was_seen=was_seen and visible is matrix)
 
 
 class _Doubts:
@@ -129,9 +124,9 @@ class _Doubts:
         self._matrix = matrix
         self._unread = {variable_name(axis): axis for axis in _unread_in_the_file(matrix)}
         self._unset = {variable.text: variable for variable in matrix.undefined_variables}
-        if self:
-            for text in _template_texts(matrix):
-                self._settle([name for name in self._names() if _uses(text, name, may_set=name in self._unset)])
+        if self and matrix.environment.template:
+            for text in _template_texts(matrix.environment.template):
+                self._settle(text)
 
     def __bool__(self) -> bool:
         return bool(self._unread or self._unset)
@@ -143,7 +138,7 @@ class _Doubts:
         for cell in versions:
             try:
                 for archive in {snapshot.archive for snapshot in sources.snapshots(cell, activity)} - seen:
-                    self._settle(_read_in_archive(archive, self._names(), self._matrix, to_set=self._unset))
+                    self._look_in_archive(archive)
                     seen.add(archive)
             except (InfrastructureError, OSError):
                 continue
@@ -152,37 +147,51 @@ class _Doubts:
                 break
         return was_seen
 
-    def refuse(self) -> None:
+    def conclude(self, *, was_seen: bool) -> list[str]:
+        """Raise `InputError` for the doubts that are left if the source was seen, and else return them as warnings."""
         matrix = self._matrix
-        if self._unset:
+        if was_seen and self._unset:
             raise unknown_variable(next(iter(self._unset.values())), matrix.axes)
-        faults = [
-            f"{matrix.axes[axis]}: nothing reads the axis {quoted(axis)}, so it would label cells with something "
-            f"that was never tried. {_remedy(matrix, axis)}"
-            for axis in self._unread.values()
-        ]
-        if faults:
+        if was_seen and self._unread:
+            faults = (
+                f"{matrix.axes[axis]}: nothing reads the axis {quoted(axis)}, so it would label cells with something "
+                f"that was never tried. {_remedy(matrix, axis)}"
+                for axis in self._unread.values()
+            )
             raise InputError("\n".join(faults))
-
-    def warnings(self) -> Iterator[str]:
-        matrix = self._matrix
-        for name, variable in self._unset.items():
-            yield f"{Path(variable.where).name}: no axis gives ${name}. `run` refuses it unless the source sets it."
+        warnings = [
+            f"{Path(variable.where).name}: no axis gives ${name}. `run` refuses it unless the source sets it."
+            for name, variable in self._unset.items()
+        ]
         for name, axis in self._unread.items():
-            yield (
+            warnings.append(
                 f"{Path(matrix.axes[axis]).name}: no step reads the axis {quoted(axis)}, and the source was not seen. "
                 f"`run` refuses it unless a file there reads ${name}. {_remedy(matrix, axis)}"
             )
+        return warnings
 
-    def _names(self) -> list[str]:
-        return [*self._unread, *self._unset, *([_PREFIX] if self._unread else [])]
+    def _look_in_archive(self, archive: Path) -> None:
+        with archive.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            # One quick pass settles the usual case, in which no file has the name.
+            present = {name for name in self._names() if data.find(name.encode()) >= 0}
+            with tarfile.open(fileobj=file, mode="r:") as tar:
+                while (wanted := present & self._names()) and (member := tar.next()):
+                    start, end = member.offset_data, member.offset_data + member.size
+                    if any(data.find(name.encode(), start, end) >= 0 for name in wanted):
+                        path = PurePosixPath(member.name)
+                        with memoryview(data)[start:end] as content:
+                            if _can_run(path, content, self._matrix):
+                                self._settle(content, path.suffix)
 
-    def _settle(self, names: Iterable[str]) -> None:
-        for name in names:
-            if name == _PREFIX:
-                self._unread.clear()
-            self._unread.pop(name, None)
-            self._unset.pop(name, None)
+    def _names(self) -> set[str]:
+        return {*self._unread, *self._unset, *([_PREFIX] if self._unread else [])}
+
+    def _settle(self, content: bytes | memoryview, suffix: str = "") -> None:
+        """Drop the axes that a file reads, and the variables that it reads or sets."""
+        if _uses(content, _PREFIX, suffix):
+            self._unread.clear()
+        self._unread = {name: axis for name, axis in self._unread.items() if not _uses(content, name, suffix)}
+        self._unset = {name: read for name, read in self._unset.items() if not _uses(content, name, suffix, sets=True)}
 
 
 def _remedy(matrix: Matrix, axis: str) -> str:
@@ -222,26 +231,27 @@ def _unread_in_the_file(matrix: Matrix) -> list[str]:
         return []
     read = {mention.name for script in scripts for mention in mentions(script) if mention.is_read}
     unread = [axis for axis in own if variable_name(axis) not in read]
-    named = _read_by_jinja(matrix, unread) if unread else set()
-    return [axis for axis in unread if axis not in named]
+    return _unread_by_jinja(matrix, unread) if unread else []
 
 
-def _read_by_jinja(matrix: Matrix, axes: Collection[str]) -> set[str]:
-    """Those of the axes that the `environment` section reads, in its values or its templates."""
+def _unread_by_jinja(matrix: Matrix, axes: list[str]) -> list[str]:
+    """Those of the axes that the `environment` section reads neither in its values nor in its templates."""
     section = matrix.environment
     entries = (*section.apt, *section.yum, *section.conda, *section.pip, *section.env.values())
     texts = [entry.text for entry in entries if "{" in entry.text]
-    texts += [_COMMENT_LINE.sub("", text) for text in _templates(matrix)]
-    named: set[str] = set()
+    if section.template:
+        texts += [_COMMENT_LINE.sub("", text) for text in _templates(section.template)]
     for text in texts:
         try:
-            tree = _parse(text)
+            tree = shielding_sandbox().parse(text)
             variables = meta.find_undeclared_variables(tree)
         except jinja2.TemplateError:  # rendering reports it, with its line
-            return set(axes)
+            return []
         keys = _keys_of_axes(tree)
-        named.update(axis for axis in axes if axis.replace("-", "_") in variables or keys is None or axis in keys)
-    return named
+        if keys is None:
+            return []
+        axes = [axis for axis in axes if axis.replace("-", "_") not in variables and axis not in keys]
+    return axes
 
 
 def _keys_of_axes(tree: nodes.Template) -> set[object] | None:
@@ -262,32 +272,26 @@ def _keys_of_axes(tree: nodes.Template) -> set[object] | None:
     return set(constants) if len(constants) == sum(map(is_axes, tree.find_all(nodes.Name))) else None
 
 
-def _templates(matrix: Matrix) -> Iterator[str]:
+def _templates(first: Path) -> Iterator[str]:
     """The text of the user's template, and of those beside it that it names."""
-    if not matrix.environment.template:
-        return
-    first = Path(matrix.environment.template.text)
     paths = [first]
     for path in paths:
         with suppress(OSError, UnicodeDecodeError, jinja2.TemplateError):
             text = path.read_text(encoding="utf-8-sig")
             yield text
-            for name in meta.find_referenced_templates(_parse(text)):
+            for name in meta.find_referenced_templates(shielding_sandbox().parse(text)):
                 # A name that is computed may be that of any template.
                 others = [first.parent / name] if name else sorted(first.parent.glob(f"*{first.suffix}"))
                 paths += [other for other in others if other not in paths and other.is_file()]
 
 
-def _template_texts(matrix: Matrix) -> Iterator[bytes]:
+def _template_texts(first: Path) -> Iterator[bytes]:
     """The user's templates, and the files that they copy into the image. A step may run any of them."""
-    if not matrix.environment.template:
-        return
-    folder = Path(matrix.environment.template.text).parent
-    for text in _templates(matrix):
+    for text in _templates(first):
         yield _JINJA_COMMENT.sub("", text).encode()
         for word in re.findall(r"""[^\s"',\[\]]+""", " ".join(_COPY.findall(text))):
             with suppress(OSError, ValueError, NotImplementedError):  # the build reports what cannot be copied
-                yield from _scripts(folder, word)
+                yield from _scripts(first.parent, word)
 
 
 def _scripts(folder: Path, pattern: str) -> Iterator[bytes]:
@@ -296,12 +300,6 @@ def _scripts(folder: Path, pattern: str) -> Iterator[bytes]:
         for path in (copied, *copied.rglob("*")):
             if path.is_file() and path.stat().st_size <= _MAX_SCRIPT_BYTES and path.suffix not in (".yaml", ".md"):
                 yield path.read_bytes()
-
-
-def _parse(text: str) -> nodes.Template:
-    environment = sandbox()
-    quoting.install(environment)
-    return environment.parse(text)
 
 
 def _versions(matrix: Matrix, ends: Iterable[tuple[str, str]]) -> list[Cell]:
@@ -322,26 +320,8 @@ def _is_local(matrix: Matrix) -> bool:
     return not (source and source.pypi)
 
 
-def _read_in_archive(archive: Path, names: Collection[str], matrix: Matrix, *, to_set: Collection[str]) -> set[str]:
-    """Those of the variables that a file in a tar reads. For the ones in `to_set`, setting counts too."""
-    found: set[str] = set()
-    with archive.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        # One quick pass settles the usual case, in which no file has the name.
-        present = {name for name in names if data.find(name.encode()) >= 0}
-        with tarfile.open(fileobj=file, mode="r:") as tar:
-            while present - found and (member := tar.next()):
-                start, end = member.offset_data, member.offset_data + member.size
-                here = [name for name in present - found if data.find(name.encode(), start, end) >= 0]
-                if here:
-                    path = PurePosixPath(member.name)
-                    with memoryview(data)[start:end] as content:
-                        if _can_run(path, content, matrix):
-                            found.update(name for name in here if _uses(content, name, path.suffix, name in to_set))
-    return found
-
-
-def _uses(content: bytes | memoryview, name: str, suffix: str = "", may_set: bool = False) -> bool:
-    """Whether a file with this suffix has the variable outside its comments."""
+def _uses(content: bytes | memoryview, name: str, suffix: str, *, sets: bool = False) -> bool:
+    """Whether a file with this suffix reads the variable outside its comments. With `sets`, setting counts too."""
     comment = _C_COMMENT if suffix in _C_FAMILY else _HASH_COMMENT
     for match in re.finditer(rf"{name}\b(=(?!=))?".encode(), content):
         preceding = bytes(content[max(match.start() - _MAX_LINE_LENGTH, 0) : match.start()])
@@ -349,7 +329,7 @@ def _uses(content: bytes | memoryview, name: str, suffix: str = "", may_set: boo
         if before[-1:].isalnum() or before.endswith("_") or comment.search(_QUOTED.sub("", before)):
             continue
         is_assigned = match[1] and not before.endswith(("$", "${"))
-        if may_set or (not is_assigned and (suffix not in _PROGRAMS or _IN_A_STRING.search(before))):
+        if sets or (not is_assigned and (suffix not in _PROGRAMS or _IN_A_STRING.search(before))):
             return True
     return False
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from orchestrator.axes.registry import AXES
 from orchestrator.catalog.stack import Requested
+from orchestrator.environments import section
 from orchestrator.environments.recipe import Recipe
 from orchestrator.environments.resolve import Resolver
 from orchestrator.errors import InputError
@@ -66,7 +67,8 @@ class Planner:
         requested = self._resolver.requested(cell)
         key = (requested, *map(cell.axes.get, self._axes_read))
         if key not in self._resolved:
-            self._resolved[key] = (self._resolver.section.variables(cell), self._resolver.recipe(cell, requested))
+            variables = section.variables(self._matrix.environment, cell)
+            self._resolved[key] = (variables, self._resolver.recipe(cell, requested))
         variables, recipe = self._resolved[key]
         variables = variables | {variable_name(axis): value for axis, value in cell.axes.items()}
         return Job(cell, requested, recipe, variables, doubt=self._matrix.warnings.get(cell.id))

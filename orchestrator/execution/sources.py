@@ -73,7 +73,7 @@ class Sources:
         values |= {entry.text for entry in (*matrix.environment.env.values(), *matrix.environment.pip)}
         scripts = [text.encode(errors="replace") for text in values]
         if matrix.environment.template:
-            scripts.append(Path(matrix.environment.template.text).read_bytes())
+            scripts.append(matrix.environment.template.read_bytes())
         if matrix.files:
             scripts += [text for _, text in texts_in_archive(self._files(activity).archive)]
         return FolderUsage(matrix.file, "\n".join(matrix.commands), scripts)

@@ -2,8 +2,6 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from itertools import chain
 
 from orchestrator.axes.jetpack import is_l4t
@@ -19,28 +17,32 @@ AXIS_NAME = r"[A-Za-z_][A-Za-z0-9_-]*"
 SOURCE_AXES = {name: axis.source_kind for name, axis in AXES.items() if axis.source_kind}
 
 
-@dataclass(frozen=True)
 class Listed:
-    """The axes and values that a matrix file lists, in the order declared."""
+    """The axes and values that a matrix file lists, in the order declared. Raises `InputError` for a bad one."""
 
-    locations: Mapping[str, Mapping[str, str]]  # by axis and value, where that is first listed
-    source: Source | None
-    declared: Mapping[str, str]  # where each axis's name first stands
+    def __init__(self, document: Document, section: AxesSchema, source: Source | None) -> None:
+        self.declared: dict[str, str] = {}  # where each axis's name first stands
+        self.locations: dict[str, dict[str, str]] = {}  # by axis and value, where that is first listed
+        self._source = source
+        self._spellings: dict[tuple[str, str], list[str]] = {}  # by axis and meaning
+        self._add(document, ("matrix",), section.model_extra or {})
+        for index, block in enumerate(section.include):
+            self._add(document, ("matrix", "include", index), block)
+        self._numberings = set(map(is_l4t, self.locations.get("jetpack", ())))
 
     def axis_problem(self, axis: str) -> str | None:
         """Why an `exclude`, a `when` or `--only` cannot name this axis."""
         if axis in SOURCE_AXES:
-            return _source_problem(axis, self.source)
+            return _source_problem(axis, self._source)
         if axis in self.locations:
             return None
-        known = [*self.locations, *(name for name in SOURCE_AXES if not _source_problem(name, self.source))]
+        known = [*self.locations, *(name for name in SOURCE_AXES if not _source_problem(name, self._source))]
         remedy = suggestion(axis, dict.fromkeys(known)) if known else "Add it under 'matrix', which has no axes."
         return f"unknown axis {quoted(axis)}. {remedy}"
 
     def meant(self, axis: str, values: Iterable[str]) -> tuple[str, ...]:
         """Every listed spelling of the values. One that is not listed stands for itself."""
-        spellings = self._spellings.get(axis, {})
-        found = (spellings.get(meaning(axis, value), [value]) for value in values)
+        found = (self._spellings.get((axis, meaning(axis, value)), [value]) for value in values)
         return tuple(dict.fromkeys(chain.from_iterable(found)))
 
     def first_spellings(self, block: Mapping[str, Sequence[str]]) -> Condition:
@@ -74,37 +76,19 @@ class Listed:
         guess = "" if close is None else f"Did you mean {quoted(close)}? "
         return f"{quoted(value)} is not a value of {quoted(axis)}. {guess}Use one of {listing(values)}."
 
-    @cached_property
-    def _spellings(self) -> dict[str, dict[str, list[str]]]:
-        spellings: dict[str, dict[str, list[str]]] = {axis: {} for axis in AXES}
-        for axis, groups in spellings.items():
-            for value in self.locations.get(axis, ()):
-                groups.setdefault(meaning(axis, value), []).append(value)
-        return spellings
-
-    @cached_property
-    def _numberings(self) -> set[bool]:
-        return set(map(is_l4t, self.locations["jetpack"]))
-
-
-def read_axes(document: Document, section: AxesSchema, source: Source | None) -> Listed:
-    blocks: list[tuple[KeyPath, Mapping[str, list[str]]]] = [(("matrix",), section.model_extra or {})]
-    blocks += [(("matrix", "include", index), block) for index, block in enumerate(section.include)]
-    locations: dict[str, dict[str, str]] = {}
-    declared: dict[str, str] = {}
-    for route, block in blocks:
+    def _add(self, document: Document, keys: KeyPath, block: Mapping[str, list[str]]) -> None:
         for axis, values in block.items():
-            if axis not in locations and (problem := _name_problem(axis, locations) or _source_problem(axis, source)):
-                raise document.fault((*route, axis), problem)
-            if axis not in declared:
-                declared[axis] = document.where((*route, axis))
-            known = locations.setdefault(axis, {})
+            if axis not in self.declared:
+                if problem := _name_problem(axis, self.declared) or _source_problem(axis, self._source):
+                    raise document.fault((*keys, axis), problem)
+                self.declared[axis] = document.where((*keys, axis))
+            known = self.locations.setdefault(axis, {})
             for index, value in enumerate(values):
                 if value not in known:
                     if problem := _text_problem(axis, value):
-                        raise document.fault((*route, axis, index), problem)
-                    known[value] = document.where((*route, axis, index))
-    return Listed(locations, source, declared)
+                        raise document.fault((*keys, axis, index), problem)
+                    known[value] = document.where((*keys, axis, index))
+                    self._spellings.setdefault((axis, meaning(axis, value)), []).append(value)
 
 
 def _name_problem(axis: str, earlier: Collection[str]) -> str | None:

@@ -38,6 +38,7 @@ class Grid:
 
 
 def parse_only(options: Sequence[str], listed: Listed) -> Condition:
+    """The values that `--only` wants, in every listed spelling."""
     wanted: dict[str, dict[str, None]] = {}
     for option in options:
         axis, equals, value = option.partition("=")
@@ -47,11 +48,6 @@ def parse_only(options: Sequence[str], listed: Listed) -> Condition:
             raise fault(OPTION, problem + (f" Repeat {OPTION} for each value." if "," in value else ""))
         wanted.setdefault(axis, {})[value] = None
     return {axis: listed.meant(axis, values) for axis, values in wanted.items()}
-
-
-def replacements(wanted: Condition, listed: Listed) -> Condition:
-    """The axes for which an unlisted value is wanted, so that the wanted values stand in for the list."""
-    return {axis: values for axis, values in wanted.items() if set(values) - listed.locations.get(axis, {}).keys()}
 
 
 def read_grid(document: Document, section: AxesSchema, listed: Listed, replaced: Condition) -> Grid:

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from orchestrator.matrix import expansion
-from orchestrator.matrix.axes import Listed, read_axes
+from orchestrator.matrix.axes import Listed
 from orchestrator.matrix.messages import quoted
 from orchestrator.matrix.model import Condition, EnvironmentSection, KnownFailure, Located, Matrix, Source
 from orchestrator.matrix.schema import EnvironmentSchema, FileSchema, SourceSchema, validate
-from orchestrator.matrix.steps import read_steps, require_smoke_step, undefined_variables
+from orchestrator.matrix.steps import read_steps, undefined_variables
 from orchestrator.matrix.yaml_file import Document, KeyPath
 from orchestrator.support.text import legible
 
@@ -21,15 +21,15 @@ _GIT_URL = re.compile(r"(?![\w+.-]+::)[^/:\s]+:")
 
 def load_matrix(path: Path, only: Sequence[str] = ()) -> Matrix:
     """Read a matrix file, keeping the cells that the `AXIS=VALUE` texts in `only` choose. Raises `InputError`."""
-    document = Document.read(path)
+    document = Document(path)
     schema = validate(document)
     source = _source(document, schema.source)
-    listed = read_axes(document, schema.matrix, source)
+    listed = Listed(document, schema.matrix, source)
     wanted = expansion.parse_only(only, listed)
-    replaced = expansion.replacements(wanted, listed)
+    # Where an unlisted value is wanted, the wanted values stand in for the axis's list.
+    replaced = {axis: values for axis, values in wanted.items() if set(values) - set(listed.locations.get(axis, ()))}
     axis_names = list({**listed.locations, **replaced})
-    steps = read_steps(document, schema, axis_names)
-    require_smoke_step(document, schema, listed.declared.get("gpu"))
+    steps = read_steps(document, schema, listed, axis_names)
     grid = expansion.read_grid(document, schema.matrix, listed, replaced)
     return Matrix(
         name=schema.name or legible(path.stem),
@@ -49,53 +49,46 @@ def load_matrix(path: Path, only: Sequence[str] = ()) -> Matrix:
         warnings=dict(expansion.doubtful_includes(document, grid)),
         compiles_cuda=schema.compiles_cuda,
         sanitize=schema.sanitize or None,
-        catalog=_file(document, ("catalog",), schema.catalog) if schema.catalog else None,
+        catalog=_file(document, ("catalog",), schema.catalog),
     )
 
 
 def _source(document: Document, section: SourceSchema) -> Source | None:
-    paths = [_relative_name(document, ("source", "paths", index), text) for index, text in enumerate(section.paths)]
-    kept = () if "." in paths else tuple(dict.fromkeys(paths))
-    if section.git:
-        return Source(git=_repository(document, section.git), paths=kept)
-    if section.path:
-        listed = tuple(dict.fromkeys(paths)) if set(paths) - {"."} else ()  # even an ignored path is then copied
-        return Source(path=_folder(document, section.path), paths=listed)
-    return Source(pypi=section.pypi, paths=kept) if section.pypi else None
-
-
-def _repository(document: Document, text: str) -> str:
-    keys = ("source", "git")
-    if text.startswith("-"):
-        raise document.fault(keys, "'git' starts with '-', so git would take it for an option. Give a URL or a path.")
-    return text if _GIT_URL.match(text) else str(_resolve(document, keys, text))
-
-
-def _folder(document: Document, text: str) -> Path:
-    keys = ("source", "path")
-    if "://" in text:
-        raise document.fault(keys, "'path' takes a folder, not a URL. Use 'git' for a repository.")
-    path = _resolve(document, keys, text)
-    if not path.is_dir():
-        raise document.fault(keys, f"{quoted(text)} is not a folder. Name the folder that holds the source.")
-    return path
+    names = (_relative_name(document, ("source", "paths", index), text) for index, text in enumerate(section.paths))
+    paths = tuple(dict.fromkeys(names))
+    # "." takes in the rest. Only in a folder does a path beside it count: that is then copied even if it is ignored.
+    if paths == (".",) or ("." in paths and not section.path):
+        paths = ()
+    if url := section.git:
+        keys = ("source", "git")
+        if url.startswith("-"):
+            raise document.fault(
+                keys, "'git' starts with '-', so git would take it for an option. Give a URL or a path."
+            )
+        return Source(git=url if _GIT_URL.match(url) else str(_resolve(document, keys, url)), paths=paths)
+    if text := section.path:
+        keys = ("source", "path")
+        if "://" in text:
+            raise document.fault(keys, "'path' takes a folder, not a URL. Use 'git' for a repository.")
+        folder = _resolve(document, keys, text)
+        if not folder.is_dir():
+            raise document.fault(keys, f"{quoted(text)} is not a folder. Name the folder that holds the source.")
+        return Source(path=folder, paths=paths)
+    return Source(pypi=section.pypi, paths=paths) if section.pypi else None
 
 
 def _environment(document: Document, section: EnvironmentSchema) -> EnvironmentSection:
-    def located(text: str, *keys: str | int) -> Located:
-        return Located(text, document.where(("environment", *keys)))
-
     def packages(key: str) -> tuple[Located, ...]:
-        return tuple(located(text, key, index) for index, text in enumerate(getattr(section, key)))
+        entries = enumerate(getattr(section, key))
+        return tuple(Located(text, document.where(("environment", key, index))) for index, text in entries)
 
-    template = section.template and _file(document, ("environment", "template"), section.template)
     return EnvironmentSection(
-        template=located(str(template), "template") if template else None,
+        template=_file(document, ("environment", "template"), section.template),
         apt=packages("apt"),
         yum=packages("yum"),
         conda=packages("conda"),
         pip=packages("pip"),
-        env={name: located(text, "env", name) for name, text in section.env.items()},
+        env={name: Located(text, document.where(("environment", "env", name))) for name, text in section.env.items()},
     )
 
 
@@ -113,7 +106,9 @@ def _files(document: Document, texts: Sequence[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(names))
 
 
-def _file(document: Document, keys: KeyPath, text: str) -> Path:
+def _file(document: Document, keys: KeyPath, text: str) -> Path | None:
+    if not text:
+        return None
     path = _resolve(document, keys, text)
     if not path.is_file():
         raise document.fault(keys, f"{quoted(text)} is not a file. Name the {keys[-1]} itself.")

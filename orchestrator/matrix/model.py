@@ -70,9 +70,9 @@ class Source:
 
 @dataclass(frozen=True)
 class EnvironmentSection:
-    """The `environment` key. Each text is a Jinja template over a cell's axes; `template` is an absolute path."""
+    """The `environment` key. Each text is a Jinja template over a cell's axes."""
 
-    template: Located | None = None
+    template: Path | None = None  # absolute
     apt: tuple[Located, ...] = ()
     yum: tuple[Located, ...] = ()
     conda: tuple[Located, ...] = ()

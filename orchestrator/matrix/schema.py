@@ -13,13 +13,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from orchestrator.axes.registry import AXES
 from orchestrator.matrix.messages import listing, nearest, quoted, suggestion
-from orchestrator.matrix.model import (
-    CONTROL_CHARACTER,
-    DEFAULT_TIMEOUT,
-    SANITIZERS,
-    STEP_NAMES,
-    variable_name,
-)
+from orchestrator.matrix.model import CONTROL_CHARACTER, DEFAULT_TIMEOUT, SANITIZERS, STEP_NAMES, variable_name
 from orchestrator.matrix.yaml_file import QUOTE_IT, Document
 
 _NUMBER = r"([0-9]+(?:\.[0-9]+)?)"
@@ -206,15 +200,10 @@ def validate(document: Document) -> FileSchema:
         return FileSchema.model_validate(document.data())
     except ValidationError as error:
         first = first_fault(error)
-    location = first["loc"]
-    if (
-        first["type"] == "string_type"
-        and isinstance(first["input"], dict)
-        and location[0] == "matrix"
-        and len(location) == 3
-    ):
-        raise document.fault(location[:2], _not_an_axis(str(location[1])))
-    raise document.fault(location, _message(first))
+    match first:
+        case {"loc": ("matrix", key, _), "type": "string_type", "input": dict()}:
+            raise document.fault(("matrix", key), _not_an_axis(key))
+    raise document.fault(first["loc"], _message(first))
 
 
 def first_fault(error: ValidationError) -> Mapping[str, Any]:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from difflib import get_close_matches
 
 from orchestrator.errors import InputError
-from orchestrator.matrix.axes import AXIS_NAME, SOURCE_AXES
+from orchestrator.matrix.axes import AXIS_NAME, SOURCE_AXES, Listed
 from orchestrator.matrix.messages import fault, quoted
 from orchestrator.matrix.model import STEP_NAMES, Located, Step, variable_name
 from orchestrator.matrix.schema import FileSchema
@@ -37,11 +37,9 @@ _OPTION_THAT_MAY_TAKE_A_VALUE = re.compile(r"-[A-Za-z-]+")
 
 # Of a longer command, only this much of each end is looked at.
 _MAX_END_LENGTH = 500
-# PyYAML ends a line at the first space beyond this column.
-_DUMPED_WIDTH = 80
 
 
-def read_steps(document: Document, schema: FileSchema, axes: Collection[str]) -> tuple[Step, ...]:
+def read_steps(document: Document, schema: FileSchema, listed: Listed, axes: Collection[str]) -> tuple[Step, ...]:
     steps = tuple(Step(name, tuple(commands)) for name in STEP_NAMES if (commands := getattr(schema, name)))
     for step in steps:
         _refuse_placeholders(document, step, axes)
@@ -55,23 +53,17 @@ def read_steps(document: Document, schema: FileSchema, axes: Collection[str]) ->
                 ("environment", "env", name),
                 f"{quoted(name)} is a variable here, so it would never run. Move the step to the top level.",
             )
-    return steps
-
-
-def require_smoke_step(document: Document, schema: FileSchema, gpu_axis: str | None) -> None:
-    """Refuse what has a meaning only with a smoke step, if there is none. `gpu_axis` is where that axis is declared."""
-    if schema.smoke:
-        return
-    if gpu_axis:
+    if "gpu" in listed.declared and not schema.smoke:
         raise fault(
-            gpu_axis,
+            listed.declared["gpu"],
             "only a 'smoke' step uses a GPU, and there is none, so the axis 'gpu' would try nothing. "
             "Add that step, or use 'sm' to only compile for a GPU.",
         )
-    if schema.sanitize:
+    if schema.sanitize and not schema.smoke:
         raise document.fault(
             ("sanitize",), "'sanitize' checks the 'smoke' step, and there is none. Add that step, or remove the key."
         )
+    return steps
 
 
 def undefined_variables(
@@ -149,11 +141,12 @@ def _lost_line(joins: Sequence[Join]) -> Join | None:
 
     With `>` or quotes the lines are said to be one command, which is doubted only on clear evidence.
     """
-    is_by_hand = not all(map(_was_wrapped_by_a_program, joins))
+    is_by_hand = not all(join.is_wrapped for join in joins)
+    joined_lines = {join.line for join in joins}
     command = ""
     for join in joins:
         before = join.before.strip()
-        so_far = f"{command} {before}" if join.follows_another else before
+        so_far = f"{command} {before}" if join.line - 1 in joined_lines else before
         command = _SEPARATOR.split(_QUOTED.sub("_", so_far))[-1]
         if len(command) > 2 * _MAX_END_LENGTH:
             command = f"{command[:_MAX_END_LENGTH]} {command[-_MAX_END_LENGTH:]}"
@@ -164,11 +157,6 @@ def _lost_line(joins: Sequence[Join]) -> Join | None:
         if _starts_a_command(command, join.after) or (join.is_plain and is_by_hand):
             return join
     return None
-
-
-def _was_wrapped_by_a_program(join: Join) -> bool:
-    width = join.column + len(join.before)
-    return not join.starts_below and join.column + join.before.rfind(" ") <= _DUMPED_WIDTH < width
 
 
 def _starts_a_command(command: str, line: str) -> bool:

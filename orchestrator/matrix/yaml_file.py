@@ -6,8 +6,8 @@ limits hold while the file is read.
 
 import json
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,8 @@ _PARSER = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
 _HARMLESS_TAGS = {None, *(f"tag:yaml.org,2002:{name}" for name in ("str", "seq", "map", "merge"))}
 _ANCHOR_OR_TAG = re.compile(r"^(?:[&!]\S*\s*)+(?:#.*)?")
 _MERGE_KEY = "<<"
+# PyYAML ends a line at the first space beyond this column.
+_DUMPED_WIDTH = 80
 
 # The keys and list positions that lead from the top of the file to a value.
 KeyPath = tuple[str | int, ...]
@@ -37,11 +39,9 @@ class Join:
 
     before: str
     after: str
-    line: int  # where `before` starts
-    column: int
+    line: int  # of `before`
     is_plain: bool  # the text has no quotes and no `>`
-    follows_another: bool  # `before` was itself joined to the line above
-    starts_below: bool  # the text starts below its key or its `-`
+    is_wrapped: bool  # the line ends just where a program that writes YAML would end it
 
 
 @dataclass(slots=True)
@@ -50,7 +50,7 @@ class _Node:
 
     value: "str | list[_Node] | dict[str, _Node] | None"  # None where nothing was typed
     line: int
-    key_lines: Mapping[str, int] = field(default_factory=dict)  # of a mapping
+    key_line: int = 0  # that of its key, in a mapping
     height: int = 0  # the levels below it
     joins: tuple[Join, ...] = ()
 
@@ -60,18 +60,13 @@ class _Node:
         return [node.plain() for node in self.value] if isinstance(self.value, list) else self.value
 
 
-@dataclass(frozen=True)
 class Document:
-    """A YAML file that has been read. `read` raises `InputError`, with the line and a remedy."""
+    """A YAML file, read at once. Raises `InputError`, with the line and a remedy."""
 
-    path: Path
-    text: str
-    root: _Node
-
-    @classmethod
-    def read(cls, path: Path) -> "Document":
-        text = _read_text(path)
-        return cls(path, text, _Composer(text, path).compose())
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.text = _read_text(path)
+        self.root = _Composer(self.text, path).compose()
 
     def data(self) -> object:
         """The content as texts, lists and dicts, less the top-level `x-` keys that only hold anchors."""
@@ -102,7 +97,8 @@ class Document:
                 node = node.value[step] if isinstance(node.value, list) else node
                 line = node.line
             elif isinstance(node.value, dict) and step in node.value:
-                node, line = node.value[step], node.key_lines[step]
+                node = node.value[step]
+                line = node.key_line
         return node, line
 
 
@@ -141,21 +137,19 @@ class _Composer:
         self._characters = 0
 
     def compose(self) -> _Node:
+        """The file's one document that is not empty."""
+        root = _Node(None, 1)
         try:
-            return self._only_document()
+            for event in self._events:
+                if isinstance(event, yaml.DocumentStartEvent):
+                    document = self._node(next(self._events), depth=0)
+                    if document.value is None:
+                        continue
+                    if root.value is not None:
+                        raise self._fault(_line(event), "a second YAML document starts here. Keep one to a file.")
+                    root = document
         except yaml.MarkedYAMLError as error:
             raise self._fault(*_explain_syntax(error, self._lines)) from None
-
-    def _only_document(self) -> _Node:
-        root = _Node(None, 1)
-        for event in self._events:
-            if isinstance(event, yaml.DocumentStartEvent):
-                document = self._node(next(self._events), depth=0)
-                if document.value is None:
-                    continue
-                if root.value is not None:
-                    raise self._fault(_line(event), "a second YAML document starts here. Keep one to a file.")
-                root = document
         return root
 
     def _node(self, event: Any, depth: int) -> _Node:
@@ -165,18 +159,16 @@ class _Composer:
         if event.tag not in _HARMLESS_TAGS:
             raise self._fault(line, f"YAML reads a leading '!' as a tag, and tags are not supported. {QUOTE_IT}")
         nodes, characters = self._nodes, self._characters
-        if isinstance(event, yaml.ScalarEvent):
-            text = event.value
-            self._count(line, depth, 1, len(text))
-            if "\0" in text:
-                raise self._fault(line, "this text holds a NUL character, which no command can take. Remove it.")
-            node = _Node(text if text or event.style else None, line)
-            if " " in text and event.style != "|":
-                node.joins = self._joins(event)
+        text = event.value if isinstance(event, yaml.ScalarEvent) else ""
+        self._count(line, depth, 1, len(text))
+        if "\0" in text:
+            raise self._fault(line, "this text holds a NUL character, which no command can take. Remove it.")
+        if isinstance(event, yaml.SequenceStartEvent):
+            node = self._sequence(line, depth)
+        elif isinstance(event, yaml.MappingStartEvent):
+            node = self._mapping(line, depth)
         else:
-            self._count(line, depth, 1, 0)
-            read = self._sequence if isinstance(event, yaml.SequenceStartEvent) else self._mapping
-            node = read(line, depth)
+            node = _Node(text if text or event.style else None, line, joins=self._joins(event))
         if event.anchor:
             self._anchors[event.anchor] = (node, self._nodes - nodes, self._characters - characters)
         return node
@@ -184,7 +176,7 @@ class _Composer:
     def _joins(self, event: Any) -> tuple[Join, ...]:
         """The line breaks of a scalar that became spaces. The parser does not tell, so they are read off the file."""
         start, end, style = event.start_mark, event.end_mark, event.style
-        if start.line == end.line:
+        if start.line == end.line or style == "|" or " " not in event.value:
             return ()
         typed = [*self._lines[start.line : end.line], "".join(self._lines[end.line : end.line + 1])[: end.column]]
         first = "" if style == ">" else _ANCHOR_OR_TAG.sub("", typed[0][start.column :])
@@ -199,13 +191,12 @@ class _Composer:
             indents[filled[0]] += len(style)
             texts[-1] = texts[-1].removesuffix(style)
         starts_below = not (first and self._lines[start.line][: start.column].strip())
-        joins: list[Join] = []
+        joins = []
         for index, (before, after) in enumerate(pairwise(texts)):
             is_escaped = style == '"' and before.endswith("\\") and not before.endswith("\\\\")
             if before.strip() and after.strip() and not is_escaped:
-                line = start.line + index + 1
-                follows_another = bool(joins) and joins[-1].line == line - 1
-                joins.append(Join(before, after, line, indents[index], not style, follows_another, starts_below))
+                is_wrapped = not starts_below and before.rfind(" ") <= _DUMPED_WIDTH - indents[index] < len(before)
+                joins.append(Join(before, after, start.line + index + 1, not style, is_wrapped))
         return tuple(joins)
 
     def _alias(self, name: str, line: int, depth: int) -> _Node:
@@ -215,7 +206,7 @@ class _Composer:
             )
         node, nodes, characters = self._anchors[name]
         self._count(line, depth + node.height, nodes, characters)
-        return node
+        return replace(node)  # a copy, as it stands under another key
 
     def _sequence(self, line: int, depth: int) -> _Node:
         items = []
@@ -225,36 +216,31 @@ class _Composer:
 
     def _mapping(self, line: int, depth: int) -> _Node:
         entries: dict[str, _Node] = {}
-        key_lines: dict[str, int] = {}
         typed: dict[str, int] = {}
         while not isinstance(event := next(self._events), yaml.MappingEndEvent):
-            key, key_line = self._key(event, depth), _line(event)
+            key_line = _line(event)
+            if isinstance(event, yaml.MappingStartEvent) and event.flow_style:
+                raise self._fault(key_line, _explain_braces(self._lines[key_line - 1]))
+            key = self._node(event, depth + 1).value
+            if not isinstance(key, str):
+                raise self._fault(key_line, f"YAML finds a key here that is not a name. {QUOTE_IT}")
             if key in typed:
                 raise self._fault(key_line, f"duplicate key {quoted(key)}, first on line {typed[key]}. Keep one.")
             typed[key] = key_line
             value = self._node(next(self._events), depth + 1)
+            value.key_line = key_line
             if key == _MERGE_KEY:
-                self._merge(value, key_line, entries, key_lines)
+                self._merge(value, entries)
             else:
-                entries[key], key_lines[key] = value, key_line
-        return _Node(entries, line, key_lines, max((node.height + 1 for node in entries.values()), default=0))
+                entries[key] = value
+        return _Node(entries, line, height=max((node.height + 1 for node in entries.values()), default=0))
 
-    def _key(self, event: Any, depth: int) -> str:
-        line = _line(event)
-        if isinstance(event, yaml.MappingStartEvent) and event.flow_style:
-            raise self._fault(line, _explain_braces(self._lines[line - 1]))
-        key = self._node(event, depth + 1).value
-        if not isinstance(key, str):
-            raise self._fault(line, f"YAML finds a key here that is not a name. {QUOTE_IT}")
-        return key
-
-    def _merge(self, merged: _Node, line: int, entries: dict[str, _Node], key_lines: dict[str, int]) -> None:
+    def _merge(self, merged: _Node, entries: dict[str, _Node]) -> None:
         for source in merged.value if isinstance(merged.value, list) else [merged]:
             if not isinstance(source.value, dict):
-                raise self._fault(line, "'<<' merges mappings only. Give it the alias of a mapping, or a list of them.")
-            for key, node in source.value.items():
-                entries.setdefault(key, node)
-                key_lines.setdefault(key, source.key_lines[key])
+                remedy = "Give it the alias of a mapping, or a list of them."
+                raise self._fault(merged.key_line, f"'<<' merges mappings only. {remedy}")
+            entries |= {key: node for key, node in source.value.items() if key not in entries}
 
     def _count(self, line: int, depth: int, nodes: int, characters: int) -> None:
         self._nodes += nodes

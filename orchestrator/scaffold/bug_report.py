@@ -4,7 +4,6 @@ Each value is cut out by a narrow pattern, as the report is a stranger's text.
 """
 
 import re
-from dataclasses import dataclass
 
 from orchestrator.catalog.images import jetpack_of
 from orchestrator.catalog.model import Catalog
@@ -129,14 +128,6 @@ _APART = (
 )
 
 
-@dataclass(frozen=True)
-class Commit:
-    """A commit that the report names."""
-
-    hash: str
-    works: bool | None  # None where the prose does not say
-
-
 def read_facts(text: str, catalog: Catalog) -> Values:
     """The versions and the hardware in a report, by the names in `_PATTERNS`, and `system`, `jetson` and `sm`."""
     for pattern in _APART:
@@ -166,8 +157,8 @@ def read_facts(text: str, catalog: Catalog) -> Values:
     return facts | _hardware(text)
 
 
-def read_commits(text: str) -> list[Commit]:
-    """The commits named, with the broken ones first and the working ones last."""
+def read_commits(text: str) -> dict[str, bool | None]:
+    """Whether each commit works, or None where the prose does not say. The broken come first, and the working last."""
     found: dict[str, bool | None] = {}
     before = ""
     for line in _RANGE.sub(r"; commit \1; commit \2; ", text).splitlines():
@@ -188,7 +179,7 @@ def read_commits(text: str) -> list[Commit]:
         if line.strip() and not is_alone:
             before = _HASH.sub("", line)
     order = {False: 0, None: 1, True: 2}
-    return sorted((Commit(*pair) for pair in found.items()), key=lambda commit: order[commit.works])
+    return {commit: found[commit] for commit in sorted(found, key=lambda commit: order[found[commit]])}
 
 
 def read_repository(text: str) -> str | None:

@@ -7,7 +7,7 @@ import math
 import os
 import re
 import textwrap
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -69,7 +69,33 @@ class Draft:
 
 def as_yaml(draft: Draft, folder: Path) -> str:
     """The text of the file, for saving in this folder."""
-    return "".join(f"{line}\n" for line in _lines(draft, folder))
+    steps, source = draft.steps, draft.source
+    if isinstance(source, Path):
+        path = os.path.relpath(source.resolve(), folder.resolve())
+        # Without the dot, `a:b` would be a host and `~a` a home.
+        source = Value(path if path.startswith(".") else f"./{path}")
+    cells = []
+    for cell in draft.cells:
+        if cell.remark:
+            cells.append(_comment(cell.remark))
+        first, *rest = _pairs(cell.axes)
+        cells += [f"- {first}", *(f"  {line}" for line in rest)]
+    packages = _list("conda", steps.conda + steps.libraries) + _list("pip", steps.pip)
+    wrapper = textwrap.TextWrapper(116, break_long_words=False, break_on_hyphens=False)
+    lines = [
+        *(_comment(line) for remark in draft.remarks for line in wrapper.wrap(remark)),
+        f"name: {_scalar(draft.name)}",
+        *_block("source", _pairs({draft.source_kind: source})),
+        *_block("matrix", _block("include", cells)),
+        *_block("environment", packages + _block("env", _pairs(steps.env))),
+        *([_comment(READ_FIRST)] if steps.is_from_report else []),
+        *_list("build", steps.build),
+        *_list("check", steps.check),
+        "# With no smoke step, `pass` means only that the steps above succeeded: no kernel has run.",
+        "# Name a command that runs this project's own kernels on the GPU and checks their results, such as:",
+        _comment(f"smoke: {_scalar(steps.smoke)}"),
+    ]
+    return "\n".join(lines) + "\n"
 
 
 def guesses(draft: Draft) -> list[dict[str, str]]:
@@ -105,48 +131,17 @@ def possible(draft: Draft, candidates: Iterable[Values]) -> Iterator[Values]:
     return (axes for axes in candidates if axes and not obstacle(draft, axes))
 
 
-def _lines(draft: Draft, folder: Path) -> Iterator[str]:
-    steps, source = draft.steps, draft.source
-    for remark in draft.remarks:
-        yield from map(_comment, textwrap.wrap(remark, 116, break_long_words=False, break_on_hyphens=False))
-    yield f"name: {_scalar(draft.name)}"
-    yield "source:"
-    yield from _mapping({draft.source_kind: _relative(source, folder) if isinstance(source, Path) else source}, "  ")
-    yield from ("matrix:", "  include:")
-    for cell in draft.cells:
-        if cell.remark:
-            yield f"    {_comment(cell.remark)}"
-        first, *rest = _mapping(cell.axes, "      ")
-        yield from (f"    - {first.lstrip()}", *rest)
-    if steps.conda or steps.libraries or steps.pip or steps.env:
-        yield "environment:"
-        yield from _list("conda", steps.conda + steps.libraries, "  ")
-        yield from _list("pip", steps.pip, "  ")
-        if steps.env:
-            yield from ("  env:", *_mapping(steps.env, "    "))
-    if steps.is_from_report:
-        yield _comment(READ_FIRST)
-    yield from _list("build", steps.build)
-    yield from _list("check", steps.check)
-    yield "# With no smoke step, `pass` means only that the steps above succeeded: no kernel has run."
-    yield "# Name a command that runs this project's own kernels on the GPU and checks their results, such as:"
-    yield _comment(f"smoke: {_scalar(steps.smoke)}")
+def _block(key: str, body: Sequence[str]) -> list[str]:
+    """A key and its indented body. With no body, the key is left out."""
+    return [f"{key}:", *(f"  {line}" for line in body)] if body else []
 
 
-def _relative(source: Path, folder: Path) -> Value:
-    text = os.path.relpath(source.resolve(), folder.resolve())
-    # Without the dot, `a:b` would be a host and `~a` a home.
-    return Value(text if text.startswith(".") else f"./{text}")
+def _pairs(values: Values) -> list[str]:
+    return [f"{_scalar(key)}: {_value(value)}" for key, value in values.items()]
 
 
-def _mapping(values: Mapping[str, Value], indent: str) -> Iterator[str]:
-    return (f"{indent}{_scalar(key)}: {_value(value)}" for key, value in values.items())
-
-
-def _list(key: str, values: Sequence[Value], indent: str = "") -> Iterator[str]:
-    if values:
-        yield f"{indent}{key}:"
-        yield from (f"{indent}  - {_value(value)}" for value in values)
+def _list(key: str, values: Sequence[Value]) -> list[str]:
+    return _block(key, [f"- {_value(value)}" for value in values])
 
 
 def _value(value: Value) -> str:

@@ -11,7 +11,7 @@ from orchestrator.catalog.load import load_catalog
 from orchestrator.catalog.model import Catalog
 from orchestrator.catalog.versions import closest_build, major, parts, series
 from orchestrator.errors import InputError
-from orchestrator.scaffold.bug_report import Commit, read_command, read_commits, read_facts, read_repository
+from orchestrator.scaffold.bug_report import read_command, read_commits, read_facts, read_repository
 from orchestrator.scaffold.draft import Draft, DraftCell, DraftSteps, Value, Values, obstacle, possible
 from orchestrator.scaffold.project import Project, read_project
 from orchestrator.support.text import TERMINAL_CODE
@@ -62,7 +62,7 @@ def draft_from_report(report: str, folder: Path) -> Draft:
             "the report names no CUDA, torch, image or JetPack. Ask for the output of `nvcc --version` and of "
             "`python -m torch.utils.collect_env`, and add it."
         )
-    project, commits = read_project(folder), read_commits(text)[:_MAX_COMMITS]
+    project, commits = read_project(folder), list(read_commits(text).items())[:_MAX_COMMITS]
     name, kind, source = _source(folder, project, read_repository(text), bool(commits))
     needs_torch = project.torch is not None if project else bool(re.search(r"-packages/torch/|import torch", text))
     draft = Draft(name, kind, source, _steps(project, read_command(marked), axes, needs_torch or "torch" in axes))
@@ -72,7 +72,7 @@ def draft_from_report(report: str, folder: Path) -> Draft:
         axes = next(possible(draft, allowed), axes)
     remarks = ["Drafted from a bug report. Check each value that is marked as guessed."]
     if commits and kind != "git":
-        named = ", ".join(f"{commit.hash} ({_VERDICTS[commit.works]})" for commit in commits)
+        named = ", ".join(f"{commit} ({_VERDICTS[works]})" for commit, works in commits)
         remarks.append(f"The folder is no git repository, so these commits are left out: {named}.")
         commits = []
     title = "The reporter's cell"
@@ -85,14 +85,15 @@ def draft_from_report(report: str, folder: Path) -> Draft:
     unused: Values = {key: facts[key] for key in ("system", "gcc", "python", "tensorrt") if key in facts.keys() - axes}
     if unused:
         remarks.append(f"Also in the report, and no axis here: {_label(unused)}.")
-    versions = [_commit(commit) for commit in commits]
-    if commits and commits[0].works:
-        versions.insert(0, {"commit": Value("HEAD", "the report names only commits that work")})
+    versions: list[Values] = []
+    if commits and all(works for _, works in commits):
+        versions.append({"commit": Value("HEAD", "the report names only commits that work")})
+    for commit, works in commits:
+        verdict = _VERDICTS[works]
+        versions.append({"commit": Value(commit, guess=verdict) if works is None else Value(commit, note=verdict)})
     first, *others = versions or [{}]
-    cells = [
-        DraftCell(axes | first, title),
-        *(DraftCell(axes | other, "The same at another commit") for other in others),
-    ]
+    cells = [DraftCell(axes | first, title)]
+    cells += [DraftCell(axes | other, "The same at another commit") for other in others]
     for remark, candidates in _neighbours(axes, catalog):
         if near := next(possible(draft, candidates), None):
             cells.append(DraftCell(near | first, remark))
@@ -136,11 +137,6 @@ def _steps(project: Project | None, command: str | None, axes: Values, uses_torc
     return steps
 
 
-def _commit(commit: Commit) -> Values:
-    verdict = _VERDICTS[commit.works]
-    return {"commit": Value(commit.hash, verdict) if commit.works is None else Value(commit.hash, note=verdict)}
-
-
 def _reporters_cell(facts: Values, catalog: Catalog) -> Values:
     """The axes nearest to the reporter's machine. Empty where the report tells no toolkit."""
     image = facts.get("image")
@@ -162,8 +158,6 @@ def _reporters_cell(facts: Values, catalog: Catalog) -> Values:
         axes = _image(cuda, facts["system"].text if "system" in facts else None, catalog)
     else:
         axes = {"cuda": cuda}
-    if not axes:
-        return {}
     if gcc := facts.get("gcc"):
         system = _SYSTEMS.get(parse_image(axes["image"].text).system or "") if "image" in axes else None
         if int(gcc.text) >= _OLDEST_CONDA_GCC and not (system and system.gcc == gcc.text):

@@ -47,15 +47,37 @@ class Project:
     cuda: SpecifierSet
 
 
-@dataclass(frozen=True)
 class _Metadata:
-    """What a Python project declares about itself."""
+    """What a Python project declares about itself, in pyproject.toml, setup.py and setup.cfg."""
 
-    name: str | None
-    python: SpecifierSet
-    requirements: list[Requirement]  # to build, then to run
-    extensions: list[str]
-    imports: set[str]  # of setup.py
+    def __init__(self, folder: Path, setup_py: str, pyproject: str) -> None:
+        setup_cfg = _read(folder / "setup.cfg")
+        nodes = list(ast.walk(_parse(setup_py)))
+        arguments = _setup_arguments(nodes)
+        config = configparser.ConfigParser(interpolation=None, strict=False)
+        with suppress(configparser.Error):
+            config.read_string(setup_cfg)
+
+        def declared(key: str, section: str, toml_table: str, toml_key: str) -> list[str]:
+            in_config = config.get(section, key, fallback="").strip().splitlines()
+            return _toml(pyproject, toml_table, toml_key) + arguments.get(key, []) + in_config
+
+        names = declared("name", "metadata", "project", "name")
+        self.name = next((name for name in names if re.fullmatch(r"\w[\w.-]*", name)), None)
+        self.python = SpecifierSet()
+        with suppress(InvalidSpecifier):
+            self.python = SpecifierSet(",".join(declared("python_requires", "options", "project", "requires-python")))
+        to_run = declared("install_requires", "options", "project", "dependencies")
+        if not to_run and "requirements.txt" in setup_py + setup_cfg + pyproject:
+            to_run = _read(folder / "requirements.txt").splitlines()
+        self.requirements: list[Requirement] = []
+        for text in declared("setup_requires", "options", "build-system", "requires") + to_run:
+            with suppress(InvalidRequirement):
+                self.requirements.append(Requirement(text.partition(" #")[0].strip()))
+        self.extensions = re.findall(r"""(?<!CMake)Extension\(\s*(?:name\s*=\s*)?["']([A-Za-z_][\w.]*)["']""", setup_py)
+        imports = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+        imports += [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom)]
+        self.imports = {name.partition(".")[0] for name in imports}  # of setup.py
 
 
 def read_project(folder: Path) -> Project | None:
@@ -66,7 +88,7 @@ def read_project(folder: Path) -> Project | None:
     kernels = [file for file in files if file.suffix == ".cu"]
     if not kernels and not re.search("cuda|nvcc", setup + cmake + make, re.I):
         return None
-    meta = _metadata(folder, setup, pyproject)
+    meta = _Metadata(folder, setup, pyproject)
     code = "\n".join([setup, make, *(_read(folder / file) for file in files)])
     limits = [str(item.specifier) for item in meta.requirements if canonicalize_name(item.name) == "torch"]
     uses_torch = limits or "torch" in meta.imports or re.search(r"find_package\s*\(\s*Torch\b", cmake, re.I)
@@ -186,35 +208,6 @@ def _bare_steps(folder: Path, kernels: list[Path]) -> DraftSteps:
     return DraftSteps([Value(f'for file in {names}; do nvcc -arch="sm_$CUDAARCHS"{include} -c "$file"; done', why)])
 
 
-def _metadata(folder: Path, setup_py: str, pyproject: str) -> _Metadata:
-    setup_cfg = _read(folder / "setup.cfg")
-    nodes = list(ast.walk(_parse(setup_py)))
-    arguments = _setup_arguments(nodes)
-    config = configparser.ConfigParser(interpolation=None, strict=False)
-    with suppress(configparser.Error):
-        config.read_string(setup_cfg)
-
-    def declared(key: str, section: str, toml_table: str, toml_key: str) -> list[str]:
-        in_config = config.get(section, key, fallback="").strip().splitlines()
-        return _toml(pyproject, toml_table, toml_key) + arguments.get(key, []) + in_config
-
-    python = SpecifierSet()
-    with suppress(InvalidSpecifier):
-        python = SpecifierSet(",".join(declared("python_requires", "options", "project", "requires-python")))
-    to_run = declared("install_requires", "options", "project", "dependencies")
-    if not to_run and "requirements.txt" in setup_py + setup_cfg + pyproject:
-        to_run = _read(folder / "requirements.txt").splitlines()
-    imports = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
-    imports += [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom)]
-    return _Metadata(
-        name=next(filter(re.compile(r"\w[\w.-]*").fullmatch, declared("name", "metadata", "project", "name")), None),
-        python=python,
-        requirements=_requirements(declared("setup_requires", "options", "build-system", "requires") + to_run),
-        extensions=re.findall(r"""(?<!CMake)Extension\(\s*(?:name\s*=\s*)?["']([A-Za-z_][\w.]*)["']""", setup_py),
-        imports={name.partition(".")[0] for name in imports},
-    )
-
-
 def _parse(text: str) -> ast.Module:
     with warnings.catch_warnings(), suppress(*_NOT_PYTHON):
         warnings.simplefilter("ignore")
@@ -246,11 +239,3 @@ def _toml(text: str, table: str, key: str) -> list[str]:
         if (statements := _parse("\n".join(lines[:count])).body) and isinstance(statements[0], ast.Expr):
             return _texts(statements[0].value)
     return []
-
-
-def _requirements(texts: list[str]) -> list[Requirement]:
-    found = []
-    for text in texts:
-        with suppress(InvalidRequirement):
-            found.append(Requirement(text.partition(" #")[0].strip()))
-    return found

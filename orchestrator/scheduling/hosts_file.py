@@ -40,7 +40,7 @@ class ListedHost:
 
 
 def read_hosts(path: Path) -> list[ListedHost]:
-    document = Document.read(path)
+    document = Document(path)
     found: dict[str, ListedHost] = {}
     for index, entry in enumerate(_validate(document)):
         host = _HostReader(document, ("hosts", index), entry).read()

@@ -11,7 +11,7 @@ import pytest
 
 from benchmarks.images import tiny_root
 from orchestrator.cleanup.clean import clean
-from orchestrator.environments.installs import Installs
+from orchestrator.environments.installs import install_commands
 from orchestrator.runtimes.docker import volumes
 from orchestrator.runtimes.docker.container import Container
 from orchestrator.runtimes.docker.engine import Engine
@@ -99,7 +99,7 @@ def test_layers_share_downloads_through_a_volume_that_no_image_keeps(make_image)
     layers = Images(engine, InjectedSettings(bytes(1024), {}, ""), refresh=False)
 
     def seen(package):
-        script = FAKE_PYTHON + Installs("python", None, [package]).packages
+        script = FAKE_PYTHON + install_commands("python", None, [package])["packages"]
         image = layers.after(base, ["/bin/sh", "-c", script], {}, Activity())
         with Container(engine, image) as container:
             return container.output("cat /seen; ls /run/*/* 2>/dev/null; env | grep PIP", Activity()).split()

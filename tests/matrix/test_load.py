@@ -55,7 +55,7 @@ def test_every_key(load, tmp_path):
         "torch=2.10 jetpack=6.1",
     ]
     assert matrix.environment == EnvironmentSection(
-        template=Located(str(tmp_path / "base.j2"), "m.yaml:13"),
+        template=tmp_path / "base.j2",
         apt=(Located("libfoo-dev", "m.yaml:14"),),
         conda=(Located("cmake", "m.yaml:15"),),
         pip=(Located("ninja", "m.yaml:17"), Located("numpy{{ '<2' if torch == '2.1.2' }}", "m.yaml:18")),

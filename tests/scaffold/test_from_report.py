@@ -103,7 +103,7 @@ def test_an_impossible_cell_is_explained_and_replaced(tmp_path):
     ],
 )
 def test_commits(text, expected):
-    assert {commit.hash: commit.works for commit in read_commits(text)} == expected
+    assert read_commits(text) == expected
 
 
 def test_commands():

@@ -40,5 +40,5 @@ def test_the_version_is_the_reporters_own(text, expected):
     ],
 )
 def test_a_commit_is_judged_as_the_reporter_did(text, verdicts):
-    found = {commit.hash: commit.works for commit in read_commits(text)}
+    found = read_commits(text)
     assert found == dict(zip(("abc1234", "def5678"), verdicts, strict=False))

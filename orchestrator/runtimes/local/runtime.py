@@ -9,7 +9,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from orchestrator.environments.installs import CACHE_OPTION, Installs
+from orchestrator.environments.installs import CACHE_OPTION, install_commands
 from orchestrator.environments.recipe import Recipe
 from orchestrator.environments.toolchain import BASE_GLIBC, Toolchain
 from orchestrator.runtimes.base import INSTALL_TIMEOUT, Environment, Host, Runtime, Workspace
@@ -127,8 +127,8 @@ class LocalRuntime(Runtime):
         folders = () if toolchain else python.package_folders
         fingerprint = self._fingerprints.get(folders, lambda: host.fingerprint(folders))
 
-        installs = Installs("python", recipe.stack.torch, recipe.pip)
-        scripts = list(filter(None, (installs.torch, installs.packages, installs.apex if recipe.apex else "")))
+        installs = install_commands("python", recipe.stack.torch, recipe.pip)
+        scripts = list(filter(None, (installs["torch"], installs["packages"], installs["apex"] if recipe.apex else "")))
         apex = recipe.apex and recipe.apex.archive and (recipe.apex.archive.stem, recipe.apex.target)
 
         def install(path: Path) -> None:

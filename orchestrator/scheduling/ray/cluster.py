@@ -8,7 +8,6 @@ from concurrent.futures import Future, as_completed
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from math import ceil
-from pathlib import Path
 from typing import Any
 
 import ray
@@ -186,9 +185,9 @@ def _on_node(node_id: str, task: Callable[..., object], *arguments: object) -> A
 
 def _template_folder(matrix: Matrix) -> RemoteArchive | None:
     """Uploads what a COPY could take, and the templates themselves, which .dockerignore may list."""
-    if not matrix.environment.template:
+    template = matrix.environment.template
+    if not template:
         return None
-    template = Path(matrix.environment.template.text)
     folder = template.parent
     templates = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*.j2")}
     templates[template.name] = template.resolve()

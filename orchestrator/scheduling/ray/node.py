@@ -19,7 +19,7 @@ from orchestrator.execution.gpus import lease
 from orchestrator.execution.plan import Job, Planner
 from orchestrator.execution.request import CellRequest, RunContext
 from orchestrator.execution.sources import Sources
-from orchestrator.matrix.model import Cell, Located, Matrix
+from orchestrator.matrix.model import Cell, Matrix
 from orchestrator.runtimes.base import Host, Runtime
 from orchestrator.runtimes.gpus import Gpu, GpuSurvey
 from orchestrator.runtimes.local.workspace import unpack_archive
@@ -189,6 +189,6 @@ def _local_matrix(spec: RunSpec) -> Iterator[Matrix]:
         if spec.template_folder and (template := matrix.environment.template):
             (scratch / "template").mkdir()
             unpack_archive(spec.template_folder.download().archive, scratch / "template", Activity())
-            moved = Located(str(scratch / "template" / Path(template.text).name), template.where)
+            moved = scratch / "template" / template.name
             matrix = replace(matrix, environment=replace(matrix.environment, template=moved))
         yield matrix
