@@ -15,7 +15,7 @@ from rich.text import Text
 from orchestrator.execution.request import Listener
 from orchestrator.matrix.model import Cell, Matrix
 from orchestrator.reports.terminal import plain, status_text
-from orchestrator.reports.wording import duration, launches, totals
+from orchestrator.reports.wording import duration, launch_counts, totals
 from orchestrator.store.records import Outcome
 from orchestrator.support.text import counted, printable
 
@@ -108,7 +108,7 @@ class RunDisplay(Display):
         cost = " (reused)" if outcome.cached else f" in {duration(outcome.seconds)}"
         if outcome.status == "skip":
             cost = ""
-        seen = f", {launches(outcome)}" if outcome.kernels else ""
+        seen = "".join(f", {count}" for count in launch_counts(outcome))
         line = Text.assemble(count, plain(outcome.label), ": ", status_text(outcome), where, cost, seen)
         self.console.print(line, soft_wrap=True)
 

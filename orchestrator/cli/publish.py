@@ -1,6 +1,6 @@
 """`cudamatrix publish`: puts results where others see them."""
 
-from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -25,7 +25,7 @@ def publish(
 ) -> None:
     """Put results in a README, a static site or a branch."""
     from orchestrator.publishing.branch import Branch
-    from orchestrator.publishing.ownership import Destination, Folder
+    from orchestrator.publishing.ownership import write_folder
     from orchestrator.publishing.readme import table_for, update_readme
     from orchestrator.publishing.selection import select
     from orchestrator.publishing.site import Site
@@ -39,31 +39,18 @@ def publish(
         raise InputError(f"--site: {site} is not a folder. Name one.")
     target = Branch(branch, Path.cwd()) if branch else None
     chosen = select(results, run, options.axes(rows), options.axes(columns))
-    if readme and not chosen.runs:
-        raise InputError("--readme takes a run's table, and there is only a bisect. Name a run.")
-    matrix, table = table_for(readme, chosen, is_named=run is not None) if readme else ("", "")
-    warnings = list(chosen.warnings)
-    if readme and len(chosen.matrices) > 1:
-        warnings.append(f"{readme} gets the table of {matrix}. For another matrix, give its name to `publish`.")
-
-    def files(destination: Destination) -> Iterator[tuple[str, bytes]]:
-        pages = Site(destination, chosen, logs=logs)
-        yield from pages.files()
-        warnings.extend(pages.warnings)
-
+    table = table_for(readme, chosen, is_named=run is not None) if readme else ""
+    files = partial(Site, chosen=chosen, logs=logs)
     changed = {}
     if site:
-        try:
-            changed[str(site)] = Folder(site).write(files(Folder(site)))
-        except OSError as error:
-            raise InputError(f"--site: cannot write {site} ({error.strerror}). Name another folder.") from None
+        changed[str(site)] = write_folder(site, files)
     if readme:
         changed[str(readme)] = update_readme(readme, table)
     if target:
-        changed[f"branch {branch}"] = target.publish(files, f"Publish {chosen.title}\n", push=push)
+        changed[f"branch {branch}"] = target.publish(files, f"Publish {chosen.title}", push=push)
     console = make_console(as_json=as_json)
     states = [f"{name}: {'updated' if did else 'up to date'}" for name, did in changed.items()]
-    for line in (*dict.fromkeys(warnings), *states):
+    for line in (*dict.fromkeys(chosen.warnings), *states):
         console.print(plain(line), soft_wrap=True)
     if as_json:
         print_json({"runs": [each.id for each in chosen.runs], "changed": changed, "pushed": push})

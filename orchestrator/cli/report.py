@@ -31,7 +31,7 @@ def report(
 ) -> None:
     """Show a stored run or bisect, in any format."""
     from orchestrator.reports.changes import compare
-    from orchestrator.reports.model import Report
+    from orchestrator.reports.model import Report, check_axes
     from orchestrator.reports.terminal import print_report, report_text
     from orchestrator.store.lookup import find_stored
     from orchestrator.store.records import Run
@@ -45,7 +45,8 @@ def report(
         if against:
             raise InputError(f"--against compares runs, and {stored.id} is a bisect. Name a run.")
         return _write(render(stored, store.folder, "md" if kind == "table" else kind), output)
-    shown = Report.of(stored, store.folder, options.axes(rows), options.axes(columns))
+    shown = Report(stored, store.folder, options.axes(rows), options.axes(columns))
+    check_axes(stored, shown.rows, shown.columns)
     if against:
         earlier, _ = find_stored(results, against, before=stored)
         if not isinstance(earlier, Run):

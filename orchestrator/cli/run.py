@@ -25,8 +25,8 @@ def run(
     from orchestrator import api
     from orchestrator.cli.progress import RunDisplay
     from orchestrator.execution.request import RunOptions
-    from orchestrator.publishing.summary import write_step_summary
     from orchestrator.reports.commands import suggested_bisects
+    from orchestrator.reports.markdown import write_step_summary
     from orchestrator.reports.model import Report
     from orchestrator.reports.terminal import print_report
     from orchestrator.scheduling.connect import Target
@@ -39,7 +39,7 @@ def run(
 
     given = target.flags | {"--hosts": hosts, "--ray": ray, "--repeat": repeat > 1 and repeat}
     given["--results"] = results != options.DEFAULT_RESULTS and str(results)
-    report = Report.of(finished, results)
+    report = Report(finished, results)
     print_report(console, report, suggested_bisects(finished, file, given))
     if trouble := write_step_summary(report):
         display.notice(trouble)

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import Literal, Protocol
+from typing import Literal
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -20,47 +20,35 @@ Kind = Literal["file", "folder", "other"]
 _DIGESTS = TypeAdapter(dict[str, list[str]])
 
 
-class Destination(Protocol):
-    """Where a site is: a folder, or a branch. Names are relative to it."""
-
-    @property
-    def title(self) -> str: ...
-
-    def kind(self, name: str) -> Kind | None: ...
-
-    def read(self, name: str) -> bytes | None: ...
-
-
 @dataclass(frozen=True)
-class Folder:
-    """A site on this machine."""
+class Destination:
+    """What is in a folder, or on a branch, that a site goes to. Names are relative to it."""
 
-    path: Path
-
-    @property
-    def title(self) -> str:
-        return str(self.path)
-
-    def kind(self, name: str) -> Kind | None:
-        path = self.path / name
-        if path.is_dir():
-            return "folder"
-        if path.is_file() and not path.is_symlink():
-            return "file"
-        return "other" if os.path.lexists(path) else None
+    title: str
+    kind: Callable[[str], Kind | None]  # None for a name that is not there
+    content: Callable[[str], bytes]
 
     def read(self, name: str) -> bytes | None:
-        return (self.path / name).read_bytes() if self.kind(name) == "file" else None
+        return self.content(name) if self.kind(name) == "file" else None
 
-    def write(self, files: Iterable[tuple[str, bytes]]) -> bool:
-        """Writes those that differ. Returns whether any did."""
-        remove_abandoned_drafts(self.path.rglob(".*.tmp"))
-        changed = False
-        for name, content in files:
-            if self.read(name) != content:
-                write_bytes(self.path / name, content)
+
+# Gives the name and the content of each file to write to a destination, in order.
+SiteFiles = Callable[[Destination], Iterable[tuple[str, bytes]]]
+
+
+def write_folder(folder: Path, files: SiteFiles) -> bool:
+    """Writes those of a site's files that differ. Returns whether any did."""
+    target = Destination(str(folder), lambda name: _kind(folder / name), lambda name: (folder / name).read_bytes())
+    changed = False
+    try:
+        remove_abandoned_drafts(folder.rglob(".*.tmp"))
+        for name, content in files(target):
+            if target.read(name) != content:
+                write_bytes(folder / name, content)
                 changed = True
-        return changed
+    except OSError as error:
+        raise InputError(f"--site: cannot write {folder} ({error.strerror}). Name another folder.") from None
+    return changed
 
 
 class Ledger:
@@ -115,6 +103,14 @@ class Ledger:
             f"{self._target.title} has its own {name}, which cudamatrix did not write, or which was edited since. "
             "Nothing was changed. Move that file away, or name another place."
         )
+
+
+def _kind(path: Path) -> Kind | None:
+    if path.is_dir():
+        return "folder"
+    if path.is_file() and not path.is_symlink():
+        return "file"
+    return "other" if os.path.lexists(path) else None
 
 
 def _digest(content: bytes) -> str:

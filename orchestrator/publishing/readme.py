@@ -16,17 +16,20 @@ from orchestrator.support.files import remove_abandoned_drafts, replacing
 
 START, END = "<!-- cudamatrix:start -->", "<!-- cudamatrix:end -->"
 
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _FENCE = re.compile(r" {0,3}(`{3,}|~{3,})(.*)")
 _WIDE = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 _HEADING = re.compile(r"\s*### (?P<matrix>.*): (?P<totals>\d+ [a-z]+[^:\r\n]*)")
 _FAILING = re.compile(r"<!-- cudamatrix:failing ([^>]*) -->")
 
 
-def table_for(readme: Path, chosen: Selection, *, is_named: bool) -> tuple[str, str]:
-    """The matrix that the block is to show, and its table. The table that is there is never lost by surprise.
+def table_for(readme: Path, chosen: Selection, *, is_named: bool) -> str:
+    """The table that the block is to show. The one that is there is never lost by surprise.
 
     Unless a run is named, a block stays with the matrix that it shows.
     """
+    if not chosen.runs:
+        raise InputError("--readme takes a run's table, and there is only a bisect. Name a run.")
     block = _read_block(readme)
     heading = _HEADING.match(block)
     shown = [name for name in chosen.matrices if heading and text(name) == heading["matrix"]]
@@ -36,16 +39,18 @@ def table_for(readme: Path, chosen: Selection, *, is_named: bool) -> tuple[str, 
             f"Run it, or name another to show: cudamatrix publish {chosen.matrices[0]} --readme {readme}"
         )
     matrix = (shown or chosen.matrices)[0]
+    if len(chosen.matrices) > 1:
+        chosen.warnings.append(f"{readme} gets the table of {matrix}. For another matrix, give its name to `publish`.")
     report = chosen.table(chosen.standing(matrix))
     if not is_partial(report.run):
-        return matrix, markdown(report)
+        return markdown(report)
     if heading and shown and summary_counts(heading["totals"], "fail") and not _covers_failures(report, block):
         raise InputError(
             f"{readme} shows a failing cell, and {chosen.results} has only a part of {matrix}, which could hide it. "
             "Run the whole matrix and publish again, or empty the block first."
         )
     failing = " ".join(short_id(cell.id) for cell in report.run.cells if cell.status == "fail")
-    return matrix, markdown(report) + (f"\n<!-- cudamatrix:failing {failing} -->\n" if failing else "")
+    return markdown(report) + (f"\n<!-- cudamatrix:failing {failing} -->\n" if failing else "")
 
 
 def update_readme(path: Path, table: str) -> bool:
@@ -73,7 +78,7 @@ def _read_block(path: Path) -> str:
         content = path.read_bytes()
     except OSError:
         return ""
-    lines = _lines(content.decode(_WIDE.get(content[:2], "utf-8"), "replace"))
+    lines = _LINE.findall(content.decode(_WIDE.get(content[:2], "utf-8"), "replace"))
     marks, _ = _marks(lines)
     return "".join(lines[marks[0][0] + 1 : marks[1][0]]) if [mark for _, mark in marks] == [START, END] else ""
 
@@ -81,7 +86,7 @@ def _read_block(path: Path) -> str:
 def _with_block(text: str, table: str, path: Path) -> str:
     newline = next((each for each in ("\r\n", "\n", "\r") if each in text), "\n")
     body = f"\n{table}\n".replace("\n", newline)
-    lines = _lines(text)
+    lines = _LINE.findall(text)
     marks, fence = _marks(lines)
     if not marks and fence:
         raise InputError(
@@ -97,10 +102,6 @@ def _with_block(text: str, table: str, path: Path) -> str:
             f"Keep one line {START}, and after it one line {END}."
         )
     return "".join([*lines[: marks[0][0] + 1], body, *lines[marks[1][0] :]])
-
-
-def _lines(text: str) -> list[str]:
-    return re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text)
 
 
 def _marks(lines: list[str]) -> tuple[list[tuple[int, str]], int | None]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from orchestrator.errors import InputError
-from orchestrator.reports.model import Layout, Report
+from orchestrator.reports.model import Report, check_axes
 from orchestrator.reports.privacy import Privacy
 from orchestrator.reports.wording import is_partial, summary
 from orchestrator.store.bisects import Bisect, BisectStore
@@ -45,15 +45,14 @@ class Standing:
         """One run with each cell's newest result. It is partial only if no whole run is known."""
         newest, cells = self.shown[-1], tuple(self._cells.values())
         steps = tuple(step for step in newest.steps if all(step in run.steps for run in self.shown))
+        merged = replace(newest, steps=steps, cells=cells)
         if self.whole:
-            return replace(
-                newest, finished=self.whole.finished, only=(), steps=steps, planned=tuple(self._cells), cells=cells
-            )
+            return replace(merged, finished=self.whole.finished, only=(), planned=tuple(self._cells))
         planned = tuple(dict.fromkeys(name for run in self.shown for name in run.planned))
         choices = dict.fromkeys(" ".join(run.only) for run in self.shown if run.only)
         only = (", or ".join(choices),) if choices else ()
         finished = (newest.finished or newest.started) if only and len(planned) == len(cells) else None
-        return replace(newest, finished=finished, only=only, steps=steps, planned=planned, cells=cells)
+        return replace(merged, finished=finished, only=only, planned=planned)
 
 
 @dataclass(frozen=True)
@@ -64,9 +63,9 @@ class Selection:
     runs: Sequence[Run]  # each of them gets a page
     bisects: Sequence[Bisect]
     evidence: Sequence[Run]  # all that count for how their matrices stand, unfinished ones too
-    rows: Sequence[str] = ()
-    columns: Sequence[str] = ()
-    warnings: Sequence[str] = ()
+    rows: Sequence[str]
+    columns: Sequence[str]
+    warnings: list[str]  # for the user. Publishing adds to them
 
     @property
     def title(self) -> str:
@@ -79,10 +78,7 @@ class Selection:
         return list(dict.fromkeys(run.matrix for run in reversed(self.runs)))
 
     def report(self, run: Run) -> Report:
-        """A run's report, laid out by those of the chosen axes that it has."""
-        axes = {axis for cell in run.cells for axis in cell.axes}
-        rows, columns = ([axis for axis in chosen if axis in axes] for chosen in (self.rows, self.columns))
-        return Report.of(run, self.results, rows, columns)
+        return Report(run, self.results, self.rows, self.columns)
 
     def standing(self, matrix: str, published: Sequence[Run] = ()) -> Standing:
         """How a matrix stands. `published` are runs that a site knows, whose results may be gone."""
@@ -114,7 +110,7 @@ def select(folder: Path, name: str | None, rows: Sequence[str], columns: Sequenc
         remedy = "Run a matrix first, or name another folder with --results."
         raise InputError("\n".join([*warnings, f"{folder} holds no finished run to publish. {remedy}"]))
     if runs:  # The chosen axes must suit the newest run. Older ones may have had others.
-        Layout.of(runs[-1].cells, rows, columns)
+        check_axes(runs[-1], rows, columns)
     return Selection(results.folder, runs, bisects, evidence, rows, columns, warnings)
 
 

@@ -41,22 +41,22 @@ _Item = TypeVar("_Item")
 
 
 class Site:
-    """What a selection adds to the site at a destination. Somebody else's site is refused."""
+    """The files that a selection adds to the site at a destination. Somebody else's site is refused."""
 
     def __init__(self, target: Destination, chosen: Selection, *, logs: bool) -> None:
         self._target, self._chosen, self._logs = target, chosen, logs
-        self.warnings: list[str] = []
-        others = [name for name in _FRONT_PAGES if target.kind(name) and _OUR_MARK not in (target.read(name) or b"")]
-        if others and not target.kind(HISTORY):
-            raise InputError(
-                f"{target.title} has its own {others[0]}, which cudamatrix did not write, so nothing was changed. "
-                "Name another place."
-            )
+        if not target.kind(HISTORY):
+            for name in filter(target.kind, _FRONT_PAGES):
+                if _OUR_MARK not in (target.read(name) or b""):
+                    raise InputError(
+                        f"{target.title} has its own {name}, which cudamatrix did not write, so nothing was changed. "
+                        "Name another place."
+                    )
         self._before = self._load(HISTORY, _ENTRIES)
         self._entries = {entry.href: entry for entry in self._before}
         self._ledger = Ledger(target, self._is_in_the_history)
 
-    def files(self) -> _Files:
+    def __iter__(self) -> _Files:
         """Each file to write, by its path in the site. The list of pages is last, so a site cut short is completed."""
         yield from self._ledger.guard(self._contents())
         yield HISTORY, _ENTRIES.dump_json(self._listed(), indent=1) + b"\n"
@@ -70,8 +70,8 @@ class Site:
             self._entries[href] = IndexEntry("bisect", public.matrix, bisect.started, headline(public), href, ok)
             if not self._ledger.lists(href):
                 yield href, bisect_page(bisect, self._chosen.results).encode()
-        tables = {}
         runs = [entry for entry in self._listed() if entry.kind == "run"]
+        tables = {entry.name: entry for entry in runs}  # in the order of their newest runs
         # The site's own badge follows the newest whole run, so no part of one matrix takes it from another.
         for index, matrix in enumerate(dict.fromkeys(entry.name for entry in sorted(runs, key=lambda e: e.partial))):
             folder = f"matrices/{_file_name(matrix)}"
@@ -83,7 +83,7 @@ class Site:
                         yield name, content
         if not self._target.kind(".nojekyll"):
             yield ".nojekyll", b""
-        yield "index.html", index_page(self._listed(), tables).encode()
+        yield "index.html", index_page(self._listed(), list(tables.values())).encode()
 
     def _run_files(self, run: Run) -> _Files:
         folder = f"runs/{_file_name(run.id)}"
@@ -110,7 +110,7 @@ class Site:
         standing = self._chosen.standing(matrix, published)
         files = {"runs.json": as_json([_for_the_site(run).document() for run in standing.runs])}
         if whole and _outranks(whole, standing):
-            self.warnings.append(
+            self._chosen.warnings.append(
                 f"The badge and the table of {matrix} stay as they are: they show the run of {whole.date}, "
                 "which these results lack. Run the whole matrix and publish again."
             )

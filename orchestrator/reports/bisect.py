@@ -8,7 +8,7 @@ from pathlib import Path
 
 from orchestrator.matrix.model import format_axes
 from orchestrator.reports import markdown as markdown_text
-from orchestrator.reports.privacy import public_bisect, public_text
+from orchestrator.reports.privacy import Privacy, public_bisect
 from orchestrator.reports.wording import duration
 from orchestrator.store.bisects import Bisect, Probe
 from orchestrator.support.text import printable
@@ -88,11 +88,12 @@ def _parts(bisect: Bisect, style: _Style) -> Iterator[str]:
     if (probe := evidence(bisect)) and (cause := probe.outcome.diagnosis):
         title = "The good end's error" if probe.value == bisect.good else "The error"
         yield f"{strong(title)}, at {probe.outcome.stage} ({cause.category.value}):"
-        yield style.block([public_text(cause.line)], "")
+        masked = Privacy().text
+        yield style.block([masked(cause.line)], "")
         hunted = bisect.probes[0].outcome.diagnosis
-        if hunted and public_text(hunted.line) != public_text(cause.line):
+        if hunted and masked(hunted.line) != masked(cause.line):
             yield "At the bad end it reads:"
-            yield style.block([public_text(hunted.line)], "")
+            yield style.block([masked(hunted.line)], "")
         if cause.hint:
             yield f"Hint: {text(cause.hint)}"
     if shown := probe or next(iter(bisect.probes), None):

@@ -41,7 +41,7 @@ def render(stored: "Report | Run | Bisect", results: Path, kind: str) -> str:
     if isinstance(stored, Report | Run):
         if kind not in FORMATS:
             raise InputError(f"A run has no {kind} format. Use one of {', '.join(FORMATS)}.")
-        return _write(FORMATS[kind].run, Report.of(stored, results) if isinstance(stored, Run) else stored)
+        return _write(FORMATS[kind].run, Report(stored, results) if isinstance(stored, Run) else stored)
     writers = {name: each.bisect for name, each in FORMATS.items() if each.bisect}
     if kind not in writers:
         *others, last = writers

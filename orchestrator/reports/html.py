@@ -7,7 +7,7 @@ import shlex
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Literal
@@ -28,6 +28,27 @@ from orchestrator.support.text import counted, printable
 _PACKAGE = "orchestrator.reports"
 _MAX_LOG_LINES_IN_A_PAGE = 20_000
 _MIN_EXCERPT_LINES = 4
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader(_PACKAGE),
+    autoescape=True,
+    # Escaping alone would let control characters and lone surrogates through.
+    finalize=lambda value: value if isinstance(value, Markup) else printable(str(value)),
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+)
+_TEMPLATES.filters |= {
+    "plain": without_codes,
+    "shortened": wording.shortened,
+    "duration": wording.duration,
+    "word": wording.status_word,
+    "sign": wording.status_sign,
+    "look": wording.look,
+    "relative": lambda path: quote(printable(path).lstrip("/")),
+    "moment": lambda date: wording.moment(date) if "T" in date else date[:16],
+}
 
 
 @dataclass(frozen=True)
@@ -61,20 +82,16 @@ class IndexEntry:
 
 def run_page(report: Report) -> str:
     report = report.public
-    cells = report.run.cells
-    axes = (*report.layout.row_axes, *report.layout.column_axes)
-    filters = {axis: values for axis in axes if len(values := report.layout.values[axis]) > 1}
-    examples = {wording.status_word(cell): cell for cell in cells}
-    counts = Counter(map(wording.status_word, cells))
-    order = list(wording.MEANINGS)
-    statuses = sorted(examples, key=lambda word: (order.index(word.removesuffix(" (unexpected)")), word))
+    filters = {axis: values for axis in report.layout.axes if len(values := report.layout.values[axis]) > 1}
+    counts = Counter(map(wording.status_word, report.run.cells))
+    words = [word for status in wording.MEANINGS for word in (status, f"{status} (unexpected)")]
     return _page(
         "run",
         scripts=("copy.js", "run.js"),
         report=report,
         findings=_findings(report),
         filters=filters,
-        statuses=[(examples[word], counts[word]) for word in statuses],
+        statuses=[(word, counts[word]) for word in words if word in counts],
         notes=wording.notes(report.run),
         legend=wording.legend(report.run),
         details=Markup(_details(report, filters)),
@@ -99,13 +116,9 @@ def bisect_page(bisect: Bisect, results: Path) -> str:
     )
 
 
-def index_page(entries: Sequence[IndexEntry], tables: dict[str, IndexEntry] | None = None) -> str:
-    """A site's index, of `entries` newest first. A matrix is headed by its entry in `tables`, or its newest run."""
-    newest: dict[str, IndexEntry] = {}
-    for entry in entries:
-        if entry.kind == "run":
-            newest.setdefault(entry.name, entry)
-    return _page("index", images="'self' data:", latest=list((newest | (tables or {})).values()), entries=entries)
+def index_page(entries: Sequence[IndexEntry], tables: Sequence[IndexEntry]) -> str:
+    """A site's index: the table of each matrix, then the history of `entries`."""
+    return _page("index", images="'self' data:", latest=tables, entries=entries)
 
 
 def _findings(report: Report) -> list[tuple[str, Outcome]]:
@@ -136,12 +149,11 @@ def _details(report: Report, filters: dict[str, Values]) -> str:
     cells = [cell for _, row in report.layout.rows for cell in row if cell]
     failures = sum(1 for cell in cells if cell.diagnosis)
     most = max(_MIN_EXCERPT_LINES, min(MAX_LINES, _MAX_LOG_LINES_IN_A_PAGE // max(failures, 1)))
-    positions = {axis: {value: index for index, value in enumerate(values)} for axis, values in filters.items()}
     described = [_described(report, cell, most) for cell in cells]
     document = {
         "fields": list(described[0]) if described else [],
         "cells": [[pooled(value) for value in each.values()] for each in described],
-        "places": [[positions[axis][cell.axes.get(axis)] for cell in cells] for axis in filters],
+        "places": [[values.index(cell.axes.get(axis)) for cell in cells] for axis, values in filters.items()],
         "pool": list(pool),
     }
     return json.dumps(document, separators=(",", ":")).replace("<", "\\u003c")
@@ -186,7 +198,7 @@ def _page(name: str, *, scripts: Sequence[str] = (), images: str = "data:", **va
         f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; "
         f"img-src {images}; base-uri 'none'; form-action 'none'"
     )
-    return _templates().get_template(f"{name}.html").render(values, style=style, script=script, policy=policy)
+    return _TEMPLATES.get_template(f"{name}.html").render(values, style=style, script=script, policy=policy)
 
 
 def _inlined(names: Sequence[str]) -> Markup:
@@ -195,32 +207,3 @@ def _inlined(names: Sequence[str]) -> Markup:
 
 def _digest(text: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
-
-
-def _as_text(value: object) -> object:
-    """A value as a page shows it. Escaping alone would let control characters and lone surrogates through."""
-    return value if isinstance(value, Markup) else printable(str(value))
-
-
-@cache
-def _templates() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(_PACKAGE),
-        autoescape=True,
-        finalize=_as_text,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    environment.filters |= {
-        "plain": without_codes,
-        "shortened": wording.shortened,
-        "duration": wording.duration,
-        "word": wording.status_word,
-        "sign": wording.status_sign,
-        "look": wording.look,
-        "relative": lambda path: quote(printable(path).lstrip("/")),
-        "moment": lambda date: wording.moment(date) if "T" in date else date[:16],
-    }
-    return environment

@@ -1,5 +1,6 @@
 """A run as GitHub's Markdown, and the escapes that keep any text from being read as Markdown."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator
 
@@ -8,19 +9,37 @@ from orchestrator.reports.wording import explanation, legend, notes, status_sign
 from orchestrator.store.records import Outcome
 from orchestrator.support.text import printable
 
+# GitHub drops a larger step summary whole, with what other commands of the step have put in it.
+_MAX_SUMMARY_BYTES = 1 << 20
+_MIN_FREE_BYTES = 1000
 _NOTE_BYTES = 200
 
 
-def markdown(report: Report, limit: int | None = None) -> str:
-    """The report, in at most `limit` bytes. Whole rows and paragraphs are left out from the end to fit."""
-    kept, size = [], 0
-    for piece in _pieces(report.public):
-        size += len(piece.encode())
-        if limit and size > limit - _NOTE_BYTES:
-            kept.append("\nThe rest does not fit here. `cudamatrix report --format html` has all of it.\n")
-            break
-        kept.append(piece)
-    return "".join(kept)
+def markdown(report: Report) -> str:
+    return "".join(_pieces(report.public))
+
+
+def write_step_summary(report: Report) -> str | None:
+    """Appends the report to the step summary of GitHub Actions, less the rows and paragraphs that do not fit.
+
+    Returns what went wrong, if anything, as that must not change the run's verdict.
+    """
+    if not (name := os.environ.get("GITHUB_STEP_SUMMARY")):
+        return None
+    try:
+        with open(name, "ab") as file:
+            if (free := _MAX_SUMMARY_BYTES - file.tell() - 2) < _MIN_FREE_BYTES:
+                return "The step summary is full, so the table is not in it."
+            file.write(b"\n")
+            for piece in map(str.encode, _pieces(report.public)):
+                free -= len(piece)
+                if free < _NOTE_BYTES:
+                    file.write(b"\nThe rest does not fit here. `cudamatrix report --format html` has all of it.\n")
+                    break
+                file.write(piece)
+    except OSError as error:
+        return f"Cannot write the step summary: {error}."
+    return None
 
 
 def text(value: str) -> str:
@@ -51,8 +70,8 @@ def _pieces(report: Report) -> Iterator[str]:
     yield f"### {text(run.matrix)}: {report.summary}\n"
     yield from _list(map(text, report.findings))
     yield "\n" + " ".join(f"{name.capitalize()}: {text(value)}." for name, value in report.facts.items()) + "\n"
-    if report.shared:
-        yield f"\nEvery cell has {code(report.shared)}.\n"
+    if report.layout.shared:
+        yield f"\nEvery cell has {code(report.layout.shared)}.\n"
     if comparison := report.comparison:
         yield f"\n**Against run {text(comparison.against)}**" + ("\n" if comparison.groups else ": no change.\n")
         for title, changes in comparison.groups.items():
@@ -73,7 +92,7 @@ def _pieces(report: Report) -> Iterator[str]:
 
 def _status(report: Report, cell: Outcome) -> str:
     word = f"{status_sign(cell)} {status_word(cell)}"
-    return ", ".join([word if cell.as_expected else f"**{word}**", *map(text, report.remarks(cell))])
+    return ", ".join([word if cell.as_expected else f"**{word}**", *map(text, report.remarks[cell.id])])
 
 
 def _row(cells: Iterable[str]) -> str:

@@ -1,6 +1,7 @@
 """What every format is given: a `Report`, with its cells laid out as a table."""
 
 import shlex
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -22,45 +23,36 @@ _MAX_HEADING_CHARACTERS = 63
 Values = tuple[str | None, ...]  # None is the value of an axis that a cell lacks
 
 
-@dataclass(frozen=True)
 class Layout:
-    """Cells with any number of axes, as rows and columns."""
+    """Cells with any number of axes, as rows and columns.
 
-    values: dict[str, Values]  # the distinct values of each axis
-    row_axes: tuple[str, ...]
-    column_axes: tuple[str, ...]
-    headings: list[str]  # one for each column of results
-    rows: list[tuple[list[str], list[Outcome | None]]]  # each row's labels, and its cell in each column
+    Unless they are chosen, the columns are the last axis whose values fit across a screen. A chosen axis that no cell
+    has is ignored. An axis that varies is never left out, so no two cells share a position.
+    """
 
-    @classmethod
-    def of(cls, cells: Sequence[Outcome], rows: Sequence[str] = (), columns: Sequence[str] = ()) -> "Layout":
-        """Lays cells out. Unless they are chosen, the columns are the last axis whose values fit across a screen.
-
-        An axis that varies is never left out, so no two cells share a position.
-        """
+    def __init__(self, cells: Sequence[Outcome], rows: Sequence[str], columns: Sequence[str]) -> None:
         names = dict.fromkeys(name for cell in cells for name in cell.axes)
-        values = {name: tuple(dict.fromkeys(cell.axes.get(name) for cell in cells)) for name in names}
-        for name in (*rows, *columns):
-            if name not in names:
-                raise InputError(f"--rows and --columns: unknown axis {quoted(name)}. {suggestion(name, names)}")
-        if both := [name for name in rows if name in columns]:
-            raise InputError(f"{quoted(both[0])} is in both --rows and --columns. Keep it in one.")
-        rest = [name for name in names if len(values[name]) > 1 and name not in (*rows, *columns)]
+        # The distinct values of each axis.
+        self.values = {name: tuple(dict.fromkeys(cell.axes.get(name) for cell in cells)) for name in names}
+        rows = [name for name in rows if name in names]
+        columns = [name for name in columns if name in names]
+        rest = [name for name in names if len(self.values[name]) > 1 and name not in (*rows, *columns)]
         if rows or columns:
-            across = tuple(dict.fromkeys(columns or rest))
+            self.column_axes = list(dict.fromkeys(columns or rest))
         else:
-            across = tuple(name for name in rest if _is_narrow(values[name]))[-1:] if len(rest) > 1 else ()
-        down = tuple(dict.fromkeys([*rows, *(name for name in rest if name not in across)]))
-        table: dict[Values, dict[Values, Outcome]] = {}
-        for cell in cells:
-            table.setdefault(tuple(map(cell.axes.get, down)), {})[tuple(map(cell.axes.get, across))] = cell
-        keys = dict.fromkeys(tuple(map(cell.axes.get, across)) for cell in cells)
-        body = [(list(map(wording.shortened, labels)), list(map(row.get, keys))) for labels, row in table.items()]
-        return cls(values, down, across, [_heading(across, key) for key in keys], body)
+            self.column_axes = [name for name in rest if _is_narrow(self.values[name])][-1:] if len(rest) > 1 else []
+        self.row_axes = list(dict.fromkeys([*rows, *(name for name in rest if name not in self.column_axes)]))
+        self.axes = [*self.row_axes, *self.column_axes]  # the others have one value, which `shared` gives
+        self.shared = format_axes({name: str(self.values[name][0]) for name in names if name not in self.axes})
 
-    @property
-    def header(self) -> list[str]:
-        return [*self.row_axes, *self.headings]
+        table: dict[Values, dict[Values, Outcome]] = defaultdict(dict)
+        for cell in cells:
+            table[tuple(map(cell.axes.get, self.row_axes))][tuple(map(cell.axes.get, self.column_axes))] = cell
+        keys = dict.fromkeys(tuple(map(cell.axes.get, self.column_axes)) for cell in cells)
+        self.headings = [_heading(self.column_axes, key) for key in keys]  # one for each column of results
+        self.header = [*self.row_axes, *self.headings]
+        # Each row's labels, and its cell in each column, if it has one.
+        self.rows = [(list(map(wording.shortened, labels)), list(map(row.get, keys))) for labels, row in table.items()]
 
 
 @dataclass(frozen=True)
@@ -69,15 +61,16 @@ class Report:
 
     run: Run
     results: Path  # the folder that holds the run's logs
-    layout: Layout
+    rows: Sequence[str] = ()  # the axes that were chosen for the table's rows
+    columns: Sequence[str] = ()
     comparison: Comparison | None = None
     logs_at: str | None = None  # the URL of the logs' folder, where they are published whole
     sources: tuple[str, ...] = ()  # when each run started, where `run` has the cells of several
     privacy: Privacy | None = None  # what a public report's texts went through, and its logs must
 
-    @classmethod
-    def of(cls, run: Run, results: Path, rows: Sequence[str] = (), columns: Sequence[str] = ()) -> "Report":
-        return cls(run, results, Layout.of(run.cells, rows, columns))
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(self.run.cells, self.rows, self.columns)
 
     @cached_property
     def public(self) -> "Report":
@@ -85,9 +78,8 @@ class Report:
         if self.privacy:
             return self
         privacy = Privacy.of(self.run)
-        run = privacy.record(self.run)
-        layout = Layout.of(run.cells, self.layout.row_axes, self.layout.column_axes)
-        return replace(self, run=run, layout=layout, comparison=privacy.record(self.comparison), privacy=privacy)
+        masked = replace(self, run=privacy.record(self.run), comparison=privacy.record(self.comparison))
+        return replace(masked, rows=self.layout.row_axes, columns=self.layout.column_axes, privacy=privacy)
 
     @property
     def summary(self) -> str:
@@ -106,28 +98,18 @@ class Report:
         """The sentences, each once: different errors under one condition read alike."""
         return list(dict.fromkeys(text for text, _ in self.explained))
 
-    def remarks(self, cell: Outcome) -> list[str]:
-        """What a table shows beside a cell's status."""
-        remarks = wording.launches(cell).split(", ")
-        if self._compilers_differ and not names_its_compiler(cell.axes):
-            remarks.append(compiler_of(cell.versions) or "")
-        if self._warnings_differ and cell.warnings and cell.status != "skip":
-            remarks.append("warning")
-        return list(filter(None, remarks))
-
     @cached_property
-    def _compilers_differ(self) -> bool:
-        return len({compiler_of(cell.versions) for cell in self.run.cells} - {None}) > 1
-
-    @cached_property
-    def _warnings_differ(self) -> bool:
-        return len({cell.warnings for cell in self.run.cells}) > 1
-
-    @property
-    def shared(self) -> str:
-        """The axes that have one value."""
-        shown = (*self.layout.row_axes, *self.layout.column_axes)
-        return format_axes({axis: str(each[0]) for axis, each in self.layout.values.items() if axis not in shown})
+    def remarks(self) -> dict[str, list[str]]:
+        """What a table shows beside each cell's status, by the cell's id."""
+        compilers_differ = len({compiler_of(cell.versions) for cell in self.run.cells} - {None}) > 1
+        warnings_differ = len({cell.warnings for cell in self.run.cells}) > 1
+        remarks = {cell.id: wording.launch_counts(cell) for cell in self.run.cells}
+        for cell in self.run.cells:
+            if compilers_differ and not names_its_compiler(cell.axes) and (compiler := compiler_of(cell.versions)):
+                remarks[cell.id].append(compiler)
+            if warnings_differ and cell.warnings and cell.status != "skip":
+                remarks[cell.id].append("warning")
+        return remarks
 
     @property
     def facts(self) -> dict[str, str]:
@@ -158,6 +140,16 @@ class Report:
         """How to run one cell again."""
         chosen = [word for pair in cell.axes.items() for word in ("--only", "=".join(pair))]
         return shlex.join(["cudamatrix", "run", self.run.file or f"{self.run.matrix}.yaml", *chosen])
+
+
+def check_axes(run: Run, rows: Sequence[str], columns: Sequence[str]) -> None:
+    """Refuses a choice of rows and columns that does not suit a run."""
+    names = dict.fromkeys(name for cell in run.cells for name in cell.axes)
+    for name in (*rows, *columns):
+        if name not in names:
+            raise InputError(f"--rows and --columns: unknown axis {quoted(name)}. {suggestion(name, names)}")
+    if both := [name for name in rows if name in columns]:
+        raise InputError(f"{quoted(both[0])} is in both --rows and --columns. Keep it in one.")
 
 
 def _is_narrow(values: Values) -> bool:

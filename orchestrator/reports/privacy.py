@@ -116,7 +116,9 @@ class Privacy:
 
     def text(self, text: str) -> str:
         """Masks what a step or an error printed. A private path keeps only the name of its file."""
-        text = _PATH.sub(self._path, _without_cell_folders(text))
+        if "/scratch/" in text or "/local/" in text:  # far quicker to rule out than the patterns
+            text = _PREFIX.sub("$PREFIX", _WORK_FOLDER.sub("", text))
+        text = _PATH.sub(self._path, text)
         for pattern, mask in _NAMING:
             text = pattern.sub(mask, text)
         return self._named.sub(lambda match: self._names[match[1]], text)
@@ -200,11 +202,6 @@ class Privacy:
         return match[0] if (match := _ANY_HOME.match(path)) else ""
 
 
-def public_text(text: str) -> str:
-    """Masks a text that belongs to no run."""
-    return Privacy().text(text)
-
-
 def public_bisect(bisect: Bisect) -> Bisect:
     return Privacy.of(bisect).record(bisect)
 
@@ -217,8 +214,8 @@ def short_id(cell_id: str) -> str:
 def log_file(cell: Outcome, results: Path) -> Path | None:
     """A cell's log, if it is in the results folder. A run from someone else must not get another file published."""
     with suppress(OSError, ValueError):
-        path = (results / (cell.log or "")).resolve()
-        if path.is_relative_to(results.resolve()) and path.is_file():
+        path = results / (cell.log or "")
+        if path.is_file() and path.resolve().is_relative_to(results.resolve()):
             return path
     return None
 
@@ -227,12 +224,6 @@ def log_name(cell: Outcome) -> str:
     """What the log of a public cell is called. Its own name spells out the cell's values."""
     is_private = any(_HIDDEN in value or "~" in value for value in cell.axes.values())
     return f"{cell.id}.log" if is_private else posixpath.basename(cell.log or "")
-
-
-def _without_cell_folders(text: str) -> str:
-    if "/scratch/" not in text and "/local/" not in text:  # far quicker to rule out
-        return text
-    return _PREFIX.sub("$PREFIX", _WORK_FOLDER.sub("", text))
 
 
 def _telling_end(path: str) -> str:

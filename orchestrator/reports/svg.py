@@ -26,7 +26,7 @@ _COLOURS = {
 def svg(report: Report) -> str:
     report = report.public
     run, layout = report.run, report.layout
-    remarks = {cell.id: list(map(_fitted, report.remarks(cell))) for cell in run.cells}
+    remarks = {name: list(map(_fitted, each)) for name, each in report.remarks.items()}
     headings = list(map(_fitted, layout.header))
     labels = [list(map(_fitted, values)) for values, _ in layout.rows]
     widest_word = max((len(status_word(cell)) + 2 for cell in run.cells), default=0)
@@ -39,7 +39,7 @@ def svg(report: Report) -> str:
     title = f"{run.matrix}: {report.summary}"
     canvas = _Canvas(title, max(_MIN_CHARACTERS * _CHARACTER, sum(widths)))
     canvas.paragraph(title, _INK, bold=True)
-    for line in filter(None, (*report.findings, report.shared)):
+    for line in filter(None, (*report.findings, layout.shared)):
         canvas.paragraph(line, _INK)
     canvas.top += _LINE / 2
     for left, heading in zip(lefts, headings, strict=True):

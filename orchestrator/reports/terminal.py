@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from orchestrator.reports.model import Report
-from orchestrator.reports.wording import launches, look, notes, only_builds, status_word, totals, troubles
+from orchestrator.reports.wording import launch_counts, look, notes, only_builds, status_word, totals, troubles
 from orchestrator.store.records import Outcome, Run
 from orchestrator.support.text import printable
 
@@ -34,7 +34,7 @@ def print_report(console: Console, report: Report, bisects: Sequence[str] = ()) 
         console.print(Text.assemble(*(plain(p) if isinstance(p, str) else p for p in parts)), soft_wrap=True)
 
     say()
-    say(plain(run.matrix, "bold"), f"  {report.shared}" if report.shared else "")
+    say(plain(run.matrix, "bold"), f"  {report.layout.shared}" if report.layout.shared else "")
     for finding in report.findings:
         say(finding)
     if run.cells:
@@ -98,7 +98,7 @@ def _rows(report: Report, separator: str) -> Iterator[list[Text]]:
     """The texts of each row. `separator` goes between a status and each remark on it."""
 
     def result(cell: Outcome) -> Text:
-        return Text(separator).join([status_text(cell), *(plain(remark, "dim") for remark in report.remarks(cell))])
+        return Text(separator).join([status_text(cell), *(plain(remark, "dim") for remark in report.remarks[cell.id])])
 
     for labels, cells in report.layout.rows:
         yield [*map(plain, labels), *(result(cell) if cell else Text() for cell in cells)]
@@ -110,7 +110,7 @@ def _details(cell: Outcome, results: Path) -> list[str]:
         return []
     lines = [f"{cause.category.value}: {cause.line}"]
     if cell.kernels:
-        lines.append(launches(cell))
+        lines.append(", ".join(launch_counts(cell)))
     if cell.repeats:
         lines.append(f"failed {cell.repeats.failures} of {cell.repeats.runs} times")
     if cell.known_failure and cell.status == "fail" and not cell.as_expected:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import get_args
 
 from orchestrator.diagnosis.findings import Finding, in_fixed_order
@@ -85,23 +85,23 @@ def runtime(cell: Outcome) -> str:
     return " ".join(filter(None, (cell.machine, cell.runtime)))
 
 
-def launches(cell: Outcome) -> str:
+def launch_counts(cell: Outcome) -> list[str]:
     """What was seen to run on the GPU. It is empty where nothing could be observed."""
     if not (kernels := cell.kernels):
-        return ""
+        return []
     if cell.device_code and cell.device_code.kernels:
         parts = [f"{kernels.own} of {cell.device_code.kernels} kernels launched"]
         parts += [counted(kernels.launched - kernels.own, "other")] if kernels.launched > kernels.own else []
     else:
         parts = [f"{counted(kernels.launched, 'kernel')} launched"]
-    return ", ".join(parts + ([f"{kernels.refused} refused"] if kernels.refused else []))
+    return parts + ([f"{kernels.refused} refused"] if kernels.refused else [])
 
 
 def evidence(cell: Outcome) -> dict[str, str]:
     """The GPU code that the build made, and what of it ran."""
     code = cell.device_code
     found = {
-        "kernels": launches(cell) or ("launches were not observed" if cell.gpu else ""),
+        "kernels": ", ".join(launch_counts(cell)) or ("launches were not observed" if cell.gpu else ""),
         "kernels built": str(code.kernels) if code else "",
         "targets": ", ".join(code.targets) if code else "",
         "PTX": ", ".join(code.ptx) if code else "",
@@ -160,8 +160,7 @@ def moment(time: str) -> str:
 def sentence(finding: Finding, cells: Mapping[str, Outcome], *, is_partial: bool) -> str:
     """A finding in words. `cells` are by id. A partial run says nothing about the cells that it left out."""
     opening = "Among the cells that were run, it" if is_partial else "It"
-    parts = [f"{opening} fails {_where(finding, cells)}.", _doubt(finding), _remedy(finding, cells)]
-    return " ".join(filter(None, parts))
+    return " ".join([f"{opening} fails {_where(finding, cells)}.", *_doubts(finding), *_remedy(finding, cells)])
 
 
 def _which(cells: Sequence[Outcome], among: Sequence[Outcome]) -> str:
@@ -182,24 +181,20 @@ def _where(finding: Finding, cells: Mapping[str, Outcome]) -> str:
     return f"in the cells with {condition}" if finding.alternatives or finding.compilers else f"when {condition}"
 
 
-def _doubt(finding: Finding) -> str:
+def _doubts(finding: Finding) -> Iterator[str]:
     conditions = [set(when) for when in (finding.when, *finding.alternatives)]
-    suspects = in_fixed_order(set.union(*conditions) - set.intersection(*conditions))
-    doubts = []
-    if suspects:
+    if suspects := in_fixed_order(set.union(*conditions) - set.intersection(*conditions)):
         names = f"{', '.join(suspects[:-1])} and {suspects[-1]}"
-        doubts.append(f"The axes {names} change together here, so they cannot be told apart.")
+        yield f"The axes {names} change together here, so they cannot be told apart."
     if finding.compilers:
-        doubts.append(
-            f"These cells got {' or '.join(finding.compilers)}, which no axis names. "
-            "The compiler changes together with these values, so they cannot be told apart."
-        )
-    return " ".join(doubts)
+        yield f"These cells got {' or '.join(finding.compilers)}, which no axis names."
+        yield "The compiler changes together with these values, so they cannot be told apart."
 
 
-def _remedy(finding: Finding, cells: Mapping[str, Outcome]) -> str:
-    changes = [f"{each.axis}={cells[each.works].axes[each.axis]}" for each in finding.nearest]
+def _remedy(finding: Finding, cells: Mapping[str, Outcome]) -> Iterator[str]:
+    changes = ", or with ".join(f"{each.axis}={cells[each.works].axes[each.axis]}" for each in finding.nearest)
     statuses = {cells[each.works].status for each in finding.nearest}
-    short_of_passing = "gets further" if "fail" in statuses else "builds"
-    verb = "passes" if statuses == {"pass"} else short_of_passing
-    return f"It {verb} with {', or with '.join(changes)}." if changes else ""
+    if statuses == {"pass"}:
+        yield f"It passes with {changes}."
+    elif statuses:
+        yield f"It {'gets further' if 'fail' in statuses else 'builds'} with {changes}."

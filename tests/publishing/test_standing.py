@@ -12,7 +12,7 @@ import pytest
 from orchestrator.cli.publish import publish
 from orchestrator.diagnosis.model import Diagnosis
 from orchestrator.errors import Category, InputError
-from orchestrator.publishing.ownership import LEDGER, Folder
+from orchestrator.publishing.ownership import LEDGER, write_folder
 from orchestrator.publishing.selection import select
 from orchestrator.publishing.site import Site
 from orchestrator.store.records import RUN, Outcome, Run
@@ -181,8 +181,8 @@ def test_a_site_that_was_cut_short_is_completed(store):
     store("pass")
     publish(site=SITE)
     store("fail")
-    files = list(Site(Folder(SITE), select(Path("results"), None, (), ()), logs=False).files())
-    Folder(SITE).write(files[:-3])
+    chosen = select(Path("results"), None, (), ())
+    write_folder(SITE, lambda target: list(Site(target, chosen, logs=False))[:-3])
     store("pass pass")
     publish(site=SITE)
     assert badge() == ("2 pass", "brightgreen")

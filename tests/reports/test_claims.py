@@ -14,7 +14,7 @@ from orchestrator.reports.changes import compare
 from orchestrator.reports.formats import render
 from orchestrator.reports.html import IndexEntry, index_page
 from orchestrator.reports.model import Report
-from orchestrator.reports.privacy import public_text
+from orchestrator.reports.privacy import Privacy
 from orchestrator.reports.terminal import report_text
 from orchestrator.store.lookup import find_stored
 from orchestrator.store.records import DeviceCode, Kernels, Outcome, Run
@@ -38,11 +38,11 @@ def failing(axes, signature="", category=Category.COMPILE_ERROR, **fields):
 
 
 def shown(run, kind):
-    return report_text(Report.of(run, Path())) if kind == "table" else render(run, Path(), kind)
+    return report_text(Report(run, Path())) if kind == "table" else render(run, Path(), kind)
 
 
 def findings(run):
-    return Report.of(run, Path()).findings
+    return Report(run, Path()).findings
 
 
 TABLES = ["table", "md", "svg", "html"]
@@ -151,7 +151,8 @@ def test_a_step_that_only_one_run_has_is_neither_a_fix_nor_a_regression():
 
 @pytest.mark.parametrize(("summary", "look"), [("2 pass", "pass"), ("2 built", "built"), ("2 fail (known)", "known")])
 def test_only_a_pass_looks_like_one_in_the_index(summary, look):
-    page = index_page([IndexEntry("run", "m", "2026", summary, "x", True)])
+    entries = [IndexEntry("run", "m", "2026", summary, "x", True)]
+    page = index_page(entries, entries)
     assert page.count('class="status ') == page.count(f'class="status {look}"') > 0
 
 
@@ -173,7 +174,7 @@ def test_a_home_folder_is_not_named(kind):
 )
 def test_the_callers_home_is_masked_wherever_it_is(monkeypatch, home, text, public):
     monkeypatch.setenv("HOME", home)
-    assert public_text(text) == public
+    assert Privacy().text(text) == public
 
 
 def test_a_finding_is_said_once():

@@ -58,7 +58,7 @@ def visit(browser, tmp_path):
 
 def quickstart():
     results = Results(QUICKSTART)
-    return Report.of(results.load(results.run_ids()[-1]), QUICKSTART)
+    return Report(results.load(results.run_ids()[-1]), QUICKSTART)
 
 
 def run_of(cells, name="demo"):
@@ -81,7 +81,7 @@ def large(folder, torches):
         axes = {"torch": f"2.{torch}", "cuda": f"12.{cuda}", "gcc": str(9 + gcc), "python": f"3.{9 + python}"}
         facts = {"versions": axes, "timings": {"build": at / 7}, "host": "private-host", "packages": {"zlib": "1"}}
         cells.append(Outcome(f"c{at}", axes, log="a.log", **facts, **kinds[at % len(kinds)]))
-    return Report.of(run_of(cells), folder)
+    return Report(run_of(cells), folder)
 
 
 def bisect_of(word):
@@ -164,10 +164,11 @@ def test_hostile_text_stays_text(visit, tmp_path):
     cell = Outcome(HOSTILE, {HOSTILE: HOSTILE}, "fail", "build", diagnosis=cause, log="a.log", warnings=(HOSTILE,))
     run = run_of([cell, Outcome("b", {HOSTILE: "b"}, "pass")], HOSTILE)
     comparison = compare(run_of([replace(cell, status="pass", versions={HOSTILE: HOSTILE})]), run)
-    page = visit(run_page(replace(Report.of(run, tmp_path), comparison=comparison, logs_at="logs/")))
+    page = visit(run_page(replace(Report(run, tmp_path), comparison=comparison, logs_at="logs/")))
     page.click(".findings a")
     expect(page.locator("aside mark")).to_have_text(MARKUP + "\ufffd")
-    index = index_page([IndexEntry("run", HOSTILE, HOSTILE, HOSTILE, "javascript:alert(1)", False)])
+    entries = [IndexEntry("run", HOSTILE, HOSTILE, HOSTILE, "javascript:alert(1)", False)]
+    index = index_page(entries, entries)
     for each, scripts in ((page, 2), (visit(bisect_page(bisect_of(HOSTILE), tmp_path)), 1), (visit(index), 0)):
         text = each.inner_text("body")
         assert MARKUP in text and not set(text) & set("\x00\x1b")
@@ -193,10 +194,10 @@ def test_a_bisect_an_index_and_empty_pages(visit, tmp_path):
     entries = [
         IndexEntry("run", "demo", DATE, "8 pass", f"{name}.html", True, f"{name}.svg") for name in ("new", "old")
     ]
-    page = visit(index_page(entries), allowed=["new.svg"])
+    page = visit(index_page(entries, entries[:1]), allowed=["new.svg"])
     assert page.locator("img").evaluate("image => image.naturalWidth")
     expect(page.locator(".history li")).to_have_count(2)
-    expect(visit(run_page(Report.of(run_of([]), tmp_path))).locator(".lead")).to_have_text("no cells finished")
+    expect(visit(run_page(Report(run_of([]), tmp_path))).locator(".lead")).to_have_text("no cells finished")
     assert "unfinished" in bisect_page(Bisect(1, "one", "demo", "gcc", "11", "12", DATE), tmp_path)
 
 
@@ -208,5 +209,6 @@ def test_an_excerpt_is_bounded_and_comes_from_the_results(tmp_path):
     first, cause, lines = excerpt(cell, results)
     assert (lines[0], lines[cause - first], len(lines)) == ("99%", "cause", MAX_LINES)
     assert max(map(len, lines)) < 500
-    for log in ("missing.log", "../outside.log"):
+    (results / "loop.log").symlink_to("loop.log")
+    for log in ("missing.log", "../outside.log", "loop.log"):
         assert excerpt(replace(cell, log=log), results) is None
