@@ -38,6 +38,7 @@ from orchestrator.support.sizes import object_limit
 # A build also makes calls that are meant to fail, as it looks for features. Those come before the one that ended it.
 _MAX_CALLS = 4
 _LIST_CALLS = 'ls -t "$wrapper/failed"'
+# A record only adds the variables that its call had. So it runs without the steps', some of which the build may unset.
 _REPLAY = 'CUDAMATRIX_REPLAY=1 exec /bin/sh "$wrapper/failed/$call"'
 _SOURCE_VARIABLES = tuple(map(variable_name, SOURCE_AXES))
 _BUILD_SCRIPT = re.compile(
@@ -188,11 +189,12 @@ class _Replay:
             return self._session
         session = self._session = self._session or self._prober.run(self._value, again=True, keep=True).session
         if session:
+            workspace = session.workspace
             self._present_files = _listing(session.prepared.archives)
             job = self._prober.job(self._value)
             logger = CellLogger(self._context, replace(request, job=job, log_prefix=f"{request.log_prefix}check-"))
             with closing(logger.log):
-                calls = session.capture(_LIST_CALLS, logger.activity, wrapper=session.workspace.paths.wrapper)
+                calls = workspace.capture(_LIST_CALLS, {"wrapper": workspace.paths.wrapper}, logger.activity)
                 for call in filter(str.isdigit, calls.text.split()[:_MAX_CALLS]):
                     if self._target.judge(self._run(session, call, job, logger)) == "bad":
                         self._call = call
@@ -203,7 +205,8 @@ class _Replay:
     def _run(self, session: CellSession, call: str, job: Job, logger: CellLogger) -> Outcome:
         logger.enter("build")
         start = logger.log.section(step_title("build", "only the compiler call that failed"))
-        ending = session.run(_REPLAY, logger.activity, wrapper=session.workspace.paths.wrapper, call=call)
+        variables = {"wrapper": session.workspace.paths.wrapper, "call": call}
+        ending = session.workspace.run(_REPLAY, variables, self._context.matrix.timeout, logger.activity)
         if ending.timed_out:
             raise InfrastructureError("The replay ran out of time.")
         outcome = Outcome(
@@ -254,7 +257,8 @@ def _lay_over(session: CellSession, present: _Listing, archives: Sequence[Path],
     wanted = _listing(archives)
     gone = sorted(present.keys() - wanted.keys())
     for start in range(0, len(gone), 200):
-        must_succeed(partial(session.run, shlex.join(["rm", "-f", "--", *gone[start : start + 200]])), activity)
+        remove = shlex.join(["rm", "-f", "--", *gone[start : start + 200]])
+        must_succeed(partial(session.workspace.run, remove, {}, 300), activity)
     if changed := {name for name, _ in wanted.items() - present.items()}:
         with scratch_folder() as scratch:
             with tarfile.open(scratch / "changes.tar", "w") as changes:

@@ -76,3 +76,14 @@ def test_spare_slots_probe_ahead(local):
     result = bisect(local, commits[0], "main", "--jobs=3", build=build, timeout="2m")
     assert (result.document["first_new"], len(result.document["probes"]) <= 6) == (commits[11], True)
     assert sorted(map(int, starts.read_text().split()[1:4])) == [0, 7, 11]
+
+
+def test_a_replay_lacks_the_variables_and_secrets_that_the_build_kept_from_the_compiler(local):
+    """With either of them the missing header would be found, and the call would not fail as it did in the build."""
+    header = local.write("elsewhere/extra.h", "")
+    commits = commits_of(local, [{}] * 11 + [{"a.c": "#include <extra.h>\n"}] * 5)
+    local.env["C_INCLUDE_PATH"] = str(header.parent)
+    keys = {"environment": {"env": {"CPATH": str(header.parent)}}, "secrets": ["C_INCLUDE_PATH"]}
+    result = bisect(local, commits[0], "main", build="env -u CPATH -u C_INCLUDE_PATH make", **keys)
+    assert answer(result) == ("found", "break", commits[10], commits[11])
+    assert replayed(result)
