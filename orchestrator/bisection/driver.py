@@ -1,33 +1,32 @@
 """The loop of a bisect: ask the search what to try, run it, and confirm the answer.
 
-Each policy that it follows is a class: `_HostMoves` and `_Rechecks` here, `IgnoredErrors` in failure.py, `ReplayPolicy`
-in replay.py, `LookAhead` in probes.py, `Evidence` for confirming, and `Journal` for storing.
+Each policy that it follows is a class: `IgnoredErrors` in failure.py, `ReplayPolicy` in replay.py, `LookAhead` in
+probes.py, `Evidence` for confirming, and `Journal` for rechecking and storing.
 """
 
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from functools import cache
 
 from orchestrator.bisection.evidence import Evidence, weigh, with_confidence
 from orchestrator.bisection.failure import IgnoredErrors, TargetFailure, is_host_trouble
 from orchestrator.bisection.journal import Journal, JournalEntry
-from orchestrator.bisection.model import Answer, Observation, ProbeVerdict, Question, Span, TrialSource
+from orchestrator.bisection.model import MAX_RESTARTS, Answer, Observation, ProbeVerdict, Question, Span, TrialSource
 from orchestrator.bisection.probes import LookAhead, Prober
 from orchestrator.bisection.replay import ReplayPolicy
 from orchestrator.bisection.reverts import Reverts
-from orchestrator.bisection.search import decide, upcoming
-from orchestrator.bisection.summary import concluded, has_drifted, side_effects
+from orchestrator.bisection.search import FindReverts, decide, upcoming
+from orchestrator.bisection.summary import concluded, side_effects
 from orchestrator.errors import InfrastructureError
 from orchestrator.execution.request import Listener, RunContext
 from orchestrator.scheduling.executor import Executor
-from orchestrator.store.bisects import Bisect, Probe
+from orchestrator.store.bisects import Probe
 from orchestrator.store.records import Outcome
 from orchestrator.support.activity import Activity
 
 # A cell tries again by itself where it knows that this can help. This is for all other trouble.
 _ATTEMPTS = 2
-# How often a search begins again for each of these reasons: a lost host, a changed environment, another failure.
-_MAX_RESTARTS = 2
 
 
 class BisectListener(Listener):
@@ -63,27 +62,29 @@ class Driver:
         self._prober = Prober(context, executor, journal.record, journal.store)
         self._target: TargetFailure | None = None  # None until the bad end has run
         self._target_changes = 0
-        self._reverts: Reverts | None = None
-        self._host_moves = _HostMoves(executor)
-        self._rechecks = _Rechecks(journal)
+        self._reverts: FindReverts | None = None
+        self._host_moves = executor.moves
         self._ignored_errors = IgnoredErrors(context.results.folder)
         self._replays = ReplayPolicy(self._prober, span, journal.record.axis)
         self._look_ahead = LookAhead(self._prober)
 
-    def run(self) -> Bisect:
-        """The finished record. Raises `InfrastructureError` when a probe keeps ending with no verdict."""
+    def run(self) -> None:
+        """Store the answer in the journal's record, or else the trouble that stopped the search."""
         journal = self._journal
-        journal.save({})
-        with self._opened, closing(self._look_ahead), closing(self._replays):
-            answer = self._search()
-        record = concluded(journal.record, self._span, answer, self._evidence().flaky, self._git, self._activity)
-        journal.record = journal.store.finish(record)
-        return journal.record
+        try:
+            journal.save({})
+            with self._opened, closing(self._look_ahead), closing(self._replays):
+                answer = self._search()
+            record = concluded(journal.record, self._span, answer, self._evidence().flaky, self._git, self._activity)
+            journal.record = journal.store.finish(record)
+        except InfrastructureError as fault:
+            journal.record = replace(journal.record, error=f"{fault} {fault.hint}".strip())
+            journal.store.save(journal.record)
 
     def _search(self) -> Answer:
         while True:
-            if self._host_moves.has_moved():
-                self._start_over("The bisect has moved to another host, and starts again there.")
+            if self._prober.executor.moves != self._host_moves:
+                self._follow_host_move()
             step = decide(self._span, self._seen(), self._reverts)
             if isinstance(step, Question):
                 self._probe(step)
@@ -110,6 +111,13 @@ class Driver:
         self._listener.asking(step)
         self._build(step, again=True)
         return None
+
+    def _follow_host_move(self) -> None:
+        """Start over on the new host. It builds its own environment, so what was seen before may not hold."""
+        self._host_moves = self._prober.executor.moves
+        if self._host_moves > MAX_RESTARTS:
+            raise InfrastructureError("The bisect stopped, as one host after another failed.", hint="Mend one of them.")
+        self._start_over("The bisect has moved to another host, and starts again there.")
 
     def _start_over(self, reason: str) -> None:
         self._listener.notice(reason)
@@ -143,6 +151,8 @@ class Driver:
         for _ in range(_ATTEMPTS):
             early = self._look_ahead.result(value)
             result = early or self._prober.run(value, more_runs=question.more_runs, again=again, keep=not again)
+            if result.session:  # in case an error comes before the replays have it
+                self._opened.push(result.session)
             outcome = self._ignored_errors.left_out_of(result.outcome)
             verdict = self._judge(value, outcome)
             self._replays.learn(value, verdict, outcome, result.session)
@@ -154,7 +164,7 @@ class Driver:
     def _accept(self, entry: JournalEntry) -> None:
         """Record a full run, unless it shows that what the search has gone by does not hold."""
         before = self._journal.newest(entry.value)
-        if before and (contradiction := self._rechecks.compare(before, entry)):
+        if before and (contradiction := self._journal.recheck(before, entry)):
             self._listener.answered(entry.as_probe())
             self._prober.reuse = False
             self._start_over(f"{contradiction}. The bisect starts again, and reuses no result.")
@@ -180,7 +190,7 @@ class Driver:
             self._target = target
             if self._git:
                 failing_file = outcome.diagnosis.file if outcome.diagnosis else None
-                self._reverts = Reverts(self._git, self._span.parents, failing_file, self._activity)
+                self._reverts = cache(Reverts(self._git, self._span.parents, failing_file, self._activity))
             self._replays.begin(target)
         return verdict
 
@@ -188,7 +198,7 @@ class Driver:
         """Hunt this failure of the bad end, if its first run passed by chance or met one that does not come again."""
         assert self._target
         if self._target.example.status == "fail":
-            if entry.verdict == "bad" or self._target.match or self._target_changes >= _MAX_RESTARTS:
+            if entry.verdict == "bad" or self._target.match or self._target_changes >= MAX_RESTARTS:
                 return entry
             self._target_changes += 1
             self._start_over("The bad end now fails in another way. The bisect starts again with that.")
@@ -202,7 +212,7 @@ class Driver:
             self._listener.notice("The two sides differ in other packages too, so both are installed again.")
             self._prober.executor = self._opened.enter_context(closing(self._refreshing()))
             self._refreshing = None
-            self._host_moves = _HostMoves(self._prober.executor)
+            self._host_moves = self._prober.executor.moves
             self._journal.demote({"run", "early"}, "stored")
 
     def _evidence(self) -> Evidence:
@@ -221,42 +231,3 @@ class Driver:
             f"{outcome.stage or 'smoke'}: {cause.line if cause else outcome.reason}",
             hint=f"{cause.hint if cause else ''}{log} The same command goes on from here{step_past}.".strip(),
         )
-
-
-class _HostMoves:
-    """Notices a move to another host. That builds its own environment, so what was seen before may not hold."""
-
-    def __init__(self, executor: Executor) -> None:
-        self._executor = executor
-        self._known = executor.moves
-
-    def has_moved(self) -> bool:
-        """Whether it has moved since the last call. Raises `InfrastructureError` after too many moves."""
-        if self._executor.moves == self._known:
-            return False
-        self._known = self._executor.moves
-        if self._known > _MAX_RESTARTS:
-            raise InfrastructureError("The bisect stopped, as one host after another failed.", hint="Mend one of them.")
-        return True
-
-
-class _Rechecks:
-    """Holds a full run against what was known of its value: a stored result, a replay or an earlier run."""
-
-    def __init__(self, journal: Journal) -> None:
-        self._journal = journal
-        self._drifts = 0
-
-    def compare(self, before: JournalEntry, now: JournalEntry) -> str | None:
-        """Why the search must start over, if it must. A lesser difference only weakens the journal's entries."""
-        differs = before.verdict != now.verdict
-        if before.is_own and self._drifts < _MAX_RESTARTS and has_drifted(before.outcome, now.outcome):
-            self._drifts += 1
-            if differs:
-                return "The environment has changed"
-            self._journal.demote({"run"}, "early")
-        if differs and before.source == "stored":
-            return "An earlier result no longer holds"
-        if differs and before.source == "replay":
-            self._journal.forget_replays()
-        return None

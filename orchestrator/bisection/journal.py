@@ -4,7 +4,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 from orchestrator.bisection.failure import is_compile_error
-from orchestrator.bisection.model import Observation, ProbeVerdict, Trial, TrialSource
+from orchestrator.bisection.model import MAX_RESTARTS, Observation, ProbeVerdict, Trial, TrialSource
+from orchestrator.bisection.summary import has_drifted
 from orchestrator.store.bisects import Bisect, BisectStore, Probe
 from orchestrator.store.records import Outcome, Repeats
 
@@ -31,6 +32,7 @@ class Journal:
     def __init__(self, record: Bisect, store: BisectStore) -> None:
         self.record, self.store = record, store
         self.entries: list[JournalEntry] = []
+        self._drifts = 0
 
     def newest(self, value: str | None) -> JournalEntry | None:
         return next((entry for entry in reversed(self.entries) if entry.value == value), None)
@@ -39,8 +41,22 @@ class Journal:
         self.entries = []
         self.record = replace(self.record, probes=())
 
-    def forget_replays(self) -> None:
-        self.entries = [entry for entry in self.entries if entry.source != "replay"]
+    def recheck(self, before: JournalEntry, now: JournalEntry) -> str | None:
+        """Hold a full run against what was known of its value, and say why the search must start over, if it must.
+
+        A lesser difference only weakens the entries.
+        """
+        differs = before.verdict != now.verdict
+        if before.is_own and self._drifts < MAX_RESTARTS and has_drifted(before.outcome, now.outcome):
+            self._drifts += 1
+            if differs:
+                return "The environment has changed"
+            self.demote({"run"}, "early")
+        if differs and before.source == "stored":
+            return "An earlier result no longer holds"
+        if differs and before.source == "replay":
+            self.entries = [entry for entry in self.entries if entry.source != "replay"]
+        return None
 
     def demote(self, sources: Collection[TrialSource], to: TrialSource) -> None:
         self.entries = [replace(entry, source=to) if entry.source in sources else entry for entry in self.entries]

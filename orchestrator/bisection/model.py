@@ -11,6 +11,9 @@ Kind = Literal["break", "fix"]
 # out of turn, or before the environment changed.
 TrialSource = Literal["stored", "replay", "early", "run"]
 
+# How often a search begins again for each of these reasons: a lost host, a changed environment, another failure.
+MAX_RESTARTS = 2
+
 
 @dataclass(frozen=True)
 class Span:

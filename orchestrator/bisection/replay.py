@@ -27,6 +27,7 @@ from orchestrator.execution.request import CellRequest
 from orchestrator.execution.session import CellSession
 from orchestrator.matrix.axes import SOURCE_AXES
 from orchestrator.matrix.model import variable_name
+from orchestrator.runtimes.base import Workspace
 from orchestrator.runtimes.installers import must_succeed
 from orchestrator.store.log_search import step_title
 from orchestrator.store.records import Outcome
@@ -59,7 +60,6 @@ class ReplayPolicy:
         self._target: TargetFailure | None = None  # None while replays are off
         self._replay: _Replay | None = None
         self._good = span.good  # the good value that was seen last
-        self._at_good_values: dict[str, Outcome | None] = {}
 
     @property
     def is_on(self) -> bool:
@@ -67,7 +67,7 @@ class ReplayPolicy:
 
     @property
     def is_trusted(self) -> bool:
-        return any(outcome and outcome.status == "pass" for outcome in self._at_good_values.values())
+        return bool(self._replay and self._replay.is_trusted)
 
     def begin(self, target: TargetFailure) -> None:
         """Turn replays on, if they suit this failure. Even without them, its files are kept from the compiler cache."""
@@ -86,7 +86,8 @@ class ReplayPolicy:
         """Take note of a full build, and keep or close its session."""
         if self._target and verdict == "bad":
             # The newest failure is nearest to the change, so its build scripts are the likeliest to hold there.
-            self._drop_replay()
+            if self._replay:
+                self._replay.close()
             self._replay = _Replay(self._prober, self._target, value, outcome, session)
             return
         if verdict == "good":
@@ -96,24 +97,13 @@ class ReplayPolicy:
 
     def guess(self, value: str) -> Outcome | None:
         """A `pass` or the failure that is hunted. None leaves the question to a full build."""
-        if not self._replay or not self._replay.builds_like(value):
-            return None
-        if not self.is_trusted and self._good not in self._at_good_values:
-            self._at_good_values[self._good] = self._replay.outcome(self._good)
-        if not self.is_trusted:
-            return None
-        return self._at_good_values.get(value) or self._replay.outcome(value)
+        return self._replay.guess(value, self._good) if self._replay else None
 
     def close(self) -> None:
         """Turn replays off, until the next `begin`."""
-        self._drop_replay()
-        self._target = None
-
-    def _drop_replay(self) -> None:
         if self._replay:
             self._replay.close()
-        self._replay = None
-        self._at_good_values = {}
+        self._target = self._replay = None
 
 
 class _Replay:
@@ -123,55 +113,69 @@ class _Replay:
         self, prober: Prober, target: TargetFailure, value: str, failure: Outcome, session: CellSession | None
     ) -> None:
         self._prober, self._target, self._value, self._failure = prober, target, value, failure
-        self._context = prober.context
+        self._context, self._job = prober.context, prober.job(value)
         self._session = session  # if None, the value is built again when a call must run
         self._call = ""  # the recorded call that gives the failure, once it is found
         self._is_closed = False
         self._own_files: _Listing = {}
         self._present_files: _Listing = {}  # those in the workspace
+        self._at_good_values: dict[str, Outcome | None] = {}
+
+    @property
+    def is_trusted(self) -> bool:
+        return any(outcome and outcome.status == "pass" for outcome in self._at_good_values.values())
+
+    def guess(self, value: str, good: str) -> Outcome | None:
+        """The call's outcome at `value`, once it has passed at a value that is known to be good."""
+        if not self._builds_like(self._prober.job(value)):
+            return None
+        if not self.is_trusted and good not in self._at_good_values:
+            self._at_good_values[good] = self._outcome_at(good)
+        if not self.is_trusted:
+            return None
+        return self._at_good_values.get(value) or self._outcome_at(value)
 
     def close(self) -> None:
         self._is_closed = True
         if self._session:
             self._session.close()
 
-    def builds_like(self, value: str) -> bool:
-        """Whether the call that was recorded is probably the one that this value's own build would make."""
-        own, other = self._prober.job(self._value), self._prober.job(value)
+    def _builds_like(self, job: Job) -> bool:
+        """Whether the call that was recorded is probably the one that this job's own build would make."""
         try:
-            self._own_files = self._own_files or self._files_of(own)
-            files = self._files_of(other)
+            self._own_files = self._own_files or self._files_of(self._job)
+            files = self._files_of(job)
         except InfrastructureError:
             return False
-        return own.recipe == other.recipe and _same_build_scripts(self._own_files, files, self._context.matrix.commands)
+        commands = self._context.matrix.commands
+        return job.recipe == self._job.recipe and _same_build_scripts(self._own_files, files, commands)
 
-    def outcome(self, value: str) -> Outcome | None:
+    def _outcome_at(self, value: str) -> Outcome | None:
+        """The call's outcome on the value's files, if it tells good from bad. Any trouble closes the replay."""
         if self._is_closed:
             return None
         request = self._prober.request(value)
         logger = CellLogger(self._context, request)
         try:
-            return self._outcome(request, logger)
+            with closing(logger.log):
+                return self._reuse_or_run(request, logger)
         except InfrastructureError:
             self.close()
             return None
-        finally:
-            logger.log.close()
 
-    def _outcome(self, request: CellRequest, logger: CellLogger) -> Outcome | None:
+    def _reuse_or_run(self, request: CellRequest, logger: CellLogger) -> Outcome | None:
         cell, index = request.job.cell, self._context.result_index
         snapshots = self._context.sources.snapshots(cell, logger.activity)
         archives = [each.archive for each in snapshots]
         key = self._key(request, archives)
         if stored := index.get(key):
             outcome = replace(stored, id=cell.id, axes=dict(cell.axes), cached=True)
-        elif session := self._session_with_call(request):
-            self._present_files = _lay_over(session, self._present_files, archives, logger.activity)
-            outcome = self._run(session, self._call, request.job, logger)
+        else:
+            workspace = self._workspace_with_call(request)
+            self._present_files = _lay_over(workspace, self._present_files, archives, logger.activity)
+            outcome = self._run(workspace, self._call, request.job, logger)
             logger.log.close()
             index.put(key, outcome if self._is_telling(outcome) else None)
-        else:
-            return None
         files = digest([each.digest for each in snapshots])
         return replace(outcome, commit=snapshots[0].commit, files=files) if self._is_telling(outcome) else None
 
@@ -183,30 +187,29 @@ class _Replay:
         files = _digest_of_reachable(archives, failure.compiles.failed if failure.compiles else ())
         return digest("replay", *build, variables, files, request.command_id)
 
-    def _session_with_call(self, request: CellRequest) -> CellSession | None:
-        """The failed build's session, once a call recorded in it is found to give the very failure."""
+    def _workspace_with_call(self, request: CellRequest) -> Workspace:
+        """The failed build's workspace, once a call recorded in it is found to give the very failure."""
+        self._session = self._session or self._prober.run(self._value, again=True, keep=True).session
+        if not self._session:
+            raise InfrastructureError("The build did not fail again.")
+        workspace = self._session.workspace
         if self._call:
-            return self._session
-        session = self._session = self._session or self._prober.run(self._value, again=True, keep=True).session
-        if session:
-            workspace = session.workspace
-            self._present_files = _listing(session.prepared.archives)
-            job = self._prober.job(self._value)
-            logger = CellLogger(self._context, replace(request, job=job, log_prefix=f"{request.log_prefix}check-"))
-            with closing(logger.log):
-                calls = workspace.capture(_LIST_CALLS, {"wrapper": workspace.paths.wrapper}, logger.activity)
-                for call in filter(str.isdigit, calls.text.split()[:_MAX_CALLS]):
-                    if self._target.judge(self._run(session, call, job, logger)) == "bad":
-                        self._call = call
-                        return session
-        self.close()
-        return None
+            return workspace
+        self._present_files = self._own_files
+        logger = CellLogger(self._context, replace(request, job=self._job, log_prefix=f"{request.log_prefix}check-"))
+        with closing(logger.log):
+            calls = workspace.capture(_LIST_CALLS, {"wrapper": workspace.paths.wrapper}, logger.activity)
+            for call in filter(str.isdigit, calls.text.split()[:_MAX_CALLS]):
+                if self._target.judge(self._run(workspace, call, self._job, logger)) == "bad":
+                    self._call = call
+                    return workspace
+        raise InfrastructureError("No recorded call gives the failure.")
 
-    def _run(self, session: CellSession, call: str, job: Job, logger: CellLogger) -> Outcome:
+    def _run(self, workspace: Workspace, call: str, job: Job, logger: CellLogger) -> Outcome:
         logger.enter("build")
         start = logger.log.section(step_title("build", "only the compiler call that failed"))
-        variables = {"wrapper": session.workspace.paths.wrapper, "call": call}
-        ending = session.workspace.run(_REPLAY, variables, self._context.matrix.timeout, logger.activity)
+        variables = {"wrapper": workspace.paths.wrapper, "call": call}
+        ending = workspace.run(_REPLAY, variables, self._context.matrix.timeout, logger.activity)
         if ending.timed_out:
             raise InfrastructureError("The replay ran out of time.")
         outcome = Outcome(
@@ -252,20 +255,20 @@ def _digest_of_reachable(archives: Sequence[Path], sources: Collection[str]) -> 
     return digest({name: facts for name, facts in _listing(archives).items() if basename(name) in reached})
 
 
-def _lay_over(session: CellSession, present: _Listing, archives: Sequence[Path], activity: Activity) -> _Listing:
+def _lay_over(workspace: Workspace, present: _Listing, archives: Sequence[Path], activity: Activity) -> _Listing:
     """Turn the source in a workspace into that of the archives, by changing only what differs. Returns its listing."""
     wanted = _listing(archives)
     gone = sorted(present.keys() - wanted.keys())
     for start in range(0, len(gone), 200):
         remove = shlex.join(["rm", "-f", "--", *gone[start : start + 200]])
-        must_succeed(partial(session.workspace.run, remove, {}, 300), activity)
+        must_succeed(partial(workspace.run, remove, {}, 300), activity)
     if changed := {name for name, _ in wanted.items() - present.items()}:
         with scratch_folder() as scratch:
             with tarfile.open(scratch / "changes.tar", "w") as changes:
                 for member, content in _files(archives):
                     if member.name in changed:
                         changes.addfile(member, io.BytesIO(content))
-            session.workspace.unpack(scratch / "changes.tar", activity)
+            workspace.unpack(scratch / "changes.tar", activity)
     return wanted
 
 

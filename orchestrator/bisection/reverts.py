@@ -43,15 +43,10 @@ class Reverts:
     def __init__(self, git: GitSource, parents: search.Parents, failing_file: str | None, activity: Activity) -> None:
         self._repository, self._parents, self._activity = git.fullest_repository(activity), parents, activity
         self._failing_name = basename(failing_file) if failing_file else None
-        self._known: dict[tuple[str, str, str], list[Revert]] = {}
 
     def __call__(self, old: str, new: str, tip: str) -> list[Revert]:
         """The commits up to `tip` that may undo the change from `old` to `new`, the likeliest first."""
-        if (old, new, tip) not in self._known:
-            self._known[old, new, tip] = self._find(old, new, search.descendants(self._parents, new, tip))
-        return self._known[old, new, tip]
-
-    def _find(self, old: str, new: str, later: Sequence[str]) -> list[Revert]:
+        later = search.descendants(self._parents, new, tip)
         if not later:
             return []
         having = {new, *later}

@@ -71,10 +71,13 @@ def bisect(
             command=_command(context, request, span, skipped),
         )
         journal = Journal(record, store)
-        record = _run_in_thread(Driver(context, executor, span, journal, listener, refreshing), journal, context)
-        if record.verdict:
-            write_bytes(store.report_file(record), markdown(public_bisect(record)).encode())
-        return record
+        driver = Driver(context, executor, span, journal, listener, refreshing)
+        # In a thread, Ctrl-C reaches it as a cancellation and cannot cut its clean-up short.
+        with suppress(KeyboardInterrupt, Interrupted), thread_pool(1, context.cancellation) as pool:
+            pool.submit(driver.run).result()
+        if journal.record.verdict:
+            write_bytes(store.report_file(record), markdown(public_bisect(journal.record)).encode())
+        return journal.record
 
 
 def _command(context: RunContext, request: Request, span: Span, skipped: tuple[str, ...]) -> tuple[str, ...]:
@@ -93,14 +96,3 @@ def _resolve_skip(context: RunContext, span: Span, axis: str, text: str, activit
     if value not in span.parents or value in (span.good, span.bad):
         raise InputError(f"--skip: {text!r} is not between the two ends. Check it, or leave it out.")
     return value
-
-
-def _run_in_thread(driver: Driver, journal: Journal, context: RunContext) -> Bisect:
-    """Run the driver in a thread, so that Ctrl-C reaches it as a cancellation and cannot cut its clean-up short."""
-    with suppress(KeyboardInterrupt, Interrupted), thread_pool(1, context.cancellation) as pool:
-        try:
-            return pool.submit(driver.run).result()
-        except InfrastructureError as fault:
-            journal.record = replace(journal.record, error=f"{fault} {fault.hint}".strip())
-            journal.store.save(journal.record)
-    return journal.record

@@ -1,5 +1,6 @@
 """A change that was undone is not the answer. The histories are real git, and a rule stands in for the build."""
 
+from functools import cache
 from random import Random
 
 import pytest
@@ -42,7 +43,7 @@ def search(repo, good, bad, is_bad="BUG"):
             verdicts[commit] = "skip" if is_other else "bad" if holds(repo, commit, is_bad) else "good"
         return verdicts[commit]
 
-    return settle(span, run, Reverts(git, span.parents, None, activity))[0], set(verdicts)
+    return settle(span, run, cache(Reverts(git, span.parents, None, activity)))[0], set(verdicts)
 
 
 def test_a_change_that_stays_costs_no_more_builds(repo):
