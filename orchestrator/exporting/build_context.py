@@ -10,18 +10,15 @@ from orchestrator.environments.dockerfile import BadWord, Instruction, instructi
 from orchestrator.environments.recipe import APEX_ARCHIVE, TARGET_ARGUMENT, Recipe
 from orchestrator.environments.toolchain import BASE_ARCHIVE, TOOLCHAIN_ARCHIVE
 from orchestrator.errors import InputError
-from orchestrator.exporting.folder import DRAFT_PREFIX, MANIFEST
+from orchestrator.exporting.folder import NOT_FOR_THE_IMAGE
 from orchestrator.exporting.source import untracked
-from orchestrator.runtimes.docker.build_context import IGNORE_FILE, BuildContext
+from orchestrator.runtimes.docker.build_context import BuildContext
 from orchestrator.sources.snapshot import ROOT
 from orchestrator.support.activity import Activity
 
-DOCKERFILE, SCRIPT, SOURCES = "Dockerfile", "run.sh", "cudamatrix-source"
-NOT_FOR_THE_IMAGE = (DOCKERFILE, SCRIPT, SOURCES, IGNORE_FILE, MANIFEST, f"{DRAFT_PREFIX}*")
-
 _ARCHIVES = (BASE_ARCHIVE, TOOLCHAIN_ARCHIVE, APEX_ARCHIVE)
 _SUBFOLDER = "context"  # for the template's files, where they could be confused with the export's own
-_DIRECTIVES = re.compile(r"(#\s*(syntax|escape|check)\s*=.*\n)*", re.IGNORECASE)
+_DIRECTIVES = re.compile(r"(#\s*(syntax|escape|check)\s*=.*\n)*", re.IGNORECASE)  # they count only at the very top
 
 
 @dataclass(frozen=True)
@@ -37,6 +34,7 @@ class ExportedDockerfile:
 def build_context(
     recipe: Recipe, header: Sequence[str], target: str, output: Path, *, with_untracked: bool
 ) -> ExportedDockerfile:
+    """The recipe's Dockerfile with `header` as a comment, and with the files that it copies."""
     try:
         named = list(_copied(recipe.dockerfile))
     except BadWord as error:
@@ -45,22 +43,16 @@ def build_context(
     files = {name: path for pattern in patterns for name, path in _members(pattern, recipe.context, output).items()}
     left_out = set() if with_untracked else _untracked(recipe.context, patterns, files)
     files = {name: path for name, path in files.items() if name not in left_out}
-    text = recipe.dockerfile
+    directives = match[0] if (match := _DIRECTIVES.match(recipe.dockerfile)) else ""
+    body = recipe.dockerfile.removeprefix(directives)
     if any(map(_is_ambiguous, patterns)):
-        files = {f"{_SUBFOLDER}/{name}": path for name, path in files.items()} or {
-            _SUBFOLDER: Path(str(recipe.context))
-        }
-        text = _directives(text) + "".join(f"{_from_subfolder(each)}\n" for each in instructions(text))
+        files = {f"{_SUBFOLDER}/{name}": path for name, path in files.items()}
+        files = files or {_SUBFOLDER: Path(str(recipe.context))}  # COPY needs the folder, even if it is empty
+        body = "".join(f"{_from_subfolder(each)}\n" for each in instructions(recipe.dockerfile))
     if recipe.apex:
-        text = text.replace(f"\nARG {TARGET_ARGUMENT}\n", f"\nARG {TARGET_ARGUMENT}={target}\n")
-    first = _directives(text)
-    text = first + "".join(f"# {line}\n" for line in header) + text.removeprefix(first)
+        body = body.replace(f"\nARG {TARGET_ARGUMENT}\n", f"\nARG {TARGET_ARGUMENT}={target}\n")
+    text = directives + "".join(f"# {line}\n" for line in header) + body
     return ExportedDockerfile(text, frozenset(named).intersection(_ARCHIVES), files, frozenset(left_out))
-
-
-def _directives(dockerfile: str) -> str:
-    """The parser directives, which count only at the very top."""
-    return match[0] if (match := _DIRECTIVES.match(dockerfile)) else ""
 
 
 def _copied(dockerfile: str) -> Iterator[str]:
@@ -98,6 +90,7 @@ def _untracked(folder: Path | None, patterns: Sequence[str], files: dict[str, Pa
 
 
 def _is_ambiguous(pattern: str) -> bool:
+    """Whether it could also match a file of the export itself."""
     top = next(iter(PurePosixPath(pattern.strip("/")).parts), "*")
     return top in (*NOT_FOR_THE_IMAGE, *_ARCHIVES) or bool(set(top) & set("*?["))
 

@@ -4,7 +4,8 @@ import json
 import platform
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -18,17 +19,10 @@ from orchestrator.errors import Category, InfrastructureError, InputError
 from orchestrator.execution.gpus import choose_gpus
 from orchestrator.execution.plan import Job
 from orchestrator.execution.sources import Sources
-from orchestrator.exporting.build_context import (
-    DOCKERFILE,
-    NOT_FOR_THE_IMAGE,
-    SCRIPT,
-    SOURCES,
-    ExportedDockerfile,
-    build_context,
-)
-from orchestrator.exporting.folder import MANIFEST, OutputFolder
+from orchestrator.exporting.build_context import ExportedDockerfile, build_context
+from orchestrator.exporting.folder import DOCKERFILE, MANIFEST, NOT_FOR_THE_IMAGE, SCRIPT, SOURCES, OutputFolder
 from orchestrator.exporting.rendering import OBSERVERS, ExportContents, Fetch, render_script
-from orchestrator.exporting.source import copy_archive, files_in, untracked, with_emptied_folders
+from orchestrator.exporting.source import copy_archive, files_in, untracked_in_archive
 from orchestrator.matrix.model import Matrix
 from orchestrator.observers import libraries
 from orchestrator.runtimes.conda import archives
@@ -37,7 +31,7 @@ from orchestrator.runtimes.docker.build_context import IGNORE_FILE
 from orchestrator.runtimes.gpus import GpuSurvey
 from orchestrator.runtimes.host_settings import HostSettings, read_settings
 from orchestrator.sources.git.source import GitSource
-from orchestrator.sources.snapshot import Reason, Snapshot
+from orchestrator.sources.snapshot import Reason, Snapshot, parents
 from orchestrator.support.activity import Activity
 from orchestrator.support.files import write_bytes
 from orchestrator.support.redaction import url_secrets, without_credentials
@@ -59,15 +53,6 @@ class Exported:
     left_out: list[str]
 
 
-@dataclass(frozen=True)
-class _Untracked:
-    """The files of one folder that are left out of its archives."""
-
-    archives: tuple[Path, ...]  # a folder's `.git` has a tar of its own, and goes with that folder
-    files: set[str]
-    names: set[str]  # the files, and the folders that they leave empty
-
-
 def export_job(matrix: Matrix, job: Job, output: Path, activity: Activity, *, with_untracked: bool = False) -> Exported:
     """Write the export. What can be refused is refused before anything is fetched."""
     folder, recipe = OutputFolder(output), job.recipe
@@ -87,13 +72,12 @@ def export_job(matrix: Matrix, job: Job, output: Path, activity: Activity, *, wi
     if recipe.apex and APEX_ARCHIVE in context.archives:
         apex = _checkout(apex_repository(), recipe.apex.ref, (), activity)
     copies = {f"{SOURCES}/{number}.tar": snapshot.archive for number, snapshot in enumerate(snapshots, 1)}
-    private = [] if with_untracked else _untracked(matrix, snapshots, activity)
-    left_out = sorted(context.left_out.union(*(each.files for each in private)))
-    absent = {*left_out, *_omitted(snapshots)}.union(*(each.names for each in private))
+    private = {} if with_untracked else _untracked(matrix, snapshots, activity)
+    private_files = (names.difference(*map(parents, names)) for names in private.values())
+    left_out = sorted(context.left_out.union(*private_files))
+    absent = context.left_out.union(_omitted(snapshots), *private.values())
     apex_later = apex if isinstance(apex, Fetch) else None
-    contents = ExportContents(
-        tuple(copies), source_later, apex_later, _architecture(recipe, context), frozenset(absent)
-    )
+    contents = ExportContents(tuple(copies), source_later, apex_later, _architecture(recipe, context), absent)
     if isinstance(apex, Snapshot):
         copies[APEX_ARCHIVE] = apex.archive
 
@@ -102,8 +86,7 @@ def export_job(matrix: Matrix, job: Job, output: Path, activity: Activity, *, wi
             _copy(path, draft / name)
         moved_tags = []
         for name, path in copies.items():
-            dropped = {each for part in private if path in part.archives for each in part.names}
-            moved_tags.append(copy_archive(path, draft / name, dropped, activity))
+            moved_tags.append(copy_archive(path, draft / name, private.get(path, set()), activity))
         for name in OBSERVERS:
             write_bytes(draft / SOURCES / f"{name}.c", libraries.source(name).encode())
         if contents.architecture:
@@ -114,7 +97,7 @@ def export_job(matrix: Matrix, job: Job, output: Path, activity: Activity, *, wi
         (draft / SCRIPT).write_text(render_script(matrix, job, catalog, header, contents), encoding="utf-8")
         (draft / SCRIPT).chmod(0o755)
         files = sorted(path.name for path in draft.iterdir())
-    return Exported(files, _warnings(job, contents) + _differences(matrix, left_out, moved_tags), left_out)
+    return Exported(files, list(_warnings(matrix, job, contents, left_out, moved_tags)), left_out)
 
 
 def _refuse_passwords(matrix: Matrix, job: Job) -> None:
@@ -149,22 +132,19 @@ def _source(
     return ([checkout, *rest], None) if isinstance(checkout, Snapshot) else (rest, checkout)
 
 
-def _untracked(matrix: Matrix, snapshots: list[Snapshot], activity: Activity) -> list[_Untracked]:
-    """What to leave out of `snapshots`, whose order is the source, `files`, and a folder's `.git`."""
-
-    def part(base: Path, named: Sequence[str], *archives: Path) -> _Untracked:
-        members = files_in(archives[0])
-        files = untracked(base, named, members, activity)
-        return _Untracked(archives, files, with_emptied_folders(files, members))
-
-    found = []
+def _untracked(matrix: Matrix, snapshots: list[Snapshot], activity: Activity) -> dict[Path, set[str]]:
+    """The files and folders to leave out of each archive. Their order is the source, `files`, and a folder's `.git`."""
+    found: dict[Path, set[str]] = defaultdict(set)
     archives = [snapshot.archive for snapshot in snapshots]
     if matrix.source and matrix.source.path:
+        names = untracked_in_archive(archives[0], matrix.source.path, matrix.source.paths, activity)
         git = [archive for archive in archives[1:] if not files_in(archive)]
-        found.append(part(matrix.source.path, matrix.source.paths, archives[0], *git))
+        for archive in (archives[0], *git):  # a folder's `.git` has a tar of its own, and goes with that folder
+            found[archive] |= names
     if matrix.files:
         has_source = bool(found or snapshots[0].commit or snapshots[0].release)
-        found.append(part(matrix.file.parent, matrix.files, archives[1 if has_source else 0]))
+        archive = archives[1 if has_source else 0]
+        found[archive] |= untracked_in_archive(archive, matrix.file.parent, matrix.files, activity)
     return found
 
 
@@ -222,36 +202,33 @@ def _copy(source: Path, target: Path) -> None:
         target.chmod(0o755 if source.stat().st_mode & 0o100 else 0o644)
 
 
-def _differences(matrix: Matrix, left_out: list[str], moved_tags: list[str]) -> list[str]:
-    """How the exported cell differs from the one that a run makes."""
-    warnings = []
-    if left_out:
-        names = ", ".join(left_out[:_MAX_NAMES_SHOWN]) + (" and others" if len(left_out) > _MAX_NAMES_SHOWN else "")
-        warnings.append(
-            f"left out {counted(len(left_out), 'untracked file')}: {names}. "
-            "If the steps need one, list it in `files`, or give --untracked."
-        )
-    for tag in filter(None, moved_tags):
-        warnings.append(f"the export holds no history, so `git describe` gives its commit the nearest tag, {tag}.")
-    if matrix.sanitize:
-        warnings.append(f"{SCRIPT} runs the smoke step without compute-sanitizer.")
-    return warnings
-
-
-def _warnings(job: Job, contents: ExportContents) -> list[str]:
-    warnings = [f"the cell is judged impossible: {job.skip}"] if job.skip else []
-    warnings += job.warnings
+def _warnings(
+    matrix: Matrix, job: Job, contents: ExportContents, left_out: list[str], moved_tags: list[str]
+) -> Iterator[str]:
+    """The job's own warnings, and how the exported cell differs from the one that a run makes."""
+    if job.skip:
+        yield f"the cell is judged impossible: {job.skip}"
+    yield from job.warnings
     for fetch in filter(None, (contents.source_later, contents.apex_later)):
-        warnings.append(f"{fetch.url} could not be reached, so {SCRIPT} will fetch {fetch.ref} itself, and needs git.")
+        yield f"{fetch.url} could not be reached, so {SCRIPT} will fetch {fetch.ref} itself, and needs git."
     stack = job.recipe.stack
     if job.recipe.toolchain and job.recipe.toolchain.follows_cuda and job.requested.has_image and not stack.base.cuda:
-        warnings.append(
+        yield (
             "a run chooses packages by the CUDA that it finds in the image, and an export cannot look there. "
             "Add the `cuda` axis."
         )
     if stack.torch and stack.torch.origin != "url" and not (stack.base.cuda or job.requested["torch_cuda"]):
-        warnings.append(
+        yield (
             "a run chooses torch's wheel by the CUDA that it finds in the image, and an export cannot look there. "
             "Name the wheel, as in 2.4.1+cu124."
         )
-    return warnings
+    if left_out:
+        names = ", ".join(left_out[:_MAX_NAMES_SHOWN]) + (" and others" if len(left_out) > _MAX_NAMES_SHOWN else "")
+        yield (
+            f"left out {counted(len(left_out), 'untracked file')}: {names}. "
+            "If the steps need one, list it in `files`, or give --untracked."
+        )
+    for tag in filter(None, moved_tags):
+        yield f"the export holds no history, so `git describe` gives its commit the nearest tag, {tag}."
+    if matrix.sanitize:
+        yield f"{SCRIPT} runs the smoke step without compute-sanitizer."

@@ -7,12 +7,17 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
 from orchestrator.errors import InputError
+from orchestrator.runtimes.docker.build_context import IGNORE_FILE
 from orchestrator.sources.snapshot import parents
 from orchestrator.support.files import read_cached_json, remove_tree, write_json
 from orchestrator.support.text import legible
 
+DOCKERFILE = "Dockerfile"
+SCRIPT = "run.sh"
+SOURCES = "cudamatrix-source"
 MANIFEST = ".cudamatrix-export.json"
-DRAFT_PREFIX = ".cudamatrix-draft-"
+_DRAFT_PREFIX = ".cudamatrix-draft-"
+NOT_FOR_THE_IMAGE = (DOCKERFILE, SCRIPT, SOURCES, IGNORE_FILE, MANIFEST, f"{_DRAFT_PREFIX}*")
 
 
 class OutputFolder:
@@ -43,7 +48,7 @@ class OutputFolder:
         """An empty folder, whose files move into place if the block succeeds. run.sh itself writes those in `later`."""
         made = [folder for folder in (self.path, *self.path.parents) if not folder.exists()]
         self.path.mkdir(parents=True, exist_ok=True)
-        work = Path(tempfile.mkdtemp(prefix=DRAFT_PREFIX, dir=self.path))
+        work = Path(tempfile.mkdtemp(prefix=_DRAFT_PREFIX, dir=self.path))
         try:
             new = work / "new"
             new.mkdir()

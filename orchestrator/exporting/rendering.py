@@ -18,7 +18,7 @@ from orchestrator.environments.recipe import APEX_ARCHIVE, TARGET_ARGUMENT
 from orchestrator.execution.commands import MARKED_COMMAND
 from orchestrator.execution.gpus import choose_gpus
 from orchestrator.execution.plan import Job
-from orchestrator.exporting.build_context import SOURCES
+from orchestrator.exporting.folder import SOURCES
 from orchestrator.matrix.model import Matrix
 from orchestrator.observers import libraries
 from orchestrator.runtimes import gpus, shell

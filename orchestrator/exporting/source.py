@@ -48,10 +48,12 @@ def untracked(base: Path, named: Sequence[str], members: Collection[str], activi
     return found | _untracked_in_inner_repositories(base, selection, set(members) - found, activity)
 
 
-def with_emptied_folders(left_out: set[str], members: Collection[str]) -> set[str]:
-    """`left_out`, and the folders that keep none of their `members`."""
-    kept = {parent for name in members if name not in left_out for parent in parents(name)}
-    return left_out | {parent for name in left_out for parent in parents(name) if parent not in kept}
+def untracked_in_archive(archive: Path, base: Path, named: Sequence[str], activity: Activity) -> set[str]:
+    """The `untracked` files in the archive of `base`, and the folders that keep no file without them."""
+    members = files_in(archive)
+    files = untracked(base, named, members, activity)
+    kept = {parent for name in members if name not in files for parent in parents(name)}
+    return files | {parent for name in files for parent in parents(name) if parent not in kept}
 
 
 def files_in(archive: Path) -> list[str]:

@@ -4,10 +4,12 @@ The titles are worded here too, so that writer and reader agree. A search skips 
 """
 
 import re
+import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
@@ -55,12 +57,12 @@ def no_verdict_title(stage: str) -> str:
 
 def log_contains(path: Path, text: str, span: tuple[int, int] | None = None) -> bool:
     """Whether the tools printed this text, between the offsets in `span` if it is given."""
-    return _is_found(LogSearch(text), path, span)
+    return bool(LogSearch(text).through(read_blocks(path, *(span or ()))))
 
 
 def log_matches(path: Path, pattern: re.Pattern[str], step: str) -> bool:
     """Whether a line that this step printed matches."""
-    return _is_found(LogSearch(pattern, step), path)
+    return bool(LogSearch(pattern, step).through(read_blocks(path)))
 
 
 @dataclass
@@ -110,7 +112,7 @@ def failed_span(path: Path, step: str, holding: int | None = None) -> tuple[int,
         return min(log.tell(), failed.stop), failed.stop
 
 
-def read_blocks(path: Path, start: int, stop: int) -> Iterator[bytes]:
+def read_blocks(path: Path, start: int = 0, stop: int = sys.maxsize) -> Iterator[bytes]:
     with path.open("rb") as file:
         file.seek(start)
         while block := file.read(min(BLOCK_BYTES, stop - file.tell())):
@@ -125,6 +127,14 @@ class LogSearch:
         self._wanted = wanted.encode() if isinstance(wanted, str) else wanted
         self._title = re.compile(rb"^==> %b\s" % re.escape(step.encode()), re.MULTILINE) if step else None
         self._partial = self._window = b""
+
+    def through(self, blocks: Iterable[bytes]) -> bytes:
+        """Search a whole stream, and return what is `found`."""
+        for block in chain(blocks, [b""]):
+            self.feed(block)
+            if self.found:
+                break
+        return self.found
 
     def feed(self, block: bytes) -> None:
         """Search the next block. An empty one ends the stream."""
@@ -169,7 +179,7 @@ class LastMatch:
 
     def feed(self, block: bytes, first_line: int) -> None:
         piece = self._before + block
-        if block and _found_in(piece, self._text):
+        if block and LogSearch(self._text).through([piece]):
             self._piece, self._first_line = piece, first_line - self._before.count(b"\n")
         self._before = piece[-_AROUND - len(self._text) :]
 
@@ -177,23 +187,7 @@ class LastMatch:
         """The match, if it is on that line or a later one."""
         skipped = max(line - self._first_line, 0)
         parts = self._piece.split(b"\n", skipped)
-        return _found_in(parts[-1], self._text) if len(parts) > skipped else b""
-
-
-def _found_in(data: bytes, text: str) -> bytes:
-    search = LogSearch(text)
-    search.feed(data)
-    search.feed(b"")
-    return search.found
-
-
-def _is_found(search: LogSearch, path: Path, span: tuple[int, int] | None = None) -> bool:
-    for block in read_blocks(path, *(span or (0, path.stat().st_size))):
-        search.feed(block)
-        if search.found:
-            return True
-    search.feed(b"")
-    return bool(search.found)
+        return LogSearch(self._text).through([parts[-1]]) if len(parts) > skipped else b""
 
 
 def _sections(path: Path, last_line: int | None) -> Iterator[LogSection]:
