@@ -77,7 +77,7 @@ def render_script(matrix: Matrix, job: Job, catalog: Catalog, header: Sequence[s
         "source_folder": SOURCES,
         "observer_names": " ".join(OBSERVERS),
         "observer_flags": libraries.FLAGS,
-        "loan_folder": injected_settings.FOLDER,
+        "injected_folder": injected_settings.FOLDER,
         "target_argument": TARGET_ARGUMENT,
         "mirror_names": " ".join(mirrors.DEFAULTS),
         "stored_mirror_names": f"{mirrors.CENTOS_VAULT} {mirrors.OLD_UBUNTU}",

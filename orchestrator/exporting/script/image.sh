@@ -6,17 +6,17 @@ build_image() {
   say "building the image"
   extent=$1 declared=MAX_JOBS hidden=
   set -- --build-arg "MAX_JOBS=$compilers"
-  for lent in $lent_files; do
-    declared="$declared ${lent%%=*}"
-    set -- "$@" --build-arg "$lent"
+  for each_setting in $injected_files; do
+    declared="$declared ${each_setting%%=*}"
+    set -- "$@" --build-arg "$each_setting"
   done
-  for lent in $lent_names; do
-    case $lent in PIP_* | CUDAMATRIX_*) ;; *) set -- "$@" --build-arg "$lent" && continue ;; esac
-    setting=$(value_of "$lent")
+  for each_setting in $injected_names; do
+    case $each_setting in PIP_* | CUDAMATRIX_*) ;; *) set -- "$@" --build-arg "$each_setting" && continue ;; esac
+    setting=$(value_of "$each_setting")
     public=$(without_passwords "$setting")
-    [ "$public" = "$setting" ] || hidden="$hidden $lent=$(quoted "$setting")"
-    declared="$declared $lent"
-    set -- "$@" --build-arg "$lent=$public"
+    [ "$public" = "$setting" ] || hidden="$hidden $each_setting=$(quoted "$setting")"
+    declared="$declared $each_setting"
+    set -- "$@" --build-arg "$each_setting=$public"
   done
   if [ -n "$hidden" ]; then
     hidden="export FTP_PROXY=$(quoted "${FTP_PROXY-}") ftp_proxy=$(quoted "${FTP_PROXY-}")$hidden"
@@ -27,21 +27,21 @@ build_image() {
   fi
 
   # The files come from an image, so that nothing of this host is written beside the Dockerfile.
-  lender=cudamatrix/export:loan-$(cd "$loan" && find . -type f -exec cksum {} + | sort | cksum | tr -c '0-9' _)
-  awk -v declared="$declared" -v lender="$lender" -v folder="$loan_folder" -v hides="${hidden:+yes}" \
+  files_image=cudamatrix/export:injected-$(cd "$injected" && find . -type f -exec cksum {} + | sort | cksum | tr -c '0-9' _)
+  awk -v declared="$declared" -v files_image="$files_image" -v folder="$injected_folder" -v hides="${hidden:+yes}" \
     -v stop="$([ "$extent" = whole ] || echo "ARG $target_argument=")" '
     /^[ \t]*(#|$)/ { print; next }
     { keyword = continued ? "" : toupper($1); continued = /\\[ \t\r]*$/ }
     keyword == "ARG" && stop != "" && index($0, stop) == 1 { exit }
-    keyword == "FROM" { has_loan = 0 }
-    keyword == "RUN" && !has_loan++ {
-      print "COPY --from=" lender " /loan " folder
+    keyword == "FROM" { has_files = 0 }
+    keyword == "RUN" && !has_files++ {
+      print "COPY --from=" files_image " /injected " folder
       for (n = split(declared, names, " "); n; n--) print "ARG " names[n]
     }
     keyword == "RUN" && hides && !/^[ \t]*[A-Za-z]+[ \t]+\[[ \t]*"/ { sub(/[A-Za-z]+/, "& eval \"$FTP_PROXY\";") }
     { print }' Dockerfile >"$scratch/Dockerfile"
-  if grep -q "^COPY --from=$lender " "$scratch/Dockerfile" && ! docker image inspect "$lender" >/dev/null 2>&1; then
-    tar -C "$scratch" -cf - loan | docker import - "$lender" >/dev/null || no_verdict "Docker could not take files."
+  if grep -q "^COPY --from=$files_image " "$scratch/Dockerfile" && ! docker image inspect "$files_image" >/dev/null 2>&1; then
+    tar -C "$scratch" -cf - injected | docker import - "$files_image" >/dev/null || no_verdict "Docker could not take files."
   fi
   # The first name is this run's own. The second stays, and keeps the layers for the next run.
   kept=cudamatrix/export:$(printf %s "$cell_id" | tr -c 'A-Za-z0-9' _ | tail -c 100)

@@ -3,11 +3,11 @@
 # The observers are small libraries that record a step's connections. They are built here, or else in the cell.
 build_observers() {
   for each_name in $observer_names; do
-    cp "$source_folder/$each_name.c" "$loan" && : >"$loan/$each_name.so.log"
-    cc $observer_flags -o "$loan/$each_name.so" <"$loan/$each_name.c" >/dev/null 2>&1 || :
+    cp "$source_folder/$each_name.c" "$injected" && : >"$injected/$each_name.so.log"
+    cc $observer_flags -o "$injected/$each_name.so" <"$injected/$each_name.c" >/dev/null 2>&1 || :
   done
-  chmod -R a+rX "$loan"
-  chmod a+w "$loan"/*.so.log
+  chmod -R a+rX "$injected"
+  chmod a+w "$injected"/*.so.log
 }
 
 # Sets preload, to nothing where they do not load.
@@ -25,12 +25,12 @@ load_observers() {
       loads "$1/$name" || exit
       all="${all:+$all }$1/$name.so"
     done
-    echo "$all"' sh "$loan_folder" "$observer_flags" "$observer_names" 2>/dev/null) || preload=
+    echo "$all"' sh "$injected_folder" "$observer_flags" "$observer_names" 2>/dev/null) || preload=
 }
 
 # Prints "used" if the step turned to a server that the cell did not start, and then any that it never got through to.
 network_use() {
-  read_in_cell "$loan_folder/network.so.log" | awk '
+  read_in_cell "$injected_folder/network.so.log" | awk '
     $1 == "step" { split("", used); split("", failed) }
     $1 == "listen" { own[$NF] }
     $1 == "connect" { used[$3] }

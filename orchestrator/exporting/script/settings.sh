@@ -21,40 +21,40 @@ pip_setting() {
 }
 
 # Passes a variable on by its name. That keeps the value out of command lines, which every user of the host can read.
-lend() {
+inject() {
   if [ -n "$2" ]; then
     export "$1=$2"
-    lent_names="$lent_names $1"
+    injected_names="$injected_names $1"
   fi
 }
 
-borrow_settings() {
-  loan=$scratch/loan lent_names= lent_files=
-  mkdir -p "$loan/wheels"
+collect_settings() {
+  injected=$scratch/injected injected_names= injected_files=
+  mkdir -p "$injected/wheels"
   beside=$PWD
   cd "$started_in"
   for each_name in http_proxy https_proxy ftp_proxy all_proxy no_proxy; do
     upper=$(echo "$each_name" | tr a-z A-Z)
     setting=$(value_of "$each_name")
     [ -n "$setting" ] || setting=$(value_of "$upper")
-    lend "$each_name" "$setting"
-    lend "$upper" "$setting"
+    inject "$each_name" "$setting"
+    inject "$upper" "$setting"
   done
   for each_name in $stored_mirror_names; do
     [ "$(without_passwords "$(value_of "$each_name")")" = "$(value_of "$each_name")" ] ||
       no_verdict "$each_name holds a password, and is written into the image. Name a mirror that needs no login."
   done
-  for each_name in $mirror_names; do lend "$each_name" "$(value_of "$each_name" | sed 's#/*$##')"; done
+  for each_name in $mirror_names; do inject "$each_name" "$(value_of "$each_name" | sed 's#/*$##')"; done
   for each_name in INDEX_URL EXTRA_INDEX_URL NO_INDEX TRUSTED_HOST PROXY RETRIES TIMEOUT DEFAULT_TIMEOUT; do
-    lend "PIP_$each_name" "$(pip_setting "PIP_$each_name")"
+    inject "PIP_$each_name" "$(pip_setting "PIP_$each_name")"
   done
-  borrow_wheels
-  borrow_certificates
-  chmod -R a+rX "$loan"
+  collect_wheels
+  collect_certificates
+  chmod -R a+rX "$injected"
   cd "$beside"
 }
 
-borrow_wheels() {
+collect_wheels() {
   links=
   set -f
   set -- $(pip_setting PIP_FIND_LINKS)
@@ -64,14 +64,14 @@ borrow_wheels() {
     link=${link#file://}
     [ -d "$link" ] && [ "$(du -skL "$link" | cut -f 1)" -le 262144 ] || continue
     for wheel in "$link"/*.whl "$link"/*.tar.gz; do
-      [ ! -f "$wheel" ] || cp "$wheel" "$loan/wheels"
+      [ ! -f "$wheel" ] || cp "$wheel" "$injected/wheels"
     done
   done
-  [ -z "$(ls "$loan/wheels")" ] || links="$links $loan_folder/wheels"
-  lend PIP_FIND_LINKS "${links# }"
+  [ -z "$(ls "$injected/wheels")" ] || links="$links $injected_folder/wheels"
+  inject PIP_FIND_LINKS "${links# }"
 }
 
-borrow_certificates() {
+collect_certificates() {
   {
     pip_setting PIP_CERT
     for each_name in $bundle_names; do printf '\n%s\n' "$(value_of "$each_name")"; done
@@ -84,14 +84,14 @@ borrow_certificates() {
         /^[ \t]*-----END [A-Z0-9 ]*CERTIFICATE-----[ \t]*$/ && block != "" { print block; print }
         { block = block != "" && !/-/ ? block "\n" $0 : "" }'
     fi
-  done >"$loan/ca.pem"
-  [ -s "$loan/ca.pem" ] || return 0
-  printf 'Acquire::https::CaInfo "%s";\n' "$loan_folder/ca.pem" >"$loan/apt.conf"
-  lent_files=APT_CONFIG=$loan_folder/apt.conf
-  for each_name in $bundle_names; do lent_files="$lent_files $each_name=$loan_folder/ca.pem"; done
+  done >"$injected/ca.pem"
+  [ -s "$injected/ca.pem" ] || return 0
+  printf 'Acquire::https::CaInfo "%s";\n' "$injected_folder/ca.pem" >"$injected/apt.conf"
+  injected_files=APT_CONFIG=$injected_folder/apt.conf
+  for each_name in $bundle_names; do injected_files="$injected_files $each_name=$injected_folder/ca.pem"; done
 }
 
-exec_with_loan() {
-  for lent in $lent_names $lent_files; do set -- -e "$lent" "$@"; done
+exec_with_settings() {
+  for each_setting in $injected_names $injected_files; do set -- -e "$each_setting" "$@"; done
   exec docker exec "$@"
 }

@@ -5,10 +5,10 @@ start_container() {
   container=$1 from=$2
   shift 2
   docker run -d -i --rm --name "$container" --network host --entrypoint '' --no-healthcheck -w "$work_folder" \
-    -v "$loan_folder" --shm-size 2g --memory "$memory" --memory-swap "$memory" -e NVIDIA_DISABLE_REQUIRE=1 "$@" \
+    -v "$injected_folder" --shm-size 2g --memory "$memory" --memory-swap "$memory" -e NVIDIA_DISABLE_REQUIRE=1 "$@" \
     "$from" /bin/sh -c "sleep $((3 * step_seconds + 3600)) || read -r _" >/dev/null ||
     no_verdict "the container did not start."
-  docker cp "$loan/." "$container:$loan_folder" || no_verdict "the CA bundle could not be copied."
+  docker cp "$injected/." "$container:$injected_folder" || no_verdict "the CA bundle could not be copied."
   load_observers
 }
 
@@ -34,7 +34,7 @@ step() {
   watch_the_time >/dev/null 2>&1 &
   watchdog=$!
   while [ $# -gt 0 ]; do
-    script="echo step 2>/dev/null >>$loan_folder/network.so.log || :; "
+    script="echo step 2>/dev/null >>$injected_folder/network.so.log || :; "
     for line; do script=$script$before_command$(quoted "$line")$after_command; done
     # The launcher joins the command's two outputs, which leaves standard error for a mark as each command starts.
     status=0
