@@ -39,7 +39,7 @@ from orchestrator.support.sizes import object_limit
 # A build also makes calls that are meant to fail, as it looks for features. Those come before the one that ended it.
 _MAX_CALLS = 4
 _LIST_CALLS = 'ls -t "$wrapper/failed"'
-# A record only adds the variables that its call had. So it runs without the steps', some of which the build may unset.
+# A record only adds its call's variables. So it runs without the steps' own and their secrets, which a build may unset.
 _REPLAY = 'CUDAMATRIX_REPLAY=1 exec /bin/sh "$wrapper/failed/$call"'
 _SOURCE_VARIABLES = tuple(map(variable_name, SOURCE_AXES))
 _BUILD_SCRIPT = re.compile(

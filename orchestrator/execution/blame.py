@@ -20,7 +20,7 @@ from orchestrator.execution.missing_files import with_omissions
 from orchestrator.execution.missing_tools import build_scripts, missing_cuda_library, missing_secret, missing_tool
 from orchestrator.execution.verdict import Verdict, make_diagnosis
 from orchestrator.observers.network import NetworkFailure
-from orchestrator.store.log_search import WENT_PAST
+from orchestrator.store.log_search import WENT_PAST, failure_title
 from orchestrator.store.logs import CellLog, LogPosition
 from orchestrator.support.hashing import digest
 from orchestrator.support.processes import Exit
@@ -73,7 +73,7 @@ def blame(step: FailedStep, log: CellLog, start: LogPosition) -> Verdict:
         verdict = replace(verdict, diagnosis=replace(cause, signature=signature))
     if not ending.timed_out and (since := _first_line_that_counts(step, reading)):
         step.activity.note(WENT_PAST.format(since))
-    log.section(f"{step.name} " + ("ran out of time" if ending.timed_out else f"exited with {ending.code}"))
+    log.section(failure_title(step.name, None if ending.timed_out else ending.code))
     return verdict
 
 

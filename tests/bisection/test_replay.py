@@ -78,12 +78,11 @@ def test_spare_slots_probe_ahead(local):
     assert sorted(map(int, starts.read_text().split()[1:4])) == [0, 7, 11]
 
 
-def test_a_replay_lacks_the_variables_and_secrets_that_the_build_kept_from_the_compiler(local):
-    """With either of them the missing header would be found, and the call would not fail as it did in the build."""
-    header = local.write("elsewhere/extra.h", "")
-    commits = commits_of(local, [{}] * 11 + [{"a.c": "#include <extra.h>\n"}] * 5)
-    local.env["C_INCLUDE_PATH"] = str(header.parent)
-    keys = {"environment": {"env": {"CPATH": str(header.parent)}}, "secrets": ["C_INCLUDE_PATH"]}
-    result = bisect(local, commits[0], "main", build="env -u CPATH -u C_INCLUDE_PATH make", **keys)
+def test_a_replay_lacks_a_secret_that_the_build_kept_from_the_compiler(local):
+    """With this one gcc would fail at the good values too, and no replay would be trusted."""
+    commits = commits_of(local, [{}] * 11 + [{"a.c": BROKEN}] * 5)
+    local.env["DEPENDENCIES_OUTPUT"] = "no-such-folder/a.d"
+    build = "unset DEPENDENCIES_OUTPUT; make"
+    result = bisect(local, commits[0], "main", build=build, secrets=["DEPENDENCIES_OUTPUT"])
     assert answer(result) == ("found", "break", commits[10], commits[11])
     assert replayed(result)

@@ -26,22 +26,22 @@ build_image() {
     set -- "$@" --build-arg "$target_argument=$target"
   fi
 
-  # The files come from an image, so that nothing of this host is written beside the Dockerfile.
-  files_image=cudamatrix/export:injected-$(cd "$injected" && find . -type f -exec cksum {} + | sort | cksum | tr -c '0-9' _)
-  awk -v declared="$declared" -v files_image="$files_image" -v folder="$injected_folder" -v hides="${hidden:+yes}" \
+  # The files come from an image, the holder, so that nothing of this host is written beside the Dockerfile.
+  holder=cudamatrix/export:files-$(cd "$injected" && find . -type f -exec cksum {} + | sort | cksum | tr -c '0-9' _)
+  awk -v declared="$declared" -v holder="$holder" -v folder="$injected_folder" -v hides="${hidden:+yes}" \
     -v stop="$([ "$extent" = whole ] || echo "ARG $target_argument=")" '
     /^[ \t]*(#|$)/ { print; next }
     { keyword = continued ? "" : toupper($1); continued = /\\[ \t\r]*$/ }
     keyword == "ARG" && stop != "" && index($0, stop) == 1 { exit }
     keyword == "FROM" { has_files = 0 }
     keyword == "RUN" && !has_files++ {
-      print "COPY --from=" files_image " /injected " folder
+      print "COPY --from=" holder " /injected " folder
       for (n = split(declared, names, " "); n; n--) print "ARG " names[n]
     }
     keyword == "RUN" && hides && !/^[ \t]*[A-Za-z]+[ \t]+\[[ \t]*"/ { sub(/[A-Za-z]+/, "& eval \"$FTP_PROXY\";") }
     { print }' Dockerfile >"$scratch/Dockerfile"
-  if grep -q "^COPY --from=$files_image " "$scratch/Dockerfile" && ! docker image inspect "$files_image" >/dev/null 2>&1; then
-    tar -C "$scratch" -cf - injected | docker import - "$files_image" >/dev/null || no_verdict "Docker could not take files."
+  if grep -q "^COPY --from=$holder " "$scratch/Dockerfile" && ! docker image inspect "$holder" >/dev/null 2>&1; then
+    tar -C "$scratch" -cf - injected | docker import - "$holder" >/dev/null || no_verdict "Docker could not take files."
   fi
   # The first name is this run's own. The second stays, and keeps the layers for the next run.
   kept=cudamatrix/export:$(printf %s "$cell_id" | tr -c 'A-Za-z0-9' _ | tail -c 100)
