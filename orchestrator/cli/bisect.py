@@ -43,7 +43,7 @@ def bisect(
     """Find the commit or version at which one cell broke, or was fixed."""
     from orchestrator import api
     from orchestrator.bisection.run import Request
-    from orchestrator.cli.bisect_progress import BisectDisplay
+    from orchestrator.cli.progress import BisectDisplay
     from orchestrator.execution.request import RunOptions
     from orchestrator.reports.bisect import markdown, plain_text
     from orchestrator.reports.terminal import plain

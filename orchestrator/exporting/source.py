@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence, Set
 from functools import partial
 from pathlib import Path, PurePosixPath
 
-from orchestrator.sources.folder.gitignore import list_folder
+from orchestrator.sources.folder.walk import list_folder
 from orchestrator.sources.git import git_dir
 from orchestrator.sources.git.command import Git, git_is_installed, neutral_environment, records
 from orchestrator.sources.snapshot import ROOT, PathSelection, parents

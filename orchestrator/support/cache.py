@@ -20,7 +20,7 @@ from orchestrator.errors import InputError
 from orchestrator.support.activity import Activity
 from orchestrator.support.files import read_cached_json, remove_tree, write_json
 from orchestrator.support.hashing import digest
-from orchestrator.support.owner import is_dead, this_process
+from orchestrator.support.processes import is_dead, this_process
 from orchestrator.support.text import legible
 
 

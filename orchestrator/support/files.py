@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.support.hashing import digest
-from orchestrator.support.owner import is_dead, this_process
+from orchestrator.support.processes import is_dead, this_process
 from orchestrator.support.text import legible
 
 # In each results folder, which is never copied as part of a source.

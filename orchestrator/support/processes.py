@@ -1,16 +1,19 @@
-"""Child processes that can always be ended, with everything that they started."""
+"""Processes: runs children that can always be ended with all that they started, and tells whether an owner lives."""
 
 import os
 import selectors
 import signal
+import socket
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryFile
 
 from orchestrator.support.activity import Activity, deadline
+from orchestrator.support.hashing import digest
 
 _POLL_SECONDS = 0.2
 
@@ -111,3 +114,42 @@ def _copy_output(
                 reads_left = reads_left - 1 if ready else 0
         if selector.get_map():
             kill()
+
+
+def this_process() -> str:
+    """This process's name as the owner of a container or a folder. Only a dead owner's leftovers are removed."""
+    return f"{_process_table()}-{os.getpid()}-{_start_time(os.getpid())}"
+
+
+def is_dead(owner: str) -> bool:
+    """Whether an owner has ended. False where we cannot tell, as on another machine that uses the same engine."""
+    table, _, rest = owner.partition("-")
+    pid, _, started = rest.partition("-")
+    if table != _process_table() or not pid.isdigit():
+        return False
+    try:
+        os.kill(int(pid), 0)
+    except ProcessLookupError:
+        return True
+    except PermissionError:
+        pass
+    return _start_time(int(pid)) not in (started, "")
+
+
+@cache
+def _process_table() -> str:
+    """Names this machine and PID namespace, as process ids can be compared only within them."""
+    try:
+        namespace = os.readlink("/proc/self/ns/pid")
+    except OSError:
+        namespace = ""
+    return digest(socket.gethostname(), namespace)[:12]
+
+
+def _start_time(pid: int) -> str:
+    """Tells a process from a later one with the same id. Empty where it cannot be read."""
+    try:
+        fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+    except OSError:
+        return ""
+    return "zombie" if fields[0] == b"Z" else fields[19].decode()

@@ -16,7 +16,7 @@ from orchestrator.runtimes.docker.images import Images
 from orchestrator.runtimes.docker.injected_settings import InjectedSettings
 from orchestrator.support.activity import Activity
 from orchestrator.support.cache import cache_identity
-from orchestrator.support.owner import this_process
+from orchestrator.support.processes import this_process
 from orchestrator.support.sizes import cache_limit, object_limit
 
 

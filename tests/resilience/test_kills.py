@@ -15,7 +15,7 @@ from orchestrator.runtimes.docker.engine import OWNER_LABEL
 from orchestrator.store.bisects import BisectStore
 from orchestrator.store.results import Results
 from orchestrator.support.files import replacing
-from orchestrator.support.owner import this_process
+from orchestrator.support.processes import this_process
 from tests.helpers.project import ROOT, Project, files_in, is_running, wait_until
 
 KILLS_OF_EACH = -(-int(os.environ.get("CUDAMATRIX_TEST_KILLS", "9")) // 3)

@@ -15,7 +15,7 @@ from orchestrator.runtimes.docker import volumes
 from orchestrator.runtimes.docker.engine import OWNER_LABEL, Engine, translate_errors
 from orchestrator.support.cache import CacheEntry, CacheKind, cache_folder, cache_identity, mark_used
 from orchestrator.support.files import read_cached_json, write_json
-from orchestrator.support.owner import is_dead
+from orchestrator.support.processes import is_dead
 
 REPOSITORY = "cudamatrix/layer"
 

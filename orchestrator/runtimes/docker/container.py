@@ -20,8 +20,7 @@ from orchestrator.runtimes.docker.connection import cut
 from orchestrator.runtimes.docker.engine import OWNER_LABEL, Engine, new_container_name, translate_errors
 from orchestrator.runtimes.docker.uploads import Members, tar_stream
 from orchestrator.support.activity import Activity, BoundedBuffer, deadline
-from orchestrator.support.owner import this_process
-from orchestrator.support.processes import Exit
+from orchestrator.support.processes import Exit, this_process
 
 _GRACE_SECONDS = 3600  # for copying and committing
 _PROMPT_SECONDS = 10

@@ -25,7 +25,7 @@ from orchestrator.runtimes.installers import error_from_output
 from orchestrator.runtimes.jetson import CHIP_FILE, RELEASE_FILE, JetsonHost, read_jetson, this_jetson
 from orchestrator.support.activity import BoundedBuffer
 from orchestrator.support.hashing import digest
-from orchestrator.support.owner import this_process
+from orchestrator.support.processes import this_process
 
 OWNER_LABEL = "cudamatrix.owner"
 
