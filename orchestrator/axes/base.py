@@ -74,7 +74,9 @@ class Axis(ABC):
 
     name: str
     description: str  # for editors, in the JSON Schema
-    example = ""  # a good version, for the message about a bad one; with none, any text is a value
+    example = ""  # a good value, for the message about a bad one; with none, any text is a value
+    pattern = NUMBERS  # of a good value, once it is normalized
+    noun = "a version"  # what such a value is
     spellings: tuple[tuple[str, str], ...] = ()  # patterns and what they stand for; the first that fits decides
     shapes_environment = True  # false if the environment is the same for each value
     source_kind: str | None = None  # the key of `source` that it needs, if it chooses a version of the source
@@ -100,8 +102,8 @@ class Axis(ABC):
 
     def parse(self, text: str, catalog: Catalog) -> dict[str, str]:
         """The entries of `Requested` for a normalized value. Raises `BadValue`."""
-        if self.example and not re.fullmatch(NUMBERS, text):
-            raise BadValue(f"is not a version. Write it like {self.example}.")
+        if self.example and not re.fullmatch(self.pattern, text):
+            raise BadValue(f"is not {self.noun}. Write it like {self.example}.")
         return {self.name: text}
 
     # Planning a cell. These are called for every cell, as one axis may imply another.

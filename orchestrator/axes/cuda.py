@@ -36,7 +36,7 @@ class CudaAxis(Axis):
             base.cuda,
             toolkit_specs=(f"cuda-version={base.cuda}", *_PACKAGES),
             variables={"CUDA_HOME": "{prefix}/cuda", "CUDA_PATH": "{prefix}/cuda", "CUDACXX": "{prefix}/bin/nvcc"},
-            is_named=bool(cell.requested.cuda),
+            is_named=bool(cell.requested["cuda"]),
         )
 
     def planned(self, cell: Resolution) -> dict[str, object]:

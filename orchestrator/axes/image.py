@@ -2,10 +2,7 @@
 
 import re
 
-from orchestrator.axes.base import BadValue, Resolution, VerifiedElsewhere
-from orchestrator.catalog.model import Catalog
-
-_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._:/-]*(@sha256:[0-9a-f]{64})?")
+from orchestrator.axes.base import Resolution, VerifiedElsewhere
 
 
 class ImageAxis(VerifiedElsewhere):
@@ -13,15 +10,13 @@ class ImageAxis(VerifiedElsewhere):
 
     name = "image"
     description = "Container images to build in."
+    example = "nvidia/cuda:12.4.1-devel-ubuntu22.04"
+    pattern = r"[A-Za-z0-9][A-Za-z0-9._:/-]*(@sha256:[0-9a-f]{64})?"
+    noun = "an image name"
     verified_by = "A template that does not use it is refused, and `cuda` checks the toolkit that its tag names."
 
     def meaning(self, value: str) -> str:
         return re.sub(r"^(?:(?:index\.)?docker\.io/)?(?:library/)?", "", value).removesuffix(":latest")
-
-    def parse(self, text: str, catalog: Catalog) -> dict[str, str]:
-        if not _NAME.fullmatch(text):
-            raise BadValue("is not an image name. Write it like nvidia/cuda:12.4.1-devel-ubuntu22.04.")
-        return {"image": text}
 
     def planned(self, cell: Resolution) -> dict[str, object]:
         base = cell.stack.base.image

@@ -1,4 +1,4 @@
-"""What the axes of CUDA libraries from conda-forge share. catalog/libraries.py has their rules."""
+"""What the axes of CUDA libraries from conda-forge share. catalog/rules.py has their rules."""
 
 from collections.abc import Iterator
 

@@ -65,11 +65,12 @@ def choose_base(catalog: Catalog, requested: Requested, notes: Notes) -> Base:
         base = replace(base, has_torch=True)
     if tag.cuda and not tag.for_jetson and major(tag.cuda) < 11 and str(requested["image"]).startswith("nvidia/"):
         notes.warn(f"NVIDIA has deleted most images of CUDA {tag.cuda}. If the pull fails, name a mirror's copy.")
+    cuda = requested["cuda"]
     if "cuda" in requested.provided:
-        return replace(base, cuda=requested.cuda or base.cuda)
-    if requested.cuda and (requested.cuda != base.cuda or tag.has_nvcc is False):
-        _check_added_cuda(catalog, requested.cuda, base, notes)
-        return replace(base, cuda=requested.cuda, adds_cuda=True)
+        return replace(base, cuda=cuda or base.cuda)
+    if cuda and (cuda != base.cuda or tag.has_nvcc is False):
+        _check_added_cuda(catalog, cuda, base, notes)
+        return replace(base, cuda=cuda, adds_cuda=True)
     if tag.has_nvcc is False:
         notes.warn(f"{requested['image']} has no nvcc. Name the `devel` image, or add the `cuda` axis.")
     return base

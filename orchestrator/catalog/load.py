@@ -19,7 +19,7 @@ def load_catalog(extension: Path | None = None) -> Catalog:
     if not isinstance(document.root.value, dict):
         raise document.fault((), "this is not a mapping of tables. Write it like `cuda: {14.0: {gcc_max: 17}}`.")
     try:
-        return Catalog.model_validate(_merged(_shipped_data(), document.data()))
+        return Catalog.model_validate(_merged(_shipped().model_dump(mode="json", exclude_unset=True), document.data()))
     except ValidationError as error:
         first = error.errors(include_url=False)[0]
         route = [step for step in first["loc"] if step != "[key]"]
@@ -32,15 +32,10 @@ def load_catalog(extension: Path | None = None) -> Catalog:
 
 @cache
 def _shipped() -> Catalog:
-    return Catalog.model_validate(_shipped_data())
-
-
-@cache
-def _shipped_data() -> Any:
     data: Any = {}
     for path in sorted(Path(__file__).with_name("data").glob("*.yaml")):
         data = _merged(data, Document(path).data())
-    return data
+    return Catalog.model_validate(data)
 
 
 def _merged(old: Any, new: Any) -> Any:

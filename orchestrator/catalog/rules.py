@@ -5,12 +5,11 @@ from dataclasses import replace
 
 from orchestrator.catalog.compilers import check_toolkit
 from orchestrator.catalog.images import choose_base, parse_image
-from orchestrator.catalog.libraries import check_library
 from orchestrator.catalog.model import Catalog
-from orchestrator.catalog.stack import Notes, Requested, Stack
+from orchestrator.catalog.stack import Base, Notes, Requested, Stack
 from orchestrator.catalog.tensorrt import choose_tensorrt
 from orchestrator.catalog.torch import check_apex, choose_torch
-from orchestrator.catalog.versions import parts
+from orchestrator.catalog.versions import agree, major, parts
 
 
 def resolve_stack(catalog: Catalog, alternatives: Mapping[str, list[str]], requested: Requested) -> Stack:
@@ -19,8 +18,7 @@ def resolve_stack(catalog: Catalog, alternatives: Mapping[str, list[str]], reque
     if not notes.obstacles:
         return stack
     reason, axes = notes.obstacles[0]
-    candidates = (_neighbours(catalog, requested, axis, alternatives[axis]) for axis in axes)
-    changes = [change for each in candidates if (change := _first_remedy(catalog, requested, each, notes))]
+    changes = [change for axis in axes if (change := _remedy(catalog, requested, axis, alternatives[axis], notes))]
     remedy = f" Use {' or '.join(changes)}, or --force to try anyway." if changes else ""
     others = "".join(f" Also, {other}" for other, _ in notes.obstacles[1:])
     return replace(stack, skip=reason + remedy + others)
@@ -41,20 +39,36 @@ def _apply_rules(catalog: Catalog, requested: Requested) -> tuple[Stack, Notes]:
     check_toolkit(catalog, requested, base, notes)
     check_apex(catalog, requested, base, torch, notes)
     for library in catalog.libraries:
-        check_library(catalog, library, requested, base, notes)
+        _check_library(catalog, library, requested, base, notes)
     tensorrt = choose_tensorrt(catalog, requested, base, notes)
     return Stack(base, torch, tensorrt, warnings=tuple(dict.fromkeys(map(str.strip, notes.warnings)))), notes
 
 
-def _first_remedy(
-    catalog: Catalog, requested: Requested, changes: Iterator[tuple[str, str]], notes: Notes
-) -> str | None:
-    """The first change that removes the first obstacle, and adds neither another nor a doubt."""
+def _check_library(catalog: Catalog, name: str, requested: Requested, base: Base, notes: Notes) -> None:
+    """Note whether a CUDA library from conda-forge, such as cuDNN, has a build for the cell's toolkit."""
+    if not (wanted := requested.to_install(name)):
+        return
+    rows = [row for version, row in catalog.libraries[name].items() if agree(version, wanted)]
+    if base.l4t is not None:
+        own = getattr(catalog.jetpack.get(base.jetpack or ""), name, None)
+        if own and not agree(own, wanted):
+            reason = f"JetPack {base.jetpack} comes with {name} {own}."
+            notes.impossible(reason, "jetpack", name, certain=not base.is_guess)
+    elif not (base.cuda or requested.has_image):
+        notes.impossible(f"{name} is built for a CUDA version, and the cell has none. Add the `cuda` axis.")
+    elif not rows or any(row.unverified for row in rows):
+        notes.unknown(name, wanted)
+    elif base.cuda and not any(major(base.cuda) in row.cuda for row in rows):
+        notes.impossible(f"{name} {wanted} is built for no CUDA {major(base.cuda)}.", name, "cuda")
+
+
+def _remedy(catalog: Catalog, requested: Requested, axis: str, values: list[str], notes: Notes) -> str | None:
+    """The smallest change to an axis that removes the first obstacle, and adds neither another nor a doubt."""
     remaining = {reason for reason, _ in notes.obstacles[1:]}
-    for axis, value in changes:
-        _, after = _apply_rules(catalog, requested.with_value(axis, value))
+    for changed, value in _neighbours(catalog, requested, axis, values):
+        _, after = _apply_rules(catalog, requested.with_value(changed, value))
         if {reason for reason, _ in after.obstacles} <= remaining and after.doubts <= notes.doubts:
-            return f"{axis} {value}"
+            return f"{changed} {value}"
     return None
 
 

@@ -19,10 +19,6 @@ class Requested:
     def __getitem__(self, axis: str) -> str | None:
         return next((value for name, value in self.values if name == axis and value), None)
 
-    @property
-    def cuda(self) -> str | None:
-        return self["cuda"]
-
     @cached_property
     def sm(self) -> Sm | None:
         return Sm.parse(self["sm"] or "")

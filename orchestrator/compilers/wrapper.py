@@ -32,7 +32,7 @@ class Wrapper:
 
 
 def has_cache() -> bool:
-    return _limit() != "0"
+    return bool(object_limit())
 
 
 def install(
@@ -59,7 +59,7 @@ def install(
         "ccache": environment.ccache or "",
         "objects": paths.objects,
         "mask": paths.mask,
-        "limit": _limit(),
+        "limit": f"{max(object_limit() // 1000, 1)}k" if has_cache() else "0",
         "namespace": digest(environment.identity, _file("compile"), _file("key.awk"))[:32],
         "work": paths.work,
         "recache": "yes" if fresh else "",
@@ -88,11 +88,6 @@ def forget(workspace: Workspace, activity: Activity) -> None:
     must_succeed(
         partial(workspace.run, 'rm -f "$wrapper"/failed/*', {"wrapper": workspace.paths.wrapper}, 300), activity
     )
-
-
-def _limit() -> str:
-    size = object_limit()
-    return f"{max(size // 1000, 1)}k" if size else "0"
 
 
 @cache

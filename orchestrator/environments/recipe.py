@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 
 from orchestrator.catalog.stack import Stack
@@ -23,17 +22,6 @@ class Apex:
 
 
 @dataclass(frozen=True)
-class Rendering:
-    """The shipped template's text, which follows from the recipe's other fields. A plan never needs it."""
-
-    render: Callable[[], str] = field(compare=False)
-
-    @cached_property
-    def result(self) -> str:
-        return self.render()
-
-
-@dataclass(frozen=True)
 class Recipe:
     """A cell's environment. `dockerfile` says it all to Docker, and the fields to a runtime with no containers."""
 
@@ -44,16 +32,18 @@ class Recipe:
     context: Path | None = None  # the folder of the user's template, if there is one
     apex: Apex | None = None
     system_packages: tuple[tuple[str, ...], ...] = ()  # for apt, and for yum
-    text: "str | Rendering" = ""
+    text: str = ""  # the Dockerfile, where the user's template made it
+    # Makes the shipped template's Dockerfile, which follows from the other fields. A plan never needs it.
+    render: Callable[[], str] | None = field(default=None, compare=False)
 
     @property
     def has_base(self) -> bool:
         """False where there is nothing to start from."""
-        return bool(self.text)
+        return bool(self.text or self.render)
 
     @property
     def dockerfile(self) -> str:
-        return self.text if isinstance(self.text, str) else self.text.result
+        return self.render() if self.render else self.text
 
     @property
     def image(self) -> str | None:

@@ -37,25 +37,16 @@ _EXTRA_PATHS = {
 class Toolchain:
     """The packages that a cell adds to its base, all in one folder."""
 
-    additions: tuple[tuple[str, Addition], ...]  # by axis
-    extra: tuple[str, ...] = ()  # from `environment.conda`
+    additions: tuple[Addition, ...]
+    extra: tuple[str, ...]  # from `environment.conda`
+    cuda: str | None  # the versions that it adds
+    gcc: str | None
+    python: str | None
 
     @property
     def requested(self) -> bool:
         """False where no axis or key names any of it: it is the default, or what torch implies."""
-        return bool(self.extra) or any(addition.is_named for _, addition in self.additions)
-
-    @property
-    def cuda(self) -> str | None:
-        return self._version("cuda")
-
-    @property
-    def gcc(self) -> str | None:
-        return self._version("gcc")
-
-    @property
-    def python(self) -> str | None:
-        return self._version("python")
+        return bool(self.extra) or any(addition.is_named for addition in self.additions)
 
     @property
     def has_python(self) -> bool:
@@ -63,35 +54,32 @@ class Toolchain:
 
     @property
     def has_compiler(self) -> bool:
-        return any(addition.is_compiler for _, addition in self.additions)
+        return any(addition.is_compiler for addition in self.additions)
 
     @property
     def follows_cuda(self) -> bool:
-        return any(addition.follows_cuda for _, addition in self.additions)
+        return any(addition.follows_cuda for addition in self.additions)
 
     @property
     def cuda_specs(self) -> list[str]:
-        return [spec for _, addition in self.additions for spec in addition.toolkit_specs]
+        return [spec for addition in self.additions for spec in addition.toolkit_specs]
 
     @property
     def host_specs(self) -> list[str]:
-        return [spec for _, addition in self.additions for spec in addition.specs]
+        return [spec for addition in self.additions for spec in addition.specs]
 
     def search_paths(self, prefix: str) -> dict[str, str]:
         """Folders to put at the front of variables that are lists."""
         paths = {"PATH": "{prefix}/bin"} | (_EXTRA_PATHS if self.extra else {})
-        for _, addition in self.additions:
+        for addition in self.additions:
             for name, folder in addition.search_paths.items():
                 paths[name] = f"{folder}:{paths[name]}" if name in paths else folder
         return {name: folders.format(prefix=prefix) for name, folders in paths.items()}
 
     def variables(self, prefix: str) -> dict[str, str]:
         """The variables to set. Their order is part of an image's key."""
-        pairs = (pair for _, addition in reversed(self.additions) for pair in addition.variables.items())
+        pairs = (pair for addition in reversed(self.additions) for pair in addition.variables.items())
         return {name: value.format(prefix=prefix) for name, value in pairs}
-
-    def _version(self, axis: str) -> str | None:
-        return next((addition.version for name, addition in self.additions if name == axis), None)
 
 
 def choose_toolchain(cell: Resolution, *, sanitize: bool) -> Toolchain | None:
@@ -104,4 +92,8 @@ def choose_toolchain(cell: Resolution, *, sanitize: bool) -> Toolchain | None:
     if "cuda" not in additions:
         additions = {name: addition for name, addition in additions.items() if addition.specs}
     extra = (*cell.conda, "pip") if names_python(cell.conda) else cell.conda
-    return Toolchain(tuple(additions.items()), extra) if additions or extra else None
+    if not (additions or extra):
+        return None
+    versions = {name: addition.version for name, addition in additions.items()}
+    cuda, gcc, python = map(versions.get, ("cuda", "gcc", "python"))
+    return Toolchain(tuple(additions.values()), extra, cuda, gcc, python)

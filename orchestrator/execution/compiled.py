@@ -200,7 +200,7 @@ def _asks_for_cuda(matrix: Matrix, prepared: Prepared) -> bool:
     if stack.torch:
         return stack.torch.cuda != "cpu"
     # A toolkit that the host happens to have is not one that the cell asks for.
-    return bool(stack.base.cuda or job.requested.cuda or (job.found_cuda and (job.recipe.image or job.recipe.context)))
+    return bool(stack.base.cuda or (job.found_cuda and (job.recipe.image or job.recipe.context)))
 
 
 def _cuda_switches(archives: Sequence[Path]) -> list[str]:

@@ -4,18 +4,26 @@ import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 
+from orchestrator.axes.base import BadValue, Resolution
 from orchestrator.axes.registry import AXES
+from orchestrator.catalog.images import package_manager
+from orchestrator.catalog.load import load_catalog
+from orchestrator.catalog.rules import resolve_stack
 from orchestrator.catalog.stack import Requested
-from orchestrator.environments import section
-from orchestrator.environments.recipe import Recipe
-from orchestrator.environments.resolve import Resolver
+from orchestrator.environments import dockerfile, section
+from orchestrator.environments.recipe import Apex, Recipe
+from orchestrator.environments.templates import DockerfileTemplate, template_view
+from orchestrator.environments.toolchain import choose_toolchain
 from orchestrator.errors import InputError
 from orchestrator.matrix.model import Cell, Matrix, variable_name
 from orchestrator.support.redaction import url_secrets
 from orchestrator.support.text import printable
 
 _MAX_LISTED = 30
+_STACK_AXES = [name for name, axis in AXES.items() if axis.shapes_environment]
+_PICKS_COMPILER = re.compile("allow-unsupported-compiler|ccbin|compiler-bindir|CUDAHOSTCXX|CUDA_HOST_COMPILER", re.I)
 _NAMES_GCC = re.compile(r"(?:gcc|gxx)(?:_linux-\w+)?\s*[=<>~\d]")
 
 
@@ -51,11 +59,16 @@ class Planner:
     """Makes the jobs of one matrix. Cells with the same environment share one recipe."""
 
     def __init__(self, matrix: Matrix) -> None:
+        self.catalog = load_catalog(matrix.catalog)
         self._matrix = matrix
-        self._resolver = Resolver(matrix)
-        self.catalog = self._resolver.catalog
-        self._axes_read = self._resolver.axes_read({*(axis for axis, _ in matrix.locations), *AXES})
-        self._resolved: dict[tuple[object, ...], tuple[dict[str, str], Recipe]] = {}
+        self._path = matrix.environment.template
+        self._template = DockerfileTemplate(self._path)
+        alternatives = {name: axis.alternatives(self.catalog) for name, axis in AXES.items()}
+        self._stack = cache(partial(resolve_stack, self.catalog, alternatives))
+        env = (f"{name} {value.text}" for name, value in matrix.environment.env.items())
+        self._picks_compiler = any(map(_PICKS_COMPILER.search, [*env, *matrix.commands]))
+        self._environment_axes = _environment_axes(matrix)
+        self._resolved: dict[tuple[object, ...], tuple[Requested, dict[str, str], Recipe]] = {}
 
     def job(self, cell: Cell) -> Job:
         for axis, value in cell.axes.items():
@@ -64,19 +77,107 @@ class Planner:
                     f"{self._matrix.place_of(axis, value)}: a value of {axis} holds a password, "
                     "and results show every value. Pass it through `secrets`."
                 )
-        requested = self._resolver.requested(cell)
-        key = (requested, *map(cell.axes.get, self._axes_read))
+        picks_compiler = self._picks_compiler or bool(_PICKS_COMPILER.search("\n".join(cell.axes.values())))
+        key = (picks_compiler, *map(cell.axes.get, self._environment_axes))
         if key not in self._resolved:
+            requested = self._requested(cell, picks_compiler)
             variables = section.variables(self._matrix.environment, cell)
-            self._resolved[key] = (variables, self._resolver.recipe(cell, requested))
-        variables, recipe = self._resolved[key]
+            self._resolved[key] = (requested, variables, self._recipe(cell, requested))
+        requested, variables, recipe = self._resolved[key]
         variables = variables | {variable_name(axis): value for axis, value in cell.axes.items()}
         return Job(cell, requested, recipe, variables, doubt=self._matrix.warnings.get(cell.id))
 
     def jobs(self) -> list[Job]:
         return list(map(self.job, self._matrix.cells))
 
-    def chosen_compilers(self, jobs: Sequence[Job]) -> dict[str, str]:
+    def describe(self, jobs: Sequence[Job]) -> list[dict[str, str]]:
+        """What each job resolves to, as `plan` shows it."""
+        compilers = self._chosen_compilers(jobs)
+        by_recipe = {id(job.recipe): job for job in jobs}  # a large matrix has few different recipes
+        shown = {key: self._describe(job, compilers.get(job.cell.id)) for key, job in by_recipe.items()}
+        return [shown[id(job.recipe)] for job in jobs]
+
+    def with_toolkit(self, job: Job, cuda: str) -> Job:
+        """The job, now that its image or host is known to have this toolkit, which decides what is added to it."""
+        follows_cuda = job.recipe.stack.torch or (job.recipe.toolchain and job.recipe.toolchain.follows_cuda)
+        if follows_cuda and (job.recipe.image or job.requested.own_base):
+            job = replace(job, recipe=self._recipe(job.cell, replace(job.requested, image_cuda=cuda)))
+        return replace(job, found_cuda=cuda)
+
+    def _requested(self, cell: Cell, picks_compiler: bool) -> Requested:
+        """What the cell asks for. A value that its axis cannot take is refused."""
+        values: dict[str, str] = {}
+        for name in filter(cell.axes.__contains__, _STACK_AXES):
+            axis = AXES[name]
+            if axis.replaces in cell.axes:
+                problem = f"takes the place of {axis.replaces}, and the cell {cell.label} has both."
+                raise self._error(cell, name, f"{problem} Give each its own cells, under `include`.")
+            try:
+                values |= axis.parse(axis.normalize(cell.axes[name]), self.catalog)
+            except BadValue as error:
+                raise self._error(cell, name, str(error)) from None
+        provided = frozenset(self._template.own_axes)
+        return Requested(frozenset(values.items()), self._template.own_base, provided, picks_compiler)
+
+    def _recipe(self, cell: Cell, requested: Requested) -> Recipe:
+        listed = self._matrix.environment
+        stack = self._stack(requested)
+        apt, yum = section.packages(listed.apt, cell), section.packages(listed.yum, cell)
+        if (apt or yum) and not requested.has_image:
+            key, entries = ("apt", listed.apt) if apt else ("yum", listed.yum)
+            raise InputError(
+                f"{entries[0].where}: `{key}` needs an `image` or `jetpack`, and the cell {cell.label} has none. "
+                "Add that axis, or take the package from `conda`."
+            )
+        if apt and not listed.yum and package_manager(stack.base.system) == "yum":
+            doubt = f"{stack.base.system} has no apt, so yum is given the names in `apt`. List its own in `yum`."
+            stack = replace(stack, warnings=(*stack.warnings, doubt))
+        resolution = Resolution(self.catalog, requested, stack, tuple(section.packages(listed.conda, cell)))
+        pip, apex = section.pip_arguments(listed, cell), requested.to_install("apex")
+        # Steps get their variables when they run, so an image needs them only where it installs something.
+        env = section.image_variables(listed, cell) if pip or apex or stack.torch or self._path else {}
+        recipe = Recipe(
+            stack,
+            choose_toolchain(resolution, sanitize=bool(self._matrix.sanitize)),
+            pip,
+            env=tuple(env.items()),
+            context=self._path.parent if self._path else None,
+            apex=Apex(apex) if apex else None,
+            system_packages=(tuple(apt), tuple(yum if listed.yum else apt)),
+        )
+        if requested["jetpack"] and not (recipe.image or requested.own_base):  # nothing to start from, even by force
+            return recipe
+        if self._path:  # now, as it may hold a fault
+            return replace(recipe, text=self._dockerfile(cell, recipe, requested.has_image))
+        return replace(recipe, render=cache(partial(self._dockerfile, Cell(cell.id, {}), recipe, requested.has_image)))
+
+    def _dockerfile(self, cell: Cell, recipe: Recipe, has_image: bool) -> str:
+        template, image = self._template, recipe.image
+        text = template.render(cell, template_view(recipe, has_image=has_image))
+        dockerfile.check(text, template.name)
+        if image and self._path and not template.reads_image and not dockerfile.mentions(text, image):
+            raise self._error(
+                cell,
+                "image" if "image" in cell.axes else "jetpack",
+                f"is not used by {template.name}, so its cells would run in another image. "
+                "Write FROM {{ cudamatrix.image }} there, or remove the axis.",
+            )
+        return text
+
+    def _error(self, cell: Cell, axis: str, problem: str) -> InputError:
+        value = cell.axes[axis]
+        return InputError(f"{self._matrix.place_of(axis, value)}: {axis} {value!r} {problem}")
+
+    def _describe(self, job: Job, chosen_gcc: str | None) -> dict[str, str]:
+        conda = job.recipe.toolchain.extra if job.recipe.toolchain else ()
+        cell = Resolution(self.catalog, job.requested, job.recipe.stack, conda)
+        found = {name: value for axis in AXES.values() for name, value in axis.planned(cell).items()}
+        target = found.pop("sm")  # it goes after all that is installed
+        found["gcc"] = found["gcc"] or chosen_gcc
+        found |= {"conda": " ".join(conda), "pip": " ".join(job.recipe.pip), "sm": target}
+        return {name: str(value) for name, value in found.items() if value}
+
+    def _chosen_compilers(self, jobs: Sequence[Job]) -> dict[str, str]:
         """By cell id, the GCC that we choose for a cell with no `gcc` axis. Empty if all cells get the same one.
 
         Only a bound is known before the toolchain is solved.
@@ -85,7 +186,7 @@ class Planner:
         compilers: set[object] = set()
         for job in jobs:
             tools = job.recipe.toolchain
-            if job.skip or not (tools and tools.has_compiler):
+            if job.skip or job.requested["clang"] or not (tools and tools.has_compiler):
                 continue
             if tools.gcc or not tools.cuda or any(map(_NAMES_GCC.match, tools.extra)):
                 compilers.add(tools.gcc)
@@ -96,13 +197,6 @@ class Planner:
             bound = f"up to {newest}" if newest else "of unknown version"
             chosen[job.cell.id] = f"{bound} (chosen to suit nvcc {tools.cuda})"
         return chosen if len(compilers) > 1 else {}
-
-    def with_toolkit(self, job: Job, cuda: str) -> Job:
-        """The job, now that its image or host is known to have this toolkit, which decides what is added to it."""
-        follows_cuda = job.recipe.stack.torch or (job.recipe.toolchain and job.recipe.toolchain.follows_cuda)
-        if follows_cuda and (job.recipe.image or job.requested.own_base):
-            job = replace(job, recipe=self._resolver.recipe(job.cell, replace(job.requested, image_cuda=cuda)))
-        return replace(job, found_cuda=cuda)
 
 
 def plan(matrix: Matrix) -> list[Job]:
@@ -122,6 +216,17 @@ def select_single_job(matrix: Matrix, *, force: bool, what: str = "An export", v
         remedy = f" --force {verb} it anyway." if job.recipe.has_base and "--force" not in job.skip else ""
         raise InputError(printable(f"{job.cell.label}: impossible, {job.skip}{remedy}"))
     return job
+
+
+def _environment_axes(matrix: Matrix) -> list[str]:
+    """The axes on which a recipe or `environment.env` can depend."""
+    listed = matrix.environment
+    entries = (*listed.apt, *listed.yum, *listed.conda, *listed.pip, *listed.env.values())
+    words = {word for entry in entries for word in re.findall(r"\w+", entry.text)}
+    names = {*(axis for axis, _ in matrix.locations), *AXES}
+    if listed.template or "axes" in words:
+        return list(names)
+    return [name for name in names if name in _STACK_AXES or name.replace("-", "_") in words]
 
 
 def _flags(cell: Cell, cells: Sequence[Cell]) -> str:

@@ -46,7 +46,7 @@ def prepare(context: RunContext, runtime: Runtime, job: Job, snapshots: list[Sna
     activity = logger.activity
     logger.enter("environment")
     base = job.recipe.stack.base
-    names_its_toolkit = base.cuda and (job.requested.cuda or base.image)
+    names_its_toolkit = base.cuda and (job.requested["cuda"] or base.image)
     if not names_its_toolkit and (cuda := runtime.toolkit_of_base(job.recipe, activity)):
         job = context.planner.with_toolkit(job, cuda)
 

@@ -196,8 +196,7 @@ class _Attempt:
             result.compiles = Compiles(
                 found.calls, found.hits, installed.note, found.failed, self._request.uncached, ignored, off_target
             )
-        catalog, commands = self._context.planner.catalog, self._matrix.commands
-        verdict = verify_versions(verdict, step.name, catalog, prepared.job, found, commands, prepared.choice.sm)
+        verdict = verify_versions(verdict, step.name, found, prepared, self._context)
         if verdict.status == "error" or verdict.stage == "build":
             return verdict
         return lacks_target(result.compiled, sm, step.name) or verdict

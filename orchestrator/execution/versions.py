@@ -1,17 +1,15 @@
 """Reads inside a cell which versions are really there. It gets a verdict only if it had what its axes say."""
 
 import shlex
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
 from orchestrator.axes.base import Inspection, lines
 from orchestrator.axes.registry import AXES
-from orchestrator.catalog.model import Catalog
-from orchestrator.catalog.versions import Sm
 from orchestrator.errors import Category
-from orchestrator.execution.plan import Job
+from orchestrator.execution.preparation import Prepared
+from orchestrator.execution.request import RunContext
 from orchestrator.execution.verdict import Verdict, make_diagnosis
 from orchestrator.matrix.model import variable_name
 from orchestrator.runtimes.base import Workspace
@@ -53,35 +51,16 @@ def read_versions(workspace: Workspace, variables: dict[str, str], activity: Act
 
 
 def verify_versions(
-    verdict: Verdict,
-    stage: str,
-    catalog: Catalog,
-    job: Job,
-    found: DetectedVersions,
-    commands: Sequence[str],
-    target: Sm,
+    verdict: Verdict, stage: str, found: DetectedVersions, prepared: Prepared, context: RunContext
 ) -> Verdict:
     """The verdict, or an `error` in its place. `stage` is the last step that ran."""
     if verdict.status == "error":
         return verdict
-    cell = _inspection(catalog, job, found, commands)
-    if differences := [difference for axis in AXES.values() for difference in axis.differences(cell)]:
-        line = "The cell " + ", and ".join(map(str, differences)) + "."
-        return Verdict("error", stage, make_diagnosis(differences[0].category, line, _HINT))
-    cause, cuda = verdict.diagnosis, found.versions.get("cuda")
-    if cause and cause.category is Category.UNSUPPORTED_ARCH and cuda and not job.requested.sm:
-        names_target = f"_{target.digits}" in cause.line or str(target) in cause.line
-        if names_target and catalog.cannot_target(cuda, target):
-            line = f"cudamatrix chose sm {target}, which the cell's nvcc {cuda} lacks."
-            return Verdict("error", stage, make_diagnosis(Category.UNSUPPORTED_ARCH, line, "Add the `sm` axis."))
-    return verdict
-
-
-def _inspection(catalog: Catalog, job: Job, found: DetectedVersions, commands: Sequence[str]) -> Inspection:
+    job, catalog, commands = prepared.job, context.planner.catalog, context.matrix.commands
     requested, base = job.requested, job.recipe.stack.base
     read_by_steps = {axis for axis in requested.provided if any(variable_name(axis) in line for line in commands)}
-    cuda_may_differ = requested.cuda or job.found_cuda or job.recipe.context or base.is_guess
-    return Inspection(
+    cuda_may_differ = requested["cuda"] or job.found_cuda or job.recipe.context or base.is_guess
+    cell = Inspection(
         catalog,
         requested,
         job.recipe.stack,
@@ -90,6 +69,17 @@ def _inspection(catalog: Catalog, job: Job, found: DetectedVersions, commands: S
         chosen_by_steps=frozenset(read_by_steps),
         image_names_cuda=bool(base.image and not cuda_may_differ),
     )
+    if differences := [difference for axis in AXES.values() for difference in axis.differences(cell)]:
+        line = "The cell " + ", and ".join(map(str, differences)) + "."
+        return Verdict("error", stage, make_diagnosis(differences[0].category, line, _HINT))
+    cause, cuda = verdict.diagnosis, found.versions.get("cuda")
+    if cause and cause.category is Category.UNSUPPORTED_ARCH and cuda and not requested.sm:
+        target = prepared.choice.sm
+        names_target = f"_{target.digits}" in cause.line or str(target) in cause.line
+        if names_target and catalog.cannot_target(cuda, target):
+            line = f"cudamatrix chose sm {target}, which the cell's nvcc {cuda} lacks."
+            return Verdict("error", stage, make_diagnosis(Category.UNSUPPORTED_ARCH, line, "Add the `sm` axis."))
+    return verdict
 
 
 @cache

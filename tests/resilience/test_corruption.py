@@ -13,7 +13,6 @@ from pathlib import Path
 import pytest
 
 from orchestrator import api
-from orchestrator.runtimes.conda.ccache import ccache_folder
 from orchestrator.runtimes.conda.solver import CondaForge
 from orchestrator.runtimes.host_settings import read_settings
 from orchestrator.sources.git.source import GitSource
@@ -114,9 +113,7 @@ def stocked(local, cache, monkeypatch):
     shared = Path(os.environ["CUDAMATRIX_TEST_CACHE"])
     with monkeypatch.context() as patch:
         patch.setenv("CUDAMATRIX_CACHE", str(shared))
-        folder = ccache_folder(
-            CondaForge(platform.machine(), read_settings(), refresh=False), platform.machine(), Activity()
-        )
+        folder = CondaForge(platform.machine(), read_settings(), refresh=False).ccache_folder(Activity())
     shutil.copytree(folder, cache / folder.relative_to(shared), symlinks=True)
     return local
 

@@ -5,6 +5,7 @@ import os
 import re
 import sys
 import tempfile
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -21,7 +22,7 @@ from orchestrator.errors import Category, InfrastructureError
 from orchestrator.runtimes.base import INSTALL_TIMEOUT
 from orchestrator.runtimes.host_settings import HostSettings
 from orchestrator.support.activity import Activity
-from orchestrator.support.cache import cache_folder, locked, mark_used
+from orchestrator.support.cache import cache_folder, locked, mark_used, scratch_folder
 from orchestrator.support.files import read_cached_json, remove_tree, write_json
 from orchestrator.support.hashing import digest, file_digest
 from orchestrator.support.once import Once
@@ -29,6 +30,17 @@ from orchestrator.support.processes import run_process
 from orchestrator.support.retries import with_retries
 
 _PLATFORMS = {"x86_64": "linux-64", "aarch64": "linux-aarch64", "ppc64le": "linux-ppc64le"}
+
+# Earlier releases do not understand the flags that torch gives nvcc.
+_CCACHE = "ccache>=4.12.3"
+_OLDEST_GLIBC = "2.17"
+# A host with no way to conda-forge must not wait for it on every run.
+_CCACHE_PAUSE_SECONDS = 3600
+
+# NVIDIA's layout, which builds expect. conda-forge spreads the toolkit over the prefix.
+_CUDA_HOME = Addition(
+    links={"cuda/": ("bin", "nvvm", "targets", "targets/*-linux/include"), "cuda/lib64": ("targets/*-linux/lib",)}
+)
 
 
 @dataclass(frozen=True)
@@ -67,7 +79,7 @@ class CondaForge:
             lock = self._solve(specs, toolchain.cuda_specs, glibc, activity)
         else:
             lock = self._solve(specs + toolchain.cuda_specs, [], glibc, activity)
-        return replace(lock, additions=tuple(each for _, each in toolchain.additions if each.links or each.scripts))
+        return replace(lock, additions=tuple(each for each in toolchain.additions if each.links or each.scripts))
 
     def tool(self, spec: str, glibc: str, activity: Activity) -> Lock:
         return self._solve([spec], [], glibc, activity)
@@ -83,14 +95,37 @@ class CondaForge:
         folders = [_folder_of(package["fn"]) for package in lock.packages]
         with locked("conda packages", activity, "another download"):
             for folder in folders:
-                _discard_if_damaged(folder)
+                if folder.exists() and not _is_intact(folder):  # the installer would trust it
+                    remove_tree(folder)
+                    folder.with_name(f"{folder.name}.lock").unlink(missing_ok=True)
             with_retries(attempt, activity)
         for folder in folders:
             mark_used(folder)
-        _link_cuda_home(target)
+        if any(target.glob("targets/*-linux")):
+            _add_files(_CUDA_HOME, target)
         for addition in lock.additions:
             _add_files(addition, target)
         _trim(target)
+
+    def ccache_folder(self, activity: Activity) -> Path:
+        """The folder with bin/ccache, and the libraries that this finds from its own path."""
+        folder = cache_folder("ccache") / self._architecture
+        refusal = folder.with_suffix(".json")
+        with locked(f"ccache {self._architecture}", activity):
+            if (folder / "bin/ccache").is_file():
+                return folder
+            if (message := read_cached_json(refusal)) and time.time() - refusal.stat().st_mtime < _CCACHE_PAUSE_SECONDS:
+                raise InfrastructureError(str(message))
+            try:
+                with scratch_folder() as scratch:
+                    self.install(self.tool(_CCACHE, _OLDEST_GLIBC, activity), scratch / "prefix", activity)
+                    # The program goes last, as its presence says that the folder is whole.
+                    for path in (*scratch.glob("prefix/lib/*.so*"), scratch / "prefix/bin/ccache"):
+                        os.renames(path, folder / path.relative_to(scratch / "prefix"))
+            except InfrastructureError as error:
+                write_json(refusal, str(error))
+                raise
+        return folder
 
     def _sysroot(self, glibc: str) -> str:
         return f"sysroot_{self._platform}<={glibc}"
@@ -206,15 +241,8 @@ def _folder_of(file_name: str) -> Path:
     return cache_folder("conda", "packages") / re.sub(r"\.(conda|tar\.bz2)$", "", Path(file_name).name)
 
 
-def _discard_if_damaged(package: Path) -> None:
-    """Remove an unpacked package from the cache unless it is whole, as the installer would trust it."""
-    if package.exists() and not _is_intact(package):
-        remove_tree(package)
-        package.with_name(f"{package.name}.lock").unlink(missing_ok=True)
-
-
 def _is_intact(package: Path) -> bool:
-    """Whether each file has its hash. Only one with another size, or written since the unpacking, is read."""
+    """Whether each file of an unpacked package has its hash. Only one with another size or a later date is read."""
     listing = package / "info/paths.json"
     try:
         unpacked = listing.stat().st_ctime
@@ -227,16 +255,6 @@ def _is_intact(package: Path) -> bool:
         return "name" in read_cached_json(package / "info/index.json")
     except (OSError, KeyError, TypeError):
         return False
-
-
-def _link_cuda_home(prefix: Path) -> None:
-    """Make CUDA_HOME in NVIDIA's layout, which builds expect. conda-forge spreads the toolkit over the prefix."""
-    if target := next(prefix.glob("targets/*-linux"), None):
-        (prefix / "cuda").mkdir(exist_ok=True)
-        own = f"targets/{target.name}"
-        links = {"bin": "bin", "nvvm": "nvvm", "targets": "targets", "include": f"{own}/include", "lib64": f"{own}/lib"}
-        for name, path in links.items():
-            (prefix / "cuda" / name).symlink_to(f"../{path}")
 
 
 def _add_files(addition: Addition, prefix: Path) -> None:

@@ -11,7 +11,6 @@ from orchestrator.environments.recipe import Recipe
 from orchestrator.errors import InfrastructureError
 from orchestrator.runtimes import shell
 from orchestrator.runtimes.base import CellPaths, Environment, Host, Readiness, Runtime, Workspace
-from orchestrator.runtimes.conda.ccache import ccache_folder
 from orchestrator.runtimes.conda.solver import CondaForge
 from orchestrator.runtimes.docker import cleanup, gpus, volumes
 from orchestrator.runtimes.docker.builder import Build
@@ -111,7 +110,7 @@ class DockerRuntime(Runtime):
 
     def ccache(self, environment: Environment, activity: Activity) -> str:
         def install() -> str:
-            folder = ccache_folder(self._forge, self.host.architecture, activity)
+            folder = self._forge.ccache_folder(activity)
             return volumes.install_ccache(self._engine, environment.location, folder, activity)
 
         return self._answers.get(volumes.CCACHE_FOLDER, install)

@@ -13,7 +13,6 @@ from orchestrator.environments.installs import CACHE_OPTION, install_commands
 from orchestrator.environments.recipe import Recipe
 from orchestrator.environments.toolchain import BASE_GLIBC, Toolchain
 from orchestrator.runtimes.base import INSTALL_TIMEOUT, Environment, Host, Runtime, Workspace
-from orchestrator.runtimes.conda.ccache import ccache_folder
 from orchestrator.runtimes.conda.solver import CondaForge
 from orchestrator.runtimes.gpus import Gpu, GpuSurvey
 from orchestrator.runtimes.host_settings import HostSettings
@@ -99,7 +98,7 @@ class LocalRuntime(Runtime):
                 yield replace(workspace, gpu=gpu.uuid) if gpu else workspace
 
     def ccache(self, environment: Environment, activity: Activity) -> str:
-        return str(ccache_folder(self._forge, self.host.architecture, activity) / "bin/ccache")
+        return str(self._forge.ccache_folder(activity) / "bin/ccache")
 
     def _toolchain(self, recipe: Recipe, activity: Activity) -> Toolchain | None:
         """The toolchain to install. The host's tools serve a cell that names none, unless the host lacks its torch."""
