@@ -1,1 +1,1 @@
-"""The axes that have a meaning, one in each file. To add one, subclass `base.Axis` and list it in `registry`."""
+"""The built-in axes, one in each file, and listed in `registry`. docs/architecture.md says how to add one."""

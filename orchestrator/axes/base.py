@@ -70,7 +70,7 @@ class Difference:
 
 
 class Axis(ABC):
-    """An axis that has a meaning."""
+    """A built-in axis. `LibraryAxis` and `CompilerAxis` do most of the work for those two kinds."""
 
     name: str
     description: str  # for editors, in the JSON Schema

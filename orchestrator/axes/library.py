@@ -1,4 +1,4 @@
-"""What the axes of CUDA libraries from conda-forge share. catalog/rules.py has their rules."""
+"""The base of the axes for CUDA libraries from conda-forge. catalog/data/libraries.yaml lists their versions."""
 
 from collections.abc import Iterator
 
@@ -8,7 +8,7 @@ from orchestrator.catalog.versions import major, parts
 from orchestrator.errors import Category
 
 # The library is built with a newer GCC than an image may have, whose own C++ library would neither link nor load it.
-_RUNTIME = ("lib/libstdc++.so", "lib/libstdc++.so.6", "lib/libgcc_s.so.1")
+_GCC_LIBRARIES = ("lib/libstdc++.so", "lib/libstdc++.so.6", "lib/libgcc_s.so.1")
 
 # Each line is the axis, a version, and the folder of the copy that has it.
 _SCRIPT = r"""
@@ -64,7 +64,7 @@ class LibraryAxis(Axis):
         specs = [f"{name}={version}"]
         if base.cuda:
             specs.append(f"cuda-version={base.cuda}")
-        libraries: tuple[str, ...] = (f"lib/lib{name}*", *_RUNTIME)
+        libraries: tuple[str, ...] = (f"lib/lib{name}*", *_GCC_LIBRARIES)
         if base.adds_cuda and not cell.stack.torch:  # an image's toolkit has its own, and so has torch
             libraries += self.opens
         root = f"{{prefix}}/{name}"

@@ -1,4 +1,4 @@
-"""The list of the axes that have a meaning. Any other name in a matrix is an axis of the user's own."""
+"""The list of the built-in axes. Any other name in a matrix is an axis of the user's own."""
 
 from functools import lru_cache
 from pkgutil import resolve_name

@@ -1,7 +1,7 @@
 """Judges a step that failed: is the code at fault (`fail`), or the host or the environment (`error`)?
 
 The host is at fault where the disk, the kill count, the driver or a server says so too, or where nothing else
-explains the exit.
+explains the exit. A driver that is too old for the smoke step gives `built`.
 """
 
 import posixpath

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from orchestrator.errors import Category
 from orchestrator.execution.gpus import Lease, lease
 from orchestrator.execution.logger import CellLogger
-from orchestrator.execution.outcomes import blank_outcome, check_expectation, error_outcome
+from orchestrator.execution.outcomes import blank_outcome, error_outcome, mark_expected
 from orchestrator.execution.preparation import Prepared, fetch_sources, prepare
 from orchestrator.execution.request import CellRequest, RunContext
 from orchestrator.execution.result_cache import ResultCache
@@ -90,9 +90,7 @@ class CellRunner:
             if steps.session:
                 on_failure.push(steps.session)
             log.close()
-            outcome = self._outcome_of(steps)
-            if outcome.status != "error":
-                outcome = self._cache.put(outcome, steps.inputs, started_ns, log_is_cut=log.is_cut)
+            outcome = self._cache.put(self._outcome_of(steps), steps.inputs, started_ns, log_is_cut=log.is_cut)
             result = CellResult(self._finish(outcome), steps.session)
             on_failure.pop_all()
         return result
@@ -115,12 +113,12 @@ class CellRunner:
         )
 
     def _finish(self, outcome: Outcome) -> Outcome:
-        """Adds what is not stored for reuse, as it depends on this command."""
+        """Applies what is not stored for reuse, as it depends on this command: warnings, and the need for a GPU."""
         warnings = (*outcome.warnings, *_observed_warnings(outcome))
         outcome = replace(outcome, versions=outcome.versions | self._prepared.fetched, warnings=warnings)
         if outcome.status == "built" and (self._prepared.choice.broken or self._context.options.require_gpu):
             outcome = _without_gpu_is_an_error(outcome)
-        return check_expectation(self._context, outcome)
+        return mark_expected(self._context, outcome)
 
 
 def _without_gpu_is_an_error(built: Outcome) -> Outcome:

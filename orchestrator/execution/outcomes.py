@@ -40,10 +40,10 @@ def error_outcome(context: RunContext, known: Outcome, logger: CellLogger, error
         is_a_bug = not isinstance(error, InfrastructureError | OSError)
         log.write((traceback.format_exc() if is_a_bug else cause.line).encode(errors="replace"))
         log.close()
-    return check_expectation(context, replace(logger.stamp(known), status="error", stage=logger.stage, diagnosis=cause))
+    return mark_expected(context, replace(logger.stamp(known), status="error", stage=logger.stage, diagnosis=cause))
 
 
-def check_expectation(context: RunContext, outcome: Outcome) -> Outcome:
+def mark_expected(context: RunContext, outcome: Outcome) -> Outcome:
     """The outcome, with what the matrix's known failures say of it."""
     known = context.matrix.known_failure_for(Cell(outcome.id, outcome.axes))
     as_expected = is_expected(outcome, known, context.results.folder)

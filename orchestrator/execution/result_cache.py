@@ -23,15 +23,15 @@ from orchestrator.support.cache import locked
 from orchestrator.support.hashing import digest
 
 # Raise it when a release runs or judges the same steps differently.
-_RULES = 4
+_RULES_VERSION = 5
 _COMMIT = "MATRIX_COMMIT"
 
 
 @dataclass(frozen=True)
 class Keys:
-    """The keys of one cell's result. Each covers all that could change what is stored under it."""
+    """The keys of one cell's result. The conditions that are stored with it cover what a key cannot."""
 
-    build: str  # for a result that no GPU had a part in
+    build: str  # for a result of the steps before smoke
     smoke: str | None  # None where that step will not run
 
     def within(self, scope: object) -> "Keys":
@@ -65,13 +65,15 @@ class ResultCache:
             return None
         stored = self._get_if_valid(keys.build)
         if keys.smoke and not (stored and stored.status == "fail"):
-            return self._get_if_valid(keys.smoke)
+            return self._get_if_valid(keys.smoke)  # a failure before smoke holds on any GPU, and all else on one
         if stored and stored.status == "built":
             return replace(stored, reason=self._prepared.choice.reason)
         return stored
 
     def put(self, outcome: Outcome, inputs: Inputs, started_ns: int, *, log_is_cut: bool) -> Outcome:
         """Stores a new verdict in place of all that it contradicts, and returns it with its conditions of reuse."""
+        if outcome.status == "error":
+            return outcome
         outcome = replace(outcome, reuse=self._conditions(outcome, inputs, started_ns))
         # A later `log_contains` or --match may ask for a line that was cut.
         lacks_evidence = outcome.status == "fail" and log_is_cut
@@ -132,7 +134,7 @@ def result_keys(
     if not _reads_commit(matrix, snapshots, variables):  # so that commits with equal files share a result
         variables = {name: value for name, value in variables.items() if name != _COMMIT}
     build = digest(
-        _RULES,
+        _RULES_VERSION,
         setting,
         [snapshot.digest for snapshot in snapshots],
         commands,
@@ -146,7 +148,7 @@ def result_keys(
 
 
 def inputs_key(matrix: Matrix, job: Job, snapshots: Sequence[Snapshot]) -> str:
-    """The part of a cell's keys that is the same on every host."""
+    """A key that is the same on every host, so that a new verdict can withdraw what other hosts have stored."""
     return result_keys(matrix, [job.recipe.dockerfile], snapshots, job.variables, None).build
 
 

@@ -55,7 +55,7 @@ class _TryAgain(InfrastructureError):
 def run_steps(
     context: RunContext, request: CellRequest, prepared: Prepared, logger: CellLogger, compilers: int, lease: Lease
 ) -> StepsResult:
-    """Runs the steps, and again after a passing fault. Each attempt has a new session, as the last may be spoilt."""
+    """Runs the steps, and again after a transient fault. Each attempt has a new session, as the last may be spoilt."""
     lifetime = context.matrix.timeout * (len(context.matrix.steps) - 1 + request.repeat)
 
     def attempt() -> StepsResult:

@@ -1,15 +1,15 @@
-"""A cell's verdict, and where it is decided.
+"""The `Verdict` type, and a map of how a cell is judged. `steps.py` calls the checks.
 
     pass    Every step succeeded. If there is a smoke step, the driver accepted a launch of a kernel.
-    built   The steps before smoke succeeded, but no GPU could be used, or none of the build's kernels was seen to run.
+    built   The steps before smoke succeeded, but no GPU here suits, or none of the build's kernels was seen to run.
     fail    The code is at fault.
     error   No verdict: the host, the network or the environment is at fault, or the evidence is missing.
     skip    The cell cannot exist or has no host, so no step ran. Planning and placement decide that.
 
-`steps.py` runs the steps, and calls these checks in this order. Each can give a verdict, or overturn the one before.
+Each check below can give a verdict, or overturn the one before. A timeout skips 5, 6 and 8.
 
-    a step failed     1. blame.blame              `fail` or `error`? It holds the log, as `diagnosis/` reads it, against
-                                                  `failed_step`, `missing_tools` and `missing_files`.
+    a step failed     1. blame.blame              `fail` or `error`, by its log and the state of the host; `built` if
+                                                  the driver is too old for the smoke step.
     smoke failed      2. sanitizer.verdict_in     What compute-sanitizer found, if it ran, replaces that.
                       3. kernels.with_allocations Lack of memory is a `fail` if the code asked for an absurd size.
     build succeeded   4. compiled.hidden_failure  `fail` if it went on past a .cu file that did not compile.
@@ -18,8 +18,8 @@
     smoke succeeded   7. kernels.judge            `pass`, `built` or `fail`, by the launches that the driver saw.
     at the end        8. compiled.left_cuda_out   `error` if the source has CUDA and none was compiled.
 
-An `InfrastructureError` at any point is an `error`, and `--require-gpu` makes `built` one: see `cell.py`.
-Which categories are the host's fault is in `errors.py`.
+Two rules in `cell.py` apply outside the steps, and there are no others. Any exception is an `error`. `built` becomes
+`error` with `--require-gpu`, or where the host's driver is broken. Known failures never change a status.
 """
 
 from dataclasses import dataclass

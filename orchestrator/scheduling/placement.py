@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 from orchestrator.errors import Category, InfrastructureError
 from orchestrator.execution.gpus import choose_gpus
 from orchestrator.execution.logger import CellLogger
-from orchestrator.execution.outcomes import blank_outcome, check_expectation, error_outcome
+from orchestrator.execution.outcomes import blank_outcome, error_outcome, mark_expected
 from orchestrator.execution.plan import Job
 from orchestrator.execution.request import CellRequest, RunContext
 from orchestrator.runtimes.base import Host, Runtime
@@ -109,7 +109,7 @@ def refused(
         return stranded(context, request, hosts, f"{names} did not answer, and {reason}")
     if reason != request.job.skip and context.options.require_gpu:
         return _error(context, request, hosts, InfrastructureError(f"--require-gpu was given, but {reason}"))
-    return check_expectation(context, replace(_blank(request, hosts), reason=reason))
+    return mark_expected(context, replace(_blank(request, hosts), reason=reason))
 
 
 def stranded(context: RunContext, request: CellRequest, hosts: Sequence[HostProfile], why: str) -> Outcome:

@@ -68,5 +68,5 @@ def test_a_results_key_changes_only_with_the_version_of_the_rules(tmp_path):
         {"A": "1"},
         Gpu(0, "GPU-0", "H100", "580.1", None),
     )
-    assert keys.build == "01393a2a87995d0e2834cc61e9f29c18b18d01366686ac5316c5c7171112a1ee"
-    assert keys.smoke == "c7286ee19dfe1e4cd87d88f17710c1b975b5cd0ca9c54660314ff96be8466bc4"
+    assert keys.build == "40e49a56cad73cabb480daa36826ef49fe6f304f29b7e5113a402c0ec06eab37"
+    assert keys.smoke == "86b6fb087ef5eafad2b5aac072257301d462379035f8a186f2c1687cc7a3b0bd"

@@ -2,6 +2,7 @@ sources:
   - the series that conda-forge has of each library
   - NVIDIA's wheels of it on the default package index, which are named for their CUDA
 
+# By library and series, the major versions of CUDA that it is built for. Keys are read as text, so 9.10 is not 9.1.
 libraries:
   cudnn:
     7.6: {cuda: [9, 10]}

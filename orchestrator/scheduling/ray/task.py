@@ -11,7 +11,7 @@ from ray.exceptions import RayError
 
 from orchestrator.errors import Category, InfrastructureError, Interrupted
 from orchestrator.execution.logger import CellLogger
-from orchestrator.execution.outcomes import blank_outcome, check_expectation, error_outcome
+from orchestrator.execution.outcomes import blank_outcome, error_outcome, mark_expected
 from orchestrator.execution.request import CellRequest, RunContext
 from orchestrator.execution.result_cache import inputs_key, lock_result
 from orchestrator.scheduling.placement import HostProfile, Placement
@@ -78,7 +78,7 @@ class RemoteCellTask:
         except Exception as error:
             known = blank_outcome(job, self.placement.hosts[0].runtime_name, None)
             return error_outcome(context, known, self._logger, error), None
-        return check_expectation(context, outcome), ran_on
+        return mark_expected(context, outcome), ran_on
 
     def _run(self) -> tuple[Outcome, RayNode]:
         context, job, activity = self.context, self.request.job, self._logger.activity
