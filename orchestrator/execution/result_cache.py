@@ -64,8 +64,8 @@ class ResultCache:
         if not (keys and self._request.reuse):
             return None
         stored = self._get_if_valid(keys.build)
-        if keys.smoke and not (stored and stored.status == "fail"):
-            return self._get_if_valid(keys.smoke)  # a failure before smoke holds on any GPU, and all else on one
+        if keys.smoke and not (stored and stored.status == "fail"):  # only a failed build or check needs no GPU
+            return self._get_if_valid(keys.smoke)
         if stored and stored.status == "built":
             return replace(stored, reason=self._prepared.choice.reason)
         return stored

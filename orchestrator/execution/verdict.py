@@ -6,11 +6,12 @@
     error   No verdict: the host, the network or the environment is at fault, or the evidence is missing.
     skip    The cell cannot exist or has no host, so no step ran. Planning and placement decide that.
 
-Each check below can give a verdict, or overturn the one before. A timeout skips 5, 6 and 8.
+Each check can give a verdict, or overturn the one before. A failed build skips 6 and 8, and a timeout 5 too.
 
     a step failed     1. blame.blame              `fail` or `error`, by its log and the state of the host; `built` if
                                                   the driver is too old for the smoke step.
-    smoke failed      2. sanitizer.verdict_in     What compute-sanitizer found, if it ran, replaces that.
+    smoke failed      2. sanitizer.verdict_in     What compute-sanitizer found, if it ran, replaces that. A GPU that
+                                                  has stopped answering makes it an `error`.
                       3. kernels.with_allocations Lack of memory is a `fail` if the code asked for an absurd size.
     build succeeded   4. compiled.hidden_failure  `fail` if it went on past a .cu file that did not compile.
     any step ended    5. versions.verify_versions `error` if the cell does not have what its axes say.
