@@ -29,6 +29,7 @@ from orchestrator.matrix.axes import SOURCE_AXES
 from orchestrator.matrix.model import variable_name
 from orchestrator.runtimes.base import Workspace
 from orchestrator.runtimes.installers import must_succeed
+from orchestrator.sources.archive import read_members
 from orchestrator.store.log_search import step_title
 from orchestrator.store.records import Outcome
 from orchestrator.support.activity import Activity
@@ -282,9 +283,6 @@ def _listing(archives: Sequence[Path]) -> _Listing:
 
 def _files(archives: Sequence[Path]) -> Iterator[tuple[tarfile.TarInfo, bytes]]:
     """Each file and link with its content, but not git's own, which are no part of a compile."""
-    for archive in archives:
-        with tarfile.open(archive) as tar:
-            for member in tar:
-                if not member.isdir() and ".git" not in member.name.split("/"):
-                    content = tar.extractfile(member) if member.isfile() else None
-                    yield member, content.read() if content else b""
+    for member, content in read_members(*archives):
+        if not member.isdir() and ".git" not in member.name.split("/"):
+            yield member, content.read() if content else b""

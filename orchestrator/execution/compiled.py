@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-import tarfile
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -16,6 +15,7 @@ from orchestrator.errors import Category
 from orchestrator.execution.preparation import Prepared
 from orchestrator.execution.verdict import Verdict, make_diagnosis
 from orchestrator.matrix.model import Matrix
+from orchestrator.sources.archive import read_members
 from orchestrator.store.records import DeviceCode
 
 _SOURCES = (".c", ".cc", ".cpp", ".cxx", ".c++", ".C", ".cu")
@@ -206,24 +206,20 @@ def _asks_for_cuda(matrix: Matrix, prepared: Prepared) -> bool:
 def _cuda_switches(archives: Sequence[Path]) -> list[str]:
     """The names in the build scripts that seem to turn CUDA on or off, those nearest the top folder first."""
     found: Counter[str] = Counter()
-    for archive in archives:
-        with tarfile.open(archive) as tar:
-            for member in tar:
-                is_script = member.isfile() and _BUILD_SCRIPT.fullmatch(posixpath.basename(member.name))
-                if is_script and (script := tar.extractfile(member)):
-                    for name in {plain or option for plain, option in _SWITCH.findall(script.read().decode("latin-1"))}:
-                        found[name] = max(found[name], 100 - member.name.count("/"))
+    for member, script in read_members(*archives):
+        if script and _BUILD_SCRIPT.fullmatch(posixpath.basename(member.name)):
+            for name in {plain or option for plain, option in _SWITCH.findall(script.read().decode("latin-1"))}:
+                found[name] = max(found[name], 100 - member.name.count("/"))
     return sorted(found, key=lambda name: (-found[name], "FORCE" not in name, name))
 
 
 @lru_cache(maxsize=256)
 def _source_sizes(archive: Path) -> dict[str, int]:
-    with tarfile.open(archive) as tar:
-        return {
-            member.name: member.size
-            for member in tar
-            if member.name.endswith(_SOURCES) and not member.isdir() and not member.name.startswith(f"{smoke.FOLDER}/")
-        }
+    return {
+        member.name: member.size
+        for member, _ in read_members(archive)
+        if member.name.endswith(_SOURCES) and not member.isdir() and not member.name.startswith(f"{smoke.FOLDER}/")
+    }
 
 
 def _is_probe(name: str, size: int) -> bool:

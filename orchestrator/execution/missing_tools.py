@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-import tarfile
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -11,6 +10,7 @@ from orchestrator.environments.recipe import Recipe
 from orchestrator.errors import DOWNLOAD_FAULTS, Category
 from orchestrator.execution.failed_step import FailedStep
 from orchestrator.execution.verdict import make_diagnosis
+from orchestrator.sources.archive import read_members
 from orchestrator.sources.mentions import texts_in_archive
 
 _NOT_FOUND = 127
@@ -173,6 +173,5 @@ def _scripts(step: FailedStep, names: re.Pattern[str] | None = None) -> Iterator
 
 
 def _paths(step: FailedStep) -> Iterator[str]:
-    for archive in step.prepared.archives:
-        with tarfile.open(archive) as tar:
-            yield from (member.name for member in tar if not member.isdir() and ".git/" not in member.name)
+    members = read_members(*step.prepared.archives)
+    return (member.name for member, _ in members if not member.isdir() and ".git/" not in member.name)

@@ -8,6 +8,7 @@ from collections.abc import Collection, Sequence, Set
 from functools import partial
 from pathlib import Path, PurePosixPath
 
+from orchestrator.sources.archive import read_members
 from orchestrator.sources.folder.walk import list_folder
 from orchestrator.sources.git import git_dir
 from orchestrator.sources.git.command import Git, git_is_installed, neutral_environment, records
@@ -58,25 +59,21 @@ def untracked_in_archive(archive: Path, base: Path, named: Sequence[str], activi
 
 def files_in(archive: Path) -> list[str]:
     """The names of a tar's files and links, outside any `.git`."""
-    with tarfile.open(archive) as tar:
-        return [member.name for member in tar if not member.isdir() and not _git_folder_of(member.name)]
+    return [
+        member.name for member, _ in read_members(archive) if not member.isdir() and not _git_folder_of(member.name)
+    ]
 
 
 def copy_archive(archive: Path, target: Path, left_out: Set[str], activity: Activity) -> str:
     """Copy a tar, less its history and the files and folders in `left_out`. Returns any tag moved onto HEAD."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    with (
-        scratch_folder() as scratch,
-        tarfile.open(archive) as old,
-        tarfile.open(target, "w", format=tarfile.GNU_FORMAT) as new,
-    ):
+    with scratch_folder() as scratch, tarfile.open(target, "w", format=tarfile.GNU_FORMAT) as new:
         git_folders = set()
         latest = 0.0
-        for member in old:
+        for member, content in read_members(archive):
             activity.cancellation.check()
             if not left_out.isdisjoint([member.name, *parents(member.name)]):
                 continue
-            content = old.extractfile(member) if member.isfile() else None
             git_folder = _git_folder_of(member.name)
             if not git_folder:
                 new.addfile(member, content)

@@ -7,7 +7,7 @@ import stat
 import sys
 import tarfile
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from contextlib import suppress
 from functools import partial
 from itertools import chain
@@ -89,6 +89,14 @@ def pack(
         draft.unlink(missing_ok=True)
     write_json(snapshot.archive.with_suffix(".json"), _stamp(snapshot.archive))
     return snapshot
+
+
+def read_members(*archives: Path) -> Iterator[tuple[tarfile.TarInfo, IO[bytes] | None]]:
+    """Each member of these tars in turn, with its content if it is a regular file."""
+    for archive in archives:
+        with tarfile.open(archive) as tar:
+            for member in tar:
+                yield member, tar.extractfile(member) if member.isfile() else None
 
 
 def dates_of(members: Mapping[str, Path], committed: Set[str], edited: Set[str], oldest: Set[str]) -> dict[str, int]:

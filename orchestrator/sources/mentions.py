@@ -3,10 +3,11 @@
 import os
 import re
 import stat
-import tarfile
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
+
+from orchestrator.sources.archive import read_members
 
 _MAX_BYTES = 1 << 20
 _INERT = re.compile(
@@ -24,10 +25,9 @@ def texts_on_disk(members: Mapping[str, Path]) -> Iterator[tuple[str, bytes]]:
 
 
 def texts_in_archive(archive: Path) -> Iterator[tuple[str, bytes]]:
-    with tarfile.open(archive) as tar:
-        for member in tar:
-            if member.isfile() and _may_steer(member.name, member.size) and (file := tar.extractfile(member)):
-                yield from _if_text(member.name, file.read())
+    for member, content in read_members(archive):
+        if content and _may_steer(member.name, member.size):
+            yield from _if_text(member.name, content.read())
 
 
 def as_word(name: str) -> re.Pattern[bytes]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.runtimes.docker.build_context import IGNORE_FILE
+from orchestrator.sources.archive import read_members
 from orchestrator.support.activity import Activity
 from orchestrator.support.hashing import file_digest
 
@@ -83,13 +84,11 @@ def write_context(dockerfile: str, inputs: Sequence[LayerInput], archives: Mappi
             if each.is_archive:
                 context.add(archives[each.name], each.name)
                 continue
-            with tarfile.open(archives[each.name]) as files:
-                for member in files:
-                    content = files.extractfile(member) if member.isfile() else None
-                    if member.name != IGNORE_FILE:
-                        context.addfile(member, content)
-                    elif content:
-                        ignore_file, ignored = member, content.read()
+            for member, content in read_members(archives[each.name]):
+                if member.name != IGNORE_FILE:
+                    context.addfile(member, content)
+                elif content:
+                    ignore_file, ignored = member, content.read()
         ignored += f"\n{DOCKERFILE}\n".encode()
         ignore_file.size = len(ignored)
         context.addfile(ignore_file, io.BytesIO(ignored))
