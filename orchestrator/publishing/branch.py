@@ -6,7 +6,7 @@ from pathlib import Path
 
 from orchestrator.errors import Category, InfrastructureError, InputError
 from orchestrator.publishing.ownership import Destination, Kind, SiteFiles
-from orchestrator.sources.git.command import Git, network_environment, records
+from orchestrator.sources.git.command import Git, index_entries, network_environment
 from orchestrator.support.activity import Activity
 from orchestrator.support.cache import scratch_folder
 from orchestrator.support.retries import with_retries
@@ -107,13 +107,10 @@ class Branch:
 
     def _tree(self, commit: str | None) -> Destination:
         listing = self._git.read("ls-tree", "-r", "-t", "-z", "--full-tree", commit) if commit else ""
-        kinds, blobs = {}, {}
-        for record in records(listing):
-            details, _, name = record.partition("\t")
-            mode, _, blobs[name] = details.split()
-            kinds[name] = _KINDS.get(mode, "other")
+        entries = index_entries(listing)
+        kinds = {name: _KINDS.get(mode, "other") for name, (mode, _) in entries.items()}
         title = f"The branch {self._name}"
-        return Destination(title, kinds.get, lambda name: self._git.run("cat-file", "blob", blobs[name]).checked())
+        return Destination(title, kinds.get, lambda name: self._git.run("cat-file", "blob", entries[name][1]).checked())
 
     def _git_with(self, variables: dict[str, str]) -> Git:
         return replace(self._git, environment={**self._git.environment, **variables})

@@ -39,6 +39,7 @@ _FIXED = {
 _NO_SIDE_EFFECTS = (f"core.hooksPath={os.devnull}", "core.fsmonitor=", "gc.auto=0", "maintenance.auto=false")
 # Before git 2.42, the setting outranks GIT_NO_REPLACE_OBJECTS.
 _TRUE_HISTORY = "core.useReplaceRefs=false"
+_ENTRY = re.compile(r"(\d+) (?:blob |tree |commit )?([0-9a-f]+)[^\t]*\t([^\0]*)\0")
 _METER = re.compile(rb"(?:Counting|Compressing|Receiving|Resolving) (?:objects|deltas): +\d+%")
 
 
@@ -149,10 +150,5 @@ def records(output: str | bytes) -> list[str]:
 
 
 def index_entries(output: str) -> dict[str, tuple[str, str]]:
-    """The mode and the object of each name, from `ls-files -z --stage`."""
-    entries = {}
-    for record in records(output):
-        details, _, name = record.partition("\t")
-        mode, target, _ = details.split()
-        entries[name] = (mode, target)
-    return entries
+    """The mode and the object of each name, from `ls-files -z --stage` or from `ls-tree -z`."""
+    return {name: (mode, target) for mode, target, name in _ENTRY.findall(output)}
