@@ -4,14 +4,14 @@ import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache, partial
-from pathlib import Path
+from functools import partial
 
 from orchestrator.catalog.versions import Sm
 from orchestrator.runtimes.base import Environment, Workspace
 from orchestrator.runtimes.installers import must_succeed
 from orchestrator.support.activity import Activity
 from orchestrator.support.hashing import digest
+from orchestrator.support.shipped import package_text
 from orchestrator.support.sizes import object_limit
 
 _INSTALL = """
@@ -53,6 +53,7 @@ def install(
     A call of nvcc that names no target gets `sm`.
     """
     paths = workspace.paths
+    files = {name: package_text(f"compilers/files/{name}") for name in ("compile", "install", "inspect", "key.awk")}
     settings = {
         "here": paths.wrapper,
         "sm": sm.digits if sm else "",
@@ -60,7 +61,7 @@ def install(
         "objects": paths.objects,
         "mask": paths.mask,
         "limit": f"{max(object_limit() // 1000, 1)}k" if has_cache() else "0",
-        "namespace": digest(environment.identity, _file("compile"), _file("key.awk"))[:32],
+        "namespace": digest(environment.identity, files["compile"], files["key.awk"])[:32],
         "work": paths.work,
         "recache": "yes" if fresh else "",
         "records": "yes" if records else "",
@@ -69,10 +70,10 @@ def install(
     }
     given = {
         "CUDAMATRIX_WRAPPER": paths.wrapper,
-        "compile": _file("compile"),
-        "install": _file("install"),
-        "inspect": _file("inspect"),
-        "key": _file("key.awk"),
+        "compile": files["compile"],
+        "install": files["install"],
+        "inspect": files["inspect"],
+        "key": files["key.awk"],
         "settings": "".join(f"{name}={shlex.quote(value)}\n" for name, value in settings.items()),
     }
     ending, text = workspace.capture(_INSTALL, {**variables, **given}, activity)
@@ -88,8 +89,3 @@ def forget(workspace: Workspace, activity: Activity) -> None:
     must_succeed(
         partial(workspace.run, 'rm -f "$wrapper"/failed/*', {"wrapper": workspace.paths.wrapper}, 300), activity
     )
-
-
-@cache
-def _file(name: str) -> str:
-    return (Path(__file__).with_name("files") / name).read_text(encoding="utf-8")

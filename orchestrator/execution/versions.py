@@ -3,7 +3,6 @@
 import shlex
 from dataclasses import dataclass, field
 from functools import cache
-from pathlib import Path
 
 from orchestrator.axes.base import Inspection, lines
 from orchestrator.axes.registry import AXES
@@ -14,6 +13,7 @@ from orchestrator.execution.verdict import Verdict, make_diagnosis
 from orchestrator.matrix.model import variable_name
 from orchestrator.runtimes.base import Workspace
 from orchestrator.support.activity import Activity
+from orchestrator.support.shipped import package_text
 
 _HINT = "A step or a dependency may have replaced it: pin it, or pass pip `--no-deps`. Else mend the image or template."
 _LIST_PACKAGES = """
@@ -84,7 +84,7 @@ def verify_versions(
 
 @cache
 def _script() -> str:
-    start = Path(__file__).with_name("probe.sh").read_text(encoding="utf-8")
+    start = package_text("execution/probe.sh")
     shell = dict.fromkeys(axis.script for axis in AXES.values() if not axis.script_is_python)  # some share one
     python = "\n".join([_LIST_PACKAGES, *(axis.script for axis in AXES.values() if axis.script_is_python)])
     return "\n".join([start, *shell, f'"$python" -c {shlex.quote(python)}', "exit 0"])

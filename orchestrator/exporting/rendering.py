@@ -6,7 +6,6 @@ import shlex
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import jinja2
 
@@ -25,8 +24,8 @@ from orchestrator.runtimes import gpus, shell
 from orchestrator.runtimes.docker import injected_settings
 from orchestrator.runtimes.docker.runtime import WORK_FOLDER
 from orchestrator.runtimes.host_settings import CA_VARIABLES
+from orchestrator.support.shipped import package_text
 
-_FOLDER = Path(__file__).with_name("script")
 _LIBRARY = ("common.sh", "settings.sh", "image.sh", "gpus.sh", "observers.sh", "steps.sh", "verdict.sh")
 OBSERVERS = ("children", "network")
 
@@ -88,11 +87,11 @@ def render_script(matrix: Matrix, job: Job, catalog: Catalog, header: Sequence[s
         "before_command": before,
         "after_command": after,
     }
-    return environment.from_string(_read("run.sh.j2")).render(
+    return environment.from_string(package_text("exporting/script/run.sh.j2")).render(
         header=header,
         cell=cell,
         constants=constants,
-        library="\n".join(map(_read, _LIBRARY)),
+        library="\n".join(package_text(f"exporting/script/{name}") for name in _LIBRARY),
         variables=job.variables,
         steps=matrix.steps,
         contents=contents,
@@ -126,7 +125,3 @@ def _name_hash(path: str) -> int:
     for character in last_word:
         number = (number * 131 + ord(character)) % 2147483647
     return number
-
-
-def _read(name: str) -> str:
-    return (_FOLDER / name).read_text(encoding="utf-8")

@@ -8,7 +8,6 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 
 from orchestrator.runtimes.base import Workspace
 from orchestrator.support.activity import Activity
@@ -16,6 +15,7 @@ from orchestrator.support.cache import cache_folder, scratch_folder
 from orchestrator.support.files import read_sealed, write_sealed
 from orchestrator.support.hashing import digest
 from orchestrator.support.processes import run_process
+from orchestrator.support.shipped import package_text
 
 # -O2 is needed: the hook for dlsym must end in a jump.
 FLAGS = (
@@ -54,13 +54,13 @@ def install(
         files[f"{name}.so.log"] = b""
     workspace.write(folder, files)
     given = {"folder": folder, "observers": " ".join(names), "flags": FLAGS}
-    output = workspace.capture(_file("install"), {**variables, **given}, activity).text
+    output = workspace.capture(package_text("observers/files/install"), {**variables, **given}, activity).text
     installed = re.search(r"^installed \[(.*)\]$", output, re.MULTILINE)
     return Observers(folder, tuple(names), installed[1]) if installed else Observers()
 
 
 def source(name: str) -> str:
-    return _file("common.h") + _file(f"{name}.c")
+    return package_text("observers/files/common.h") + package_text(f"observers/files/{name}.c")
 
 
 @cache
@@ -78,8 +78,3 @@ def _built_here(name: str) -> bytes:
             write_sealed(record, library.hex())
             return library
     return b""
-
-
-@cache
-def _file(name: str) -> str:
-    return (Path(__file__).with_name("files") / name).read_text(encoding="utf-8")
