@@ -69,8 +69,7 @@ def _copied(dockerfile: str) -> Iterator[str]:
 
 
 def _members(pattern: str, folder: Path | None, output: Path) -> dict[str, Path]:
-    leaves_folder = ".." in PurePosixPath(pattern).parts
-    members = BuildContext(folder).members(pattern) if folder and not leaves_folder else None
+    members = BuildContext(folder).members(pattern) if folder else None
     if members is None or not folder:
         raise InputError(
             f"The Dockerfile copies {pattern!r}, which is not in the template's folder. "

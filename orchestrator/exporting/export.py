@@ -20,7 +20,7 @@ from orchestrator.execution.gpus import choose_gpus
 from orchestrator.execution.plan import Job
 from orchestrator.execution.sources import Sources
 from orchestrator.exporting.build_context import ExportedDockerfile, build_context
-from orchestrator.exporting.folder import DOCKERFILE, MANIFEST, NOT_FOR_THE_IMAGE, SCRIPT, SOURCES, OutputFolder
+from orchestrator.exporting.folder import DOCKERFILE, NOT_FOR_THE_IMAGE, SCRIPT, SOURCES, OutputFolder
 from orchestrator.exporting.rendering import OBSERVERS, ExportContents, Fetch, render_script
 from orchestrator.exporting.source import copy_archive, files_in, untracked_in_archive
 from orchestrator.matrix.model import Matrix
@@ -30,6 +30,7 @@ from orchestrator.runtimes.conda.solver import CondaForge
 from orchestrator.runtimes.docker.build_context import IGNORE_FILE
 from orchestrator.runtimes.gpus import GpuSurvey
 from orchestrator.runtimes.host_settings import HostSettings, read_settings
+from orchestrator.sources.folder.own_files import EXPORT_MANIFEST
 from orchestrator.sources.git.source import GitSource
 from orchestrator.sources.snapshot import Reason, Snapshot, parents
 from orchestrator.support.activity import Activity
@@ -65,7 +66,7 @@ def export_job(matrix: Matrix, job: Job, output: Path, activity: Activity, *, wi
     ]
     target = choose_gpus(catalog, job, GpuSurvey()).sm
     context = build_context(recipe, header, str(target), folder.path, with_untracked=with_untracked)
-    folder.check_no_overwrite([DOCKERFILE, SCRIPT, IGNORE_FILE, MANIFEST, *context.archives, *context.files])
+    folder.check_no_overwrite([DOCKERFILE, SCRIPT, IGNORE_FILE, EXPORT_MANIFEST, *context.archives, *context.files])
 
     snapshots, source_later = _source(matrix, job, folder.path, settings, activity)
     apex = None

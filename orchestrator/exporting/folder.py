@@ -4,20 +4,20 @@ import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from orchestrator.errors import InputError
 from orchestrator.runtimes.docker.build_context import IGNORE_FILE
+from orchestrator.sources.folder.own_files import EXPORT_MANIFEST, exported_names
 from orchestrator.sources.snapshot import parents
-from orchestrator.support.files import read_cached_json, remove_tree, write_json
+from orchestrator.support.files import remove_tree, write_json
 from orchestrator.support.text import legible
 
 DOCKERFILE = "Dockerfile"
 SCRIPT = "run.sh"
 SOURCES = "cudamatrix-source"
-MANIFEST = ".cudamatrix-export.json"
 _DRAFT_PREFIX = ".cudamatrix-draft-"
-NOT_FOR_THE_IMAGE = (DOCKERFILE, SCRIPT, SOURCES, IGNORE_FILE, MANIFEST, f"{_DRAFT_PREFIX}*")
+NOT_FOR_THE_IMAGE = (DOCKERFILE, SCRIPT, SOURCES, IGNORE_FILE, EXPORT_MANIFEST, f"{_DRAFT_PREFIX}*")
 
 
 class OutputFolder:
@@ -29,7 +29,7 @@ class OutputFolder:
         self.path = path.resolve()
         if legible(str(self.path)) != str(self.path):  # conda's installer cannot work there
             raise InputError(f"{legible(str(self.path))} is not UTF-8. Choose another --output.")
-        self._earlier = self._read_manifest()
+        self._earlier = exported_names(self.path)
 
     @property
     def holds_other_files(self) -> bool:
@@ -54,9 +54,9 @@ class OutputFolder:
             new.mkdir()
             yield new
             names = _names(new)
-            write_json(new / MANIFEST, {"files": sorted([*names, *later])})
-            self.check_no_overwrite([MANIFEST, *names, *later])
-            self._swap([MANIFEST, *names], new, work / "old")
+            write_json(new / EXPORT_MANIFEST, {"files": sorted([*names, *later])})
+            self.check_no_overwrite([EXPORT_MANIFEST, *names, *later])
+            self._swap([EXPORT_MANIFEST, *names], new, work / "old")
         finally:
             remove_tree(work)
             for folder in made:
@@ -64,13 +64,14 @@ class OutputFolder:
                     folder.rmdir()
 
     def _swap(self, names: Sequence[str], new: Path, old: Path) -> None:
+        """Move the earlier files out and the new ones in. A folder that this empties goes too."""
         with ExitStack() as undo:
             for name in filter(self._is_ours, sorted(self._earlier)):
-                _move(name, self.path, old)
-                undo.callback(_move, name, old, self.path)
+                os.renames(self.path / name, old / name)
+                undo.callback(os.renames, old / name, self.path / name)
             for name in names:
-                _move(name, new, self.path)
-                undo.callback(_move, name, self.path, new)
+                os.renames(new / name, self.path / name)
+                undo.callback(os.renames, self.path / name, new / name)
             undo.pop_all()
 
     def _is_ours(self, name: str) -> bool:
@@ -81,14 +82,6 @@ class OutputFolder:
         inside = [f"{name}/{each}" for each in _names(path)] if path.is_dir() and not path.is_symlink() else []
         return self._earlier.issuperset(inside or [name])
 
-    def _read_manifest(self) -> set[str]:
-        manifest = read_cached_json(self.path / MANIFEST)
-        listed = manifest.get("files") if isinstance(manifest, dict) else None
-        if not isinstance(listed, list):
-            return set()
-        paths = (PurePosixPath(name) for name in listed if isinstance(name, str))
-        return {MANIFEST, *(str(path) for path in paths if path.parts and not {"/", "//", ".."} & set(path.parts))}
-
 
 def _names(folder: Path) -> list[str]:
     """The files, links and empty folders under a folder."""
@@ -97,11 +90,3 @@ def _names(folder: Path) -> list[str]:
         leaves = [name for name in folders if (path := Path(parent, name)).is_symlink() or not os.listdir(path)]
         found += [Path(parent, name).relative_to(folder).as_posix() for name in (*files, *leaves)]
     return sorted(found)
-
-
-def _move(name: str, source: Path, target: Path) -> None:
-    (target / name).parent.mkdir(parents=True, exist_ok=True)
-    os.rename(source / name, target / name)
-    for folder in parents(name):
-        with suppress(OSError):
-            (source / folder).rmdir()

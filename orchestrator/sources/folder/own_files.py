@@ -5,14 +5,14 @@ None of it is the project's source, so none of it may cost a result its reuse.
 
 import re
 from collections.abc import Collection
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import yaml
 
 from orchestrator.support.files import DRAFT, RESULTS_MARKER, read_cached_json
 
 SITE_LEDGER, SITE_HISTORY = "cudamatrix-files.json", "cudamatrix-history.json"
-EXPORT_MARKER = ".cudamatrix-export.json"
+EXPORT_MANIFEST = ".cudamatrix-export.json"
 
 _RECORDS = r"(?:runs|bisects)/\d{8}-\d{6}-[0-9a-f]{6}"
 _RESULTS = rf"{re.escape(RESULTS_MARKER)}|{_RECORDS}|reuse/(?:[a-z]+-)?[0-9a-f]{{32,}}\.json|(?:reuse/)?{DRAFT}"
@@ -33,14 +33,22 @@ def own_names(folder: Path, children: Collection[str], *, holds_results: bool) -
         patterns.append(_RESULTS)
     if SITE_LEDGER in children and isinstance(written := read_cached_json(folder / SITE_LEDGER), dict):
         patterns += map(re.escape, (SITE_LEDGER, SITE_HISTORY, *written))
-    if EXPORT_MARKER in children:
-        match read_cached_json(folder / EXPORT_MARKER):
-            case {"files": list(names)}:
-                patterns += [re.escape(str(name)) for name in (EXPORT_MARKER, *names)]
+    if EXPORT_MANIFEST in children:
+        patterns += map(re.escape, exported_names(folder))
     gitignore = folder / ".gitignore"
     if patterns and gitignore.is_file() and gitignore.read_bytes().startswith(_OUR_GITIGNORE):
         patterns.append(r"\.gitignore")
     return re.compile("|".join(patterns)) if patterns else None
+
+
+def exported_names(folder: Path) -> set[str]:
+    """What an export wrote in a folder, by its manifest. A name that leads out of the folder does not count."""
+    match read_cached_json(folder / EXPORT_MANIFEST):
+        case {"files": list(names)}:
+            paths = (PurePosixPath(name) for name in names if isinstance(name, str))
+            inside = (path for path in paths if path.parts and not path.is_absolute() and ".." not in path.parts)
+            return {EXPORT_MANIFEST, *map(str, inside)}
+    return set()
 
 
 def may_hold_table(name: str) -> bool:
