@@ -17,8 +17,7 @@ from typing import IO
 
 from rich.filesize import decimal
 
-from orchestrator.errors import Category, InfrastructureError
-from orchestrator.sources.snapshot import Snapshot, parents
+from orchestrator.sources.snapshot import Snapshot, parents, unavailable
 from orchestrator.support.activity import Activity
 from orchestrator.support.cache import cache_folder
 from orchestrator.support.files import draft_in, read_cached_json, write_json
@@ -128,10 +127,9 @@ def require_within_limit(sizes: Iterable[tuple[str, int]]) -> None:
     limit = source_limit()
     if 0 < limit < tops.total():
         ((name, size),) = tops.most_common(1)
-        raise InfrastructureError(
+        raise unavailable(
             f"The source is {decimal(tops.total())}, over the limit of {decimal(limit)}, and {name!r} is "
-            f"{decimal(size)} of that. List what the build needs in `source.paths`, or raise CUDAMATRIX_SOURCE_LIMIT.",
-            Category.DEPENDENCY,
+            f"{decimal(size)} of that. List what the build needs in `source.paths`, or raise CUDAMATRIX_SOURCE_LIMIT."
         )
 
 

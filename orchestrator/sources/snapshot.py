@@ -7,9 +7,14 @@ from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
 
-from orchestrator.errors import InfrastructureError
+from orchestrator.errors import Category, InfrastructureError
 
 ROOT = "."
+
+
+def unavailable(message: str) -> InfrastructureError:
+    """The error for a source that cannot be had as the matrix names it, on this host or any other."""
+    return InfrastructureError(message, Category.DEPENDENCY)
 
 
 def parents(name: str) -> Iterator[str]:

@@ -9,12 +9,12 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
-from orchestrator.errors import Category, InfrastructureError
+from orchestrator.errors import InfrastructureError
 from orchestrator.sources.archive import LATEST, MTIME, archive_path, is_intact, pack, require_within_limit
 from orchestrator.sources.git.command import GITLINK, Git, GitFailure, index_entries, records
 from orchestrator.sources.git.git_dir import NewRepository, Stamp, configure, stamp_index
 from orchestrator.sources.git.repository import History, LocalRepository, Repository
-from orchestrator.sources.snapshot import EVERYTHING, Omission, PathSelection, Reason, Snapshot
+from orchestrator.sources.snapshot import EVERYTHING, Omission, PathSelection, Reason, Snapshot, unavailable
 from orchestrator.support.activity import Activity
 from orchestrator.support.cache import cache_folder, locked, scratch_folder
 from orchestrator.support.files import read_sealed, remove_tree, write_sealed
@@ -54,9 +54,7 @@ def snapshot_commit(
             members = checkout.selection.members_of(folder)
             if selection and not members:
                 listed = ", ".join(sorted(selection.names))
-                raise InfrastructureError(
-                    f"Commit {commit[:12]} has none of {listed}. Correct `paths`.", Category.DEPENDENCY
-                )
+                raise unavailable(f"Commit {commit[:12]} has none of {listed}. Correct `paths`.")
             # git reads each file that is as old as the index, and would take real LFS content for an edit.
             dates = {name: LATEST for name in members if checkout.lfs_found and f"/{name}".endswith("/.git/index")}
             if selection:
@@ -225,10 +223,9 @@ def _find_submodule(
                 return repository
         except InfrastructureError as error:
             failure = failure or error
-    raise failure or InfrastructureError(
+    raise failure or unavailable(
         f"Submodule '{submodule.path}' needs commit {commit}, which '{without_credentials(submodule.url)}' does not "
-        "have. Push that commit, or correct the URL in .gitmodules.",
-        Category.DEPENDENCY,
+        "have. Push that commit, or correct the URL in .gitmodules."
     )
 
 
@@ -244,9 +241,8 @@ def _submodule_locations(submodule: _Submodule, parent: Repository, activity: Ac
             urls.append(resolve_url(submodule.url, upstream))
     for url in sorted(dict.fromkeys(filter(None, urls)), key=is_on_the_network):
         if not is_on_the_network(url) and not (is_on_this_machine(url) and is_on_this_machine(parent.location)):
-            raise InfrastructureError(
+            raise unavailable(
                 f"Submodule '{submodule.path}' points at '{without_credentials(url)}', which is not allowed from "
-                f"{without_credentials(parent.location)}. Clone that with its submodules yourself, and give the path.",
-                Category.DEPENDENCY,
+                f"{without_credentials(parent.location)}. Clone that with its submodules yourself, and give the path."
             )
         yield str(Path(parent.location, url)) if is_path(url) else url

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from orchestrator.errors import Category, InfrastructureError
+from orchestrator.errors import InfrastructureError
+from orchestrator.sources.snapshot import unavailable
 from orchestrator.support.activity import Activity
 from orchestrator.support.disks import disk_full
 from orchestrator.support.processes import Exit, run_process
@@ -110,9 +111,8 @@ class Git:
     def run(self, *arguments: str, lines: Iterable[str] = (), end: str = "\n") -> GitOutput:
         """Run a command to its end, with `lines` as its input."""
         if not git_is_installed():
-            raise InfrastructureError(
-                "A git source needs the git program, which is not on PATH. Install git, or use a `path` source.",
-                Category.DEPENDENCY,
+            raise unavailable(
+                "A git source needs the git program, which is not on PATH. Install git, or use a `path` source."
             )
         output, errors = bytearray(), bytearray()
 

@@ -10,6 +10,7 @@ from orchestrator.errors import Category, InfrastructureError
 from orchestrator.sources.git import git_dir
 from orchestrator.sources.git.command import Git, GitFailure, GitOutput, network_environment
 from orchestrator.sources.git.repository import History, Repository
+from orchestrator.sources.snapshot import unavailable
 from orchestrator.support.activity import Activity
 from orchestrator.support.cache import cache_folder, locked
 from orchestrator.support.disks import disk_full
@@ -148,9 +149,8 @@ def _check_url(url: str) -> None:
         except ValueError:
             well_formed = False
         if not well_formed:
-            raise InfrastructureError(
-                "A git URL is malformed. Check its host and port, and percent-encode any password (%2F for /).",
-                Category.DEPENDENCY,
+            raise unavailable(
+                "A git URL is malformed. Check its host and port, and percent-encode any password (%2F for /)."
             )
 
 
@@ -194,9 +194,7 @@ def _was_found(reply: GitOutput, url: str) -> bool:
     if _NO_SUCH_REF.search(reply.stderr):
         return False
     if _REFUSED.search(reply.stderr):
-        raise InfrastructureError(
-            f"{problem}Check the URL, and that `git ls-remote` can read it without a prompt.", Category.DEPENDENCY
-        )
+        raise unavailable(f"{problem}Check the URL, and that `git ls-remote` can read it without a prompt.")
     # Git's own words only: the URL that it quotes may contain anything.
     reason = re.sub(r"'\S+://\S*'", "", reply.stderr)
     if _CERTIFICATE.search(reason):

@@ -14,7 +14,7 @@ from orchestrator.sources.git.command import GitFailure
 from orchestrator.sources.git.history import CommitNote, CommitRange, changed_files, find_range, lacks_files
 from orchestrator.sources.git.mirror import Mirror
 from orchestrator.sources.git.repository import LocalRepository, Repository, parents_of
-from orchestrator.sources.snapshot import PathSelection, Snapshot
+from orchestrator.sources.snapshot import PathSelection, Snapshot, unavailable
 from orchestrator.support.activity import Activity
 from orchestrator.support.cache import cache_folder, locked
 from orchestrator.support.disks import translate_disk_errors
@@ -174,9 +174,8 @@ class GitSource:
         path = Path(self._location)
         if repository := self._opened.get(path, lambda: LocalRepository.at(path, activity), still_good=bool):
             return repository
-        raise InfrastructureError(
-            f"{self._location} is not a git repository. Give the top folder of one, or use a `path` source.",
-            Category.DEPENDENCY,
+        raise unavailable(
+            f"{self._location} is not a git repository. Give the top folder of one, or use a `path` source."
         )
 
     def _mirror(self, url: str) -> Mirror:
@@ -194,10 +193,9 @@ class GitSource:
 
     def _unknown(self, ref: str) -> InfrastructureError:
         remedy = "fetch it there" if is_path(self._location) else "push it"
-        return InfrastructureError(
+        return unavailable(
             f"Unknown git ref {ref!r}: it names no single commit in {without_credentials(self._location)}. "
-            f"Check the spelling, give more digits of a hash, or {remedy}.",
-            Category.DEPENDENCY,
+            f"Check the spelling, give more digits of a hash, or {remedy}."
         )
 
 

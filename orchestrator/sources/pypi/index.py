@@ -24,6 +24,7 @@ from requests.utils import should_bypass_proxies
 from rich.filesize import decimal
 
 from orchestrator.errors import Category, InfrastructureError
+from orchestrator.sources.snapshot import unavailable
 from orchestrator.support.activity import Activity
 from orchestrator.support.cache import scratch_folder
 from orchestrator.support.hashing import digest
@@ -282,9 +283,8 @@ def _check_url(location: str) -> None:
         _ = urlsplit(location).port
     except ValueError:
         # It is not quoted, since a broken login cannot be told from the rest.
-        raise InfrastructureError(
-            "An index URL in pip's settings is not valid. Check its port, and percent-encode its password.",
-            Category.DEPENDENCY,
+        raise unavailable(
+            "An index URL in pip's settings is not valid. Check its port, and percent-encode its password."
         ) from None
 
 
@@ -296,9 +296,8 @@ def _local_path(location: str) -> Path | None:
 
 def _require_small(file: ReleaseFile, size: int) -> None:
     if size > _MAX_DOWNLOAD_BYTES:
-        raise InfrastructureError(
-            f"{file.name} is over {_MAX_DOWNLOAD_BYTES >> 30} GiB. Unpack it yourself, and use a `path` source.",
-            Category.DEPENDENCY,
+        raise unavailable(
+            f"{file.name} is over {_MAX_DOWNLOAD_BYTES >> 30} GiB. Unpack it yourself, and use a `path` source."
         )
 
 

@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING, Protocol
 from packaging.utils import canonicalize_version
 from packaging.version import InvalidVersion, Version
 
-from orchestrator.errors import Category, InfrastructureError
 from orchestrator.sources.archive import archive_path, is_intact, pack
 from orchestrator.sources.pypi.unpack import unpack
-from orchestrator.sources.snapshot import ROOT, PathSelection, Snapshot
+from orchestrator.sources.snapshot import ROOT, PathSelection, Snapshot, unavailable
 from orchestrator.support.activity import Activity
 from orchestrator.support.cache import cache_folder, locked, scratch_folder
 from orchestrator.support.disks import translate_disk_errors
@@ -75,7 +74,7 @@ class ReleaseSource:
     def _files(self, activity: Activity) -> "list[ReleaseFile]":
         if files := self._listing.get(None, lambda: self._index().files(activity)):
             return files
-        raise _unavailable(
+        raise unavailable(
             f"Unknown project {self._project!r}: it is not in {self._index().locations}. "
             "Check the spelling, and pip's index settings."
         )
@@ -84,14 +83,14 @@ class ReleaseSource:
         try:
             return Version(release)
         except InvalidVersion:
-            raise _unavailable(f"{release!r} is not a version of {self._project}. Give one such as 2.1.0.") from None
+            raise unavailable(f"{release!r} is not a version of {self._project}. Give one such as 2.1.0.") from None
 
     def _newest(self, activity: Activity) -> Version:
         # A wheel such as 2.1+cu121 is a build of 2.1, and no later release.
         files = [file for file in self._files(activity) if file.is_source or not file.version.local]
         if final := [file.version for file in files if not file.yanked and not file.version.is_prerelease]:
             return max(final)
-        raise _unavailable(f"{self._project} has no final source release that is not yanked. Name one in `release`.")
+        raise unavailable(f"{self._project} has no final source release that is not yanked. Name one in `release`.")
 
     def _choose(self, version: Version, activity: Activity) -> "ReleaseFile":
         files = self._files(activity)
@@ -103,7 +102,7 @@ class ReleaseSource:
         nearest = ", ".join(map(str, known[max(position - 2, 0) : position + 2]))
         problem = f"{version} has wheels but no source release" if matching else f"has no release {version}"
         remedy = f"Set `release` to one that has its source (nearest: {nearest}), or use" if known else "Use"
-        raise _unavailable(f"{self._project} {problem}. {remedy} a `git` source.")
+        raise unavailable(f"{self._project} {problem}. {remedy} a `git` source.")
 
     def _snapshot(self, version: Version, activity: Activity) -> Snapshot:
         selection = PathSelection.of(self._paths or [ROOT])
@@ -126,10 +125,6 @@ class ReleaseSource:
             checksum = file_digest(folder / "download")
             (folder / "download").replace(_cache_path(checksum))
         return {"name": file.name, "release": str(file.version), "sha256": checksum}
-
-
-def _unavailable(message: str) -> InfrastructureError:
-    return InfrastructureError(message, Category.DEPENDENCY)
 
 
 def _source_versions(files: "Sequence[ReleaseFile]") -> list[Version]:
@@ -162,7 +157,7 @@ def _pack(download: Mapping[str, str], selection: PathSelection, activity: Activ
         root = unpack(_cache_path(download["sha256"]), download["name"], folder, activity)
         members = selection.members_of(root)
         if not members:
-            raise _unavailable(f"{download['name']} has none of {', '.join(sorted(selection.names))}. Correct `paths`.")
+            raise unavailable(f"{download['name']} has none of {', '.join(sorted(selection.names))}. Correct `paths`.")
         snapshot = pack(members, activity)
     write_sealed(_snapshot_record(download, selection), [snapshot.digest, snapshot.reads_commit])
     return replace(snapshot, release=download["release"])

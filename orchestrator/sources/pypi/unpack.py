@@ -11,7 +11,8 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import IO, cast
 
-from orchestrator.errors import Category, InfrastructureError, Interrupted
+from orchestrator.errors import Interrupted
+from orchestrator.sources.snapshot import unavailable
 from orchestrator.support.activity import Activity
 
 MAX_BYTES = 8 << 30
@@ -30,9 +31,8 @@ def unpack(archive: Path, name: str, folder: Path, activity: Activity) -> Path:
     try:
         return extract(archive, folder, activity, is_zip=name.endswith(".zip"))
     except ValueError as error:
-        raise InfrastructureError(
-            f"Cannot unpack {name}: {error}. Choose another release, or unpack it yourself and use a `path` source.",
-            Category.DEPENDENCY,
+        raise unavailable(
+            f"Cannot unpack {name}: {error}. Choose another release, or unpack it yourself and use a `path` source."
         ) from None
 
 
