@@ -12,7 +12,7 @@ from orchestrator.reports.markdown import markdown, text
 from orchestrator.reports.model import Report
 from orchestrator.reports.privacy import short_id
 from orchestrator.reports.wording import is_partial, summary_counts
-from orchestrator.support.files import remove_abandoned_drafts, replacing
+from orchestrator.support.files import read_or_empty, remove_abandoned_drafts, replacing
 
 START, END = "<!-- cudamatrix:start -->", "<!-- cudamatrix:end -->"
 
@@ -74,10 +74,7 @@ def update_readme(path: Path, table: str) -> bool:
 
 def _read_block(path: Path) -> str:
     """What is between the marks now, if anything."""
-    try:
-        content = path.read_bytes()
-    except OSError:
-        return ""
+    content = read_or_empty(path)
     lines = _LINE.findall(content.decode(_WIDE.get(content[:2], "utf-8"), "replace"))
     marks, _ = _marks(lines)
     return "".join(lines[marks[0][0] + 1 : marks[1][0]]) if [mark for _, mark in marks] == [START, END] else ""

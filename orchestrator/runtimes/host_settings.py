@@ -12,6 +12,7 @@ from pathlib import Path
 from platformdirs import user_config_path
 
 from orchestrator.environments import mirrors
+from orchestrator.support.files import read_or_empty
 from orchestrator.support.hashing import digest
 from orchestrator.support.redaction import url_secrets, without_credentials
 
@@ -70,8 +71,7 @@ def read_settings() -> HostSettings:
     system = next(filter(os.path.isfile, [ssl.get_default_verify_paths().openssl_cafile, *_SYSTEM_BUNDLES]), None)
     bundle = b""
     for path in dict.fromkeys(os.path.realpath(os.path.expanduser(path)) for path in [*named, system] if path):
-        with suppress(OSError):
-            bundle += b"".join(found[0] + b"\n" for found in _CERTIFICATE.finditer(Path(path).read_bytes()))
+        bundle += b"".join(found[0] + b"\n" for found in _CERTIFICATE.finditer(read_or_empty(Path(path))))
     return HostSettings(variables, bundle)
 
 

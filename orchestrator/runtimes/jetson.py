@@ -1,7 +1,6 @@
 """Tells whether a host is a Jetson, and which."""
 
 import re
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from orchestrator.catalog.load import load_catalog
 from orchestrator.catalog.stack import Base
 from orchestrator.catalog.versions import Sm
 from orchestrator.runtimes.gpus import Gpu
+from orchestrator.support.files import read_or_empty
 
 RELEASE_FILE = "etc/nv_tegra_release"
 CHIP_FILE = "proc/device-tree/compatible"
@@ -29,11 +29,7 @@ class JetsonHost:
 
 
 def this_jetson(root: Path = Path("/")) -> JetsonHost | None:
-    release = compatible = b""
-    with suppress(OSError):
-        release = (root / RELEASE_FILE).read_bytes()
-        compatible = (root / CHIP_FILE).read_bytes()
-    return read_jetson(release, compatible)
+    return read_jetson(read_or_empty(root / RELEASE_FILE), read_or_empty(root / CHIP_FILE))
 
 
 def read_jetson(release_file: bytes, chip_file: bytes) -> JetsonHost | None:

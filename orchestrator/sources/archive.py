@@ -20,7 +20,7 @@ from rich.filesize import decimal
 from orchestrator.sources.snapshot import Snapshot, parents, unavailable
 from orchestrator.support.activity import Activity
 from orchestrator.support.cache import cache_folder
-from orchestrator.support.files import draft_in, read_cached_json, write_json
+from orchestrator.support.files import draft_in, read_cached_json, regular_size, write_json
 from orchestrator.support.hashing import file_digest
 from orchestrator.support.sizes import source_limit
 
@@ -146,7 +146,7 @@ def _stream(
     normalizers: Mapping[str, Normalizer],
 ) -> Snapshot:
     """Write the tar and hash those very bytes, so that no edit can come between the archive and its digest."""
-    require_within_limit((name, _size(path)) for name, path in members.items())
+    require_within_limit((name, regular_size(path)) for name, path in members.items())
     checksum = hashlib.sha256()
     meaning = hashlib.sha256() if dates or normalizers else None
     reads_commit = False
@@ -183,14 +183,6 @@ def _stream(
                 tail = piece[-len(_COMMIT_VARIABLE) :]
     emit(_END_MARK, _END_MARK)
     return Snapshot(archive_path(checksum.hexdigest()), (meaning or checksum).hexdigest(), reads_commit=reads_commit)
-
-
-def _size(path: Path) -> int:
-    try:
-        status = path.lstat()
-    except FileNotFoundError:
-        return 0
-    return status.st_size if stat.S_ISREG(status.st_mode) else 0
 
 
 def _read(name: str, path: Path | None, copy: IO[bytes]) -> tarfile.TarInfo | None:

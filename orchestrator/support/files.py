@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shutil
+import stat
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -65,6 +66,23 @@ def write_durably(path: Path, content: bytes, top: Path) -> None:
         if folder.is_relative_to(top):
             with suppress(PermissionError):  # a folder may be open to writing alone
                 _sync(folder)
+
+
+def read_or_empty(path: Path) -> bytes:
+    """A file's content, or nothing where it cannot be read."""
+    try:
+        return path.read_bytes()
+    except OSError:
+        return b""
+
+
+def regular_size(path: Path) -> int:
+    """The size of a regular file. It is 0 for a link, a folder or a file that has gone."""
+    try:
+        status = path.lstat()
+    except FileNotFoundError:
+        return 0
+    return status.st_size if stat.S_ISREG(status.st_mode) else 0
 
 
 def read_cached_json(path: Path) -> Any:

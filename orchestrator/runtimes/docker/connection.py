@@ -34,7 +34,7 @@ from docker.utils import kwargs_from_env
 
 from orchestrator.errors import InfrastructureError
 from orchestrator.runtimes.base import HOST_TIMEOUT_SECONDS
-from orchestrator.support.files import remove_tree
+from orchestrator.support.files import read_or_empty, remove_tree
 from orchestrator.support.redaction import without_credentials
 
 # No link to this machine's engine can be cut, so silence only means that it is busy.
@@ -274,12 +274,10 @@ class _Ssh(_Dialer):
         return ours
 
     def explain(self, cause: str) -> tuple[str, str]:
-        stderr = ""
         for child in self._children.copy():
             with suppress(subprocess.TimeoutExpired):
                 child.wait(1)
-        with suppress(OSError):
-            stderr = (self._folder / "stderr").read_text(errors="replace")
+        stderr = read_or_empty(self._folder / "stderr").decode(errors="replace")
         login = shlex.join(["ssh", *self._destination()])
         if "HAS CHANGED" in stderr:
             return "its host key has changed", "If that is as it should be, replace the key in your known_hosts."

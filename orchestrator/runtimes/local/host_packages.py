@@ -24,6 +24,7 @@ from orchestrator.runtimes.installers import must_succeed
 from orchestrator.sources.folder.build_products import SOURCES
 from orchestrator.sources.mentions import texts_in_archive
 from orchestrator.support.activity import Activity
+from orchestrator.support.files import read_or_empty
 from orchestrator.support.processes import run_process
 
 # Starts a line of the log, which then lists modules. The failure to import one of them is no verdict.
@@ -325,10 +326,7 @@ def _modules_in(folder: Path) -> Iterator[str]:
 
 
 def _text(path: Path) -> str:
-    try:
-        return os.fsdecode(path.read_bytes())
-    except OSError:
-        return ""
+    return os.fsdecode(read_or_empty(path))
 
 
 def _block(command: Path) -> None:

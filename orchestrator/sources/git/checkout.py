@@ -17,7 +17,7 @@ from orchestrator.sources.git.repository import History, LocalRepository, Reposi
 from orchestrator.sources.snapshot import EVERYTHING, Omission, PathSelection, Reason, Snapshot, unavailable
 from orchestrator.support.activity import Activity
 from orchestrator.support.cache import cache_folder, locked, scratch_folder
-from orchestrator.support.files import read_sealed, remove_tree, write_sealed
+from orchestrator.support.files import read_sealed, regular_size, remove_tree, write_sealed
 from orchestrator.support.hashing import digest, file_digest
 from orchestrator.support.redaction import without_credentials
 from orchestrator.support.urls import is_on_the_network, is_on_this_machine, is_path, resolve_url
@@ -73,9 +73,7 @@ def snapshot_commit(
 def lfs_candidates(path: Path, git_dirs: Iterable[Path]) -> list[Path] | None:
     """Where these repositories would store the real content, or None if the file is no LFS pointer."""
     with suppress(FileNotFoundError):
-        status = path.lstat()
-        is_likely = stat.S_ISREG(status.st_mode) and status.st_size in _LFS_POINTER_SIZES
-        if is_likely and (pointer := _LFS_POINTER.fullmatch(path.read_bytes())):
+        if regular_size(path) in _LFS_POINTER_SIZES and (pointer := _LFS_POINTER.fullmatch(path.read_bytes())):
             checksum = pointer[1].decode()
             return [folder / "lfs/objects" / checksum[:2] / checksum[2:4] / checksum for folder in git_dirs]
     return None

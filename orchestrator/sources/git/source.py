@@ -18,7 +18,7 @@ from orchestrator.sources.snapshot import PathSelection, Snapshot, unavailable
 from orchestrator.support.activity import Activity
 from orchestrator.support.cache import cache_folder, locked
 from orchestrator.support.disks import translate_disk_errors
-from orchestrator.support.files import remove_tree
+from orchestrator.support.files import read_or_empty, remove_tree
 from orchestrator.support.hashing import digest
 from orchestrator.support.once import Once
 from orchestrator.support.redaction import without_credentials
@@ -265,10 +265,8 @@ def _write_folder(files: dict[str, list[str]], activity: Activity) -> Path:
     key = digest({name: content.hex() for name, content in contents.items()})[:32]
     folder = cache_folder("sources", "completed") / key
     with locked(f"completed clone {key}", activity):
-        whole = (folder / "HEAD").exists() and all(
-            (folder / name).exists() and (folder / name).read_bytes() == content for name, content in contents.items()
-        )
-        if not whole:
+        is_as_written = all(read_or_empty(folder / name) == content for name, content in contents.items())
+        if not (is_as_written and (folder / "HEAD").exists()):
             remove_tree(folder)
             git_dir.create(folder, bare=True)
             for name, content in contents.items():
