@@ -13,7 +13,7 @@ ROOT = "."
 
 
 def unavailable(message: str) -> InfrastructureError:
-    """The error for a source that cannot be had as the matrix names it, on this host or any other."""
+    """The error for a source that cannot be had as the matrix names it."""
     return InfrastructureError(message, Category.DEPENDENCY)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import SupportsIndex
+from typing import IO, SupportsIndex
 
 from rich.filesize import decimal
 
@@ -75,6 +75,12 @@ class Activity:
     def note(self, text: str) -> None:
         """Add a line of our own to the log."""
         self.write(f"==> {text}\n".encode(errors="replace"))
+
+    def chunks(self, file: IO[bytes]) -> Iterator[bytes]:
+        """The rest of a file, in pieces between which the work can be cancelled."""
+        while chunk := file.read(1 << 18):
+            self.cancellation.check()
+            yield chunk
 
 
 class BoundedBuffer(bytearray):

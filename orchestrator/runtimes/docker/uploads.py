@@ -47,9 +47,7 @@ def tar_stream(members: Members, activity: Activity, mode: int = 0o644) -> Itera
             yield content
         elif isinstance(content, Path):
             with content.open("rb") as file:
-                while chunk := file.read(1 << 20):
-                    activity.cancellation.check()
-                    yield chunk
+                yield from activity.chunks(file)
         if padding := -header.size % tarfile.BLOCKSIZE:
             yield bytes(padding)
     yield bytes(2 * tarfile.BLOCKSIZE)

@@ -113,7 +113,7 @@ class Index:
         if path := _local_path(file.url):
             _require_small(file, path.stat().st_size)
             with path.open("rb") as stream:
-                _save(file, iter(partial(stream.read, _CHUNK), b""), target, activity)
+                _save(file, activity.chunks(stream), target, activity)
         else:
             self._get(file.url, {"Accept-Encoding": "identity"}, read, activity)
 

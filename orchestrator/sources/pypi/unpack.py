@@ -7,7 +7,6 @@ import stat
 import tarfile
 import uuid
 import zipfile
-from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import IO, cast
 
@@ -78,7 +77,7 @@ class _OutputTree:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.unlink(missing_ok=True)
             with path.open("wb") as file:
-                file.writelines(_chunks(content, self._activity))
+                file.writelines(self._activity.chunks(content))
         usual = 0o755 if mode & stat.S_IXUSR else 0o644
         path.chmod(mode & 0o755 if self._as_is else usual)
 
@@ -167,7 +166,7 @@ def _check_tar(tar: tarfile.TarFile, activity: Activity) -> None:
     # Only gzip vouches for a tar that has no end mark: bz2 and lzma stop in silence at a damaged later stream.
     if not end_mark and not isinstance(tar.fileobj, gzip.GzipFile):
         raise ValueError("it is cut short or damaged")
-    for chunk in _chunks(stream, activity):  # the checksum of a compressed stream is at its very end
+    for chunk in activity.chunks(stream):  # the checksum of a compressed stream is at its very end
         total += len(chunk)
         _check_limits(total, 0)
 
@@ -176,9 +175,3 @@ def _check_limits(size: int, members: int) -> None:
     """Declared sizes will do: neither a tar nor a zip gives more bytes than it declares."""
     if size > MAX_BYTES or members > MAX_MEMBERS:
         raise ValueError(f"it holds more than {MAX_BYTES >> 30} GiB or {MAX_MEMBERS:,} files")
-
-
-def _chunks(file: IO[bytes], activity: Activity) -> Iterator[bytes]:
-    while chunk := file.read(_CHUNK):
-        activity.cancellation.check()
-        yield chunk
