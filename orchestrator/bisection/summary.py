@@ -8,7 +8,7 @@ from orchestrator.bisection.evidence import WANTED_CONFIDENCE
 from orchestrator.bisection.model import Answer, Span
 from orchestrator.reports.bisect import short
 from orchestrator.sources.git.source import GitSource
-from orchestrator.store.bisects import Bisect, Change, Probe
+from orchestrator.store.bisects import Bisect, Probe
 from orchestrator.store.records import Outcome
 from orchestrator.support.activity import Activity
 
@@ -24,8 +24,7 @@ def concluded(
     is_found = answer.verdict == "found"
     change = None
     if git and is_found and answer.new:
-        note = git.describe(answer.new, activity, answer.old)
-        change = Change(note.subject, note.author, note.date, note.files)
+        change = git.describe(answer.new, activity, answer.old)
     named = [*answer.candidates, *(probe.value for probe in record.probes)]
     record = replace(
         record,

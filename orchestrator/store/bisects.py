@@ -8,6 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from orchestrator import __version__
 from orchestrator.errors import ExitCode, InputError
+from orchestrator.sources.git.history import CommitNote
 from orchestrator.store.records import FORMAT, Outcome, Repeats
 from orchestrator.store.results import Results, check_format, new_id, now
 from orchestrator.support.files import read_cached_json
@@ -24,16 +25,6 @@ class Probe:
     outcome: Outcome  # its newest run that agrees with `verdict`
     replayed: bool = False
     repeats: Repeats | None = None  # all its runs and those with the hunted failure, if it ran more than once
-
-
-@dataclass(frozen=True)
-class Change:
-    """The commit that a bisect found."""
-
-    subject: str
-    author: str
-    date: str
-    files: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -55,7 +46,7 @@ class Bisect:
     candidates: tuple[str, ...] = ()  # of a `range`, oldest first
     bounds: tuple[str | None, str | None] = (None, None)  # the values that were seen on each side
     confidence: float | None = None  # with --repeat, from 0 to 1
-    change: Change | None = None
+    change: CommitNote | None = None  # the commit that it found
     undone: tuple[str, ...] = ()  # earlier breaks, or fixes, that are no longer live
     notes: tuple[str, ...] = ()
     error: str | None = None  # what stopped it

@@ -15,7 +15,8 @@ from orchestrator.reports.excerpt import MAX_LINES, excerpt
 from orchestrator.reports.html import IndexEntry, bisect_page, index_page, run_page
 from orchestrator.reports.model import Report
 from orchestrator.reports.svg import svg
-from orchestrator.store.bisects import Bisect, Change, Probe
+from orchestrator.sources.git.history import CommitNote
+from orchestrator.store.bisects import Bisect, Probe
 from orchestrator.store.records import Outcome, Repeats, Run
 from orchestrator.store.results import Results
 from tests.helpers.needs import require
@@ -90,7 +91,7 @@ def bisect_of(word):
     return replace(
         Bisect(1, "one", word, "commit", "a" * 40, "b" * 40, DATE, DATE, "found", "break", "b" * 40, "a" * 40),
         confidence=0.9999,
-        change=Change(word, word, DATE, (word,)),
+        change=CommitNote(word, word, DATE, (word,)),
         notes=(word,),
         axes={word: word},
         command=("cudamatrix", "bisect", word),

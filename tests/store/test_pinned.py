@@ -11,8 +11,9 @@ from orchestrator.execution.result_cache import result_keys
 from orchestrator.matrix.load import load_matrix
 from orchestrator.matrix.model import make_cell
 from orchestrator.runtimes.gpus import Gpu
+from orchestrator.sources.git.history import CommitNote
 from orchestrator.sources.snapshot import Snapshot
-from orchestrator.store.bisects import Bisect, Change, Probe
+from orchestrator.store.bisects import Bisect, Probe
 from orchestrator.store.records import Compiles, DeviceCode, HostTrouble, Kernels, Outcome, Repeats, Reuse, Run
 
 CELL_IDS = {
@@ -44,7 +45,7 @@ STORED_FIELDS = {
     HostTrouble: "host trouble dropped",
     Bisect: """format id matrix axis good bad started finished verdict kind first_new last_old candidates bounds
         confidence change undone notes error axes match skipped command subjects probes request cudamatrix""",
-    Change: "subject author date files",
+    CommitNote: "subject author date files",
     Probe: "value verdict seconds cached outcome replayed repeats",
 }
 

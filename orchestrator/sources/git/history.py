@@ -50,7 +50,7 @@ class CommitRange:
 
 @dataclass(frozen=True)
 class CommitNote:
-    """A commit as a report shows it, in printable text."""
+    """A commit as a report shows it, in printable text. A bisect stores it, so its fields keep their names."""
 
     subject: str
     author: str  # a name alone
