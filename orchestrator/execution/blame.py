@@ -109,7 +109,7 @@ def _judge_timeout(step: FailedStep) -> Verdict:
         line = f"The step ran out of time while it waited for {servers[0]}."
         hint = f"{_CHECK_THE_SERVER} If it is only slow, raise `timeout`."
         return _hosts_fault(step.name, make_diagnosis(Category.TIMEOUT, line, hint))
-    line = f"The {step.name} step was ended after {step.context.matrix.timeout:g} s."
+    line = f"The {step.name} step was ended after {step.prepared.context.matrix.timeout:g} s."
     cause = make_diagnosis(Category.TIMEOUT, line, "Raise `timeout` if it needs longer.")
     return Verdict("error" if step.name == "build" else "fail", step.name, cause)
 
@@ -144,7 +144,7 @@ def _cause_in_log(step: FailedStep, reading: Reading) -> Diagnosis:
         return reading.failure
     if has_crashed and cause.category in _NO_CAUSE_OF_A_CRASH and not cause.line.startswith("what()"):
         return reading.failure
-    sets_a_limit = any(map(_SETS_A_LIMIT.search, step.context.matrix.commands))
+    sets_a_limit = any(map(_SETS_A_LIMIT.search, step.prepared.context.matrix.commands))
     if _ONE_ALLOCATION.match(cause.line) and not sets_a_limit and not step.limits_allocations():
         hint = (
             "No limit is set and nothing was killed, so one request was for more than all the host's memory. "

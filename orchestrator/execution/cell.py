@@ -54,10 +54,10 @@ class CellRunner:
             if snapshots:
                 source, files = snapshots[0], digest([each.digest for each in snapshots])
                 self._known = replace(self._known, commit=source.commit, release=source.release, files=files)
-            self._prepared = prepared = prepare(context, runtime, job, snapshots, self.logger)
+            self._prepared = prepared = prepare(context, runtime, self._request, snapshots, self.logger)
             built = prepared.environment
             self._known = replace(self._known, image=built.base, environment=built.identity, warnings=prepared.warnings)
-            self._cache = ResultCache(context, self._request, prepared)
+            self._cache = ResultCache(prepared)
             return self._reuse()
         except Exception as error:
             return CellResult(error_outcome(context, self._known, self.logger, error))
@@ -85,7 +85,7 @@ class CellRunner:
 
     def _run_steps(self, compilers: int, lease_gpu: Lease) -> CellResult:
         started_ns, log = time.time_ns(), self.logger.log
-        steps = run_steps(self._context, self._request, self._prepared, self.logger, compilers, lease_gpu)
+        steps = run_steps(self._prepared, self.logger, compilers, lease_gpu)
         with ExitStack() as on_failure:
             if steps.session:
                 on_failure.push(steps.session)

@@ -14,7 +14,6 @@ from orchestrator.compilers.ledger import CompilerCall
 from orchestrator.errors import Category
 from orchestrator.execution.preparation import Prepared
 from orchestrator.execution.verdict import Verdict, make_diagnosis
-from orchestrator.matrix.model import Matrix
 from orchestrator.sources.archive import read_members
 from orchestrator.store.records import DeviceCode
 
@@ -177,10 +176,10 @@ def lacks_target(compiled: Compiled, wanted: Sm | None, stage: str) -> Verdict |
     return Verdict("error", stage, make_diagnosis(Category.UNSUPPORTED_ARCH, line, hint))
 
 
-def left_cuda_out(compiled: Compiled, matrix: Matrix, prepared: Prepared) -> Verdict | None:
+def left_cuda_out(compiled: Compiled, prepared: Prepared) -> Verdict | None:
     """An `error` where the cell asks for CUDA, its source has some, and its steps compiled none."""
     sources = compiled.cuda_sources
-    if compiled.tried_cuda or not (sources and matrix.compiles_cuda and _asks_for_cuda(matrix, prepared)):
+    if compiled.tried_cuda or not (sources and prepared.context.matrix.compiles_cuda and _asks_for_cuda(prepared)):
         return None
     which = sources[0] if len(sources) == 1 else f"{len(sources)} .cu files, such as {sources[0]}"
     line = f"The source has {which}, but the steps compiled no CUDA."
@@ -193,9 +192,9 @@ def left_cuda_out(compiled: Compiled, matrix: Matrix, prepared: Prepared) -> Ver
     return Verdict("error", "build", make_diagnosis(Category.UNKNOWN, line, hint))
 
 
-def _asks_for_cuda(matrix: Matrix, prepared: Prepared) -> bool:
+def _asks_for_cuda(prepared: Prepared) -> bool:
     job, stack = prepared.job, prepared.job.recipe.stack
-    if job.requested.sm or matrix.steps[-1].name == "smoke":
+    if job.requested.sm or prepared.context.matrix.steps[-1].name == "smoke":
         return True
     if stack.torch:
         return stack.torch.cuda != "cpu"

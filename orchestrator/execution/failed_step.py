@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from orchestrator.catalog.compilers import oldest_driver
 from orchestrator.catalog.versions import parts
 from orchestrator.execution.preparation import Prepared
-from orchestrator.execution.request import RunContext
 from orchestrator.execution.versions import read_versions
 from orchestrator.observers.network import NetworkUse
 from orchestrator.runtimes.base import Workspace
@@ -39,7 +38,6 @@ class FailedStep:
     network: NetworkUse | None  # None where it could not be observed
     workspace: Workspace
     prepared: Prepared
-    context: RunContext
     activity: Activity
 
     def is_disk_full(self) -> bool:
@@ -72,7 +70,7 @@ class FailedStep:
         newest = max((each for each in named if each and parts(each)), key=parts, default=None)
         if not (newest and parts(driver)):
             return False
-        if (oldest := oldest_driver(self.context.planner.catalog, newest)) and parts(driver) < parts(oldest):
+        if (oldest := oldest_driver(self.prepared.context.planner.catalog, newest)) and parts(driver) < parts(oldest):
             return True
         own = re.search(r"CUDA Version *: (\d+\.\d+)", self._run("nvidia-smi")) if for_ptx else None
         return bool(own and parts(own[1]) < parts(newest)[:2])

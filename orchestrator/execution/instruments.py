@@ -8,7 +8,6 @@ from orchestrator.compilers.ledger import read_ledger
 from orchestrator.errors import InfrastructureError
 from orchestrator.execution.compiled import Compiled, source_sizes
 from orchestrator.execution.preparation import Prepared
-from orchestrator.execution.request import CellRequest
 from orchestrator.observers import libraries, reads
 from orchestrator.observers.launches import Launches, read_launches
 from orchestrator.observers.network import NetworkUse, network_use
@@ -41,7 +40,7 @@ class Instruments:
     def sees_nvcc(self) -> bool:
         return "nvcc" in self._observers.names
 
-    def install(self, workspace: Workspace, request: CellRequest, *, fresh: bool) -> None:
+    def install(self, workspace: Workspace) -> None:
         prepared = self._prepared
         if self.sources or prepared.job.toolkits:
             installed = wrapper.install(
@@ -49,9 +48,9 @@ class Instruments:
                 self.environment,
                 prepared.variables,
                 self._activity,
-                fresh=fresh,
-                uncached=request.uncached,
-                records=request.keep_failed_build,
+                fresh=prepared.context.options.fresh,
+                uncached=prepared.request.uncached,
+                records=prepared.request.keep_failed_build,
                 sm=prepared.job.requested.sm,
             )
             self.wrapper = replace(installed, note=self._note or installed.note)

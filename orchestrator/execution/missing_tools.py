@@ -101,7 +101,8 @@ def missing_cuda_library(cause: Diagnosis, recipe: Recipe) -> Diagnosis | None:
 
 def missing_secret(step: FailedStep, reading: Reading) -> Diagnosis | None:
     """The cause, if a secret that is not set can explain the failure. CI gives a fork's job empty ones."""
-    unset = [name for name in step.context.matrix.secrets if not step.context.secrets.variables.get(name)]
+    context = step.prepared.context
+    unset = [name for name in context.matrix.secrets if not context.secrets.variables.get(name)]
     if not unset:
         return None
     named = re.compile("|".join(rf"\b{name}\b" for name in unset))
@@ -151,7 +152,7 @@ def _asked_for(step: FailedStep, reading: Reading) -> str | None:
 def _is_projects(name: str, step: FailedStep) -> bool:
     """Whether the source has a file by that name, or a build file or a step that would make the program."""
     makes = re.compile(_MAKES.format(name=re.escape(name)), re.MULTILINE)
-    if any(map(makes.search, step.context.matrix.commands)):
+    if any(map(makes.search, step.prepared.context.matrix.commands)):
         return True
     for path in _paths(step):
         folder, file = posixpath.split(path)

@@ -7,7 +7,7 @@ from orchestrator.environments.recipe import Apex
 from orchestrator.execution.gpus import GpuChoice, choose_gpus
 from orchestrator.execution.logger import CellLogger
 from orchestrator.execution.plan import Job
-from orchestrator.execution.request import RunContext
+from orchestrator.execution.request import CellRequest, RunContext
 from orchestrator.runtimes.base import Environment, Runtime
 from orchestrator.runtimes.gpus import GpuSurvey
 from orchestrator.sources.snapshot import Snapshot
@@ -17,7 +17,9 @@ from orchestrator.sources.snapshot import Snapshot
 class Prepared:
     """A job on a host, with all that its steps need."""
 
-    job: Job
+    context: RunContext
+    request: CellRequest
+    job: Job  # the request's, with the toolkit that was found on this host
     runtime: Runtime
     environment: Environment
     snapshots: tuple[Snapshot, ...]
@@ -41,9 +43,11 @@ def fetch_sources(context: RunContext, runtime: Runtime, job: Job, logger: CellL
     return context.sources.snapshots(job.cell, logger.activity)
 
 
-def prepare(context: RunContext, runtime: Runtime, job: Job, snapshots: list[Snapshot], logger: CellLogger) -> Prepared:
+def prepare(
+    context: RunContext, runtime: Runtime, request: CellRequest, snapshots: list[Snapshot], logger: CellLogger
+) -> Prepared:
     """Chooses the job's GPU and target, and builds its environment."""
-    activity = logger.activity
+    job, activity = request.job, logger.activity
     logger.enter("environment")
     base = job.recipe.stack.base
     names_its_toolkit = base.cuda and (job.requested["cuda"] or base.image)
@@ -59,4 +63,5 @@ def prepare(context: RunContext, runtime: Runtime, job: Job, snapshots: list[Sna
         checkout = context.sources.apex(recipe.apex.ref, activity)
         recipe = replace(recipe, apex=Apex(recipe.apex.ref, checkout.archive, variables["TORCH_CUDA_ARCH_LIST"]))
         fetched["apex"] = str(checkout.commit)  # its version is always 0.1
-    return Prepared(job, runtime, runtime.prepare(recipe, activity), tuple(snapshots), variables, choice, fetched)
+    environment = runtime.prepare(recipe, activity)
+    return Prepared(context, request, job, runtime, environment, tuple(snapshots), variables, choice, fetched)

@@ -12,7 +12,7 @@ from orchestrator.errors import REPEATABLE_FAILURES
 from orchestrator.execution.instruments import Inputs
 from orchestrator.execution.plan import Job
 from orchestrator.execution.preparation import Prepared
-from orchestrator.execution.request import CellRequest, RunContext
+from orchestrator.execution.request import RunContext
 from orchestrator.matrix.model import Matrix
 from orchestrator.observers import reads
 from orchestrator.runtimes.gpus import Gpu
@@ -41,10 +41,10 @@ class Keys:
 class ResultCache:
     """Looks up and stores the result of one prepared cell."""
 
-    def __init__(self, context: RunContext, request: CellRequest, prepared: Prepared) -> None:
+    def __init__(self, prepared: Prepared) -> None:
+        context, request, runtime = prepared.context, prepared.request, prepared.runtime
         self._context, self._request, self._prepared = context, request, prepared
         self._index = context.result_index
-        runtime = prepared.runtime
         setting = (runtime.name, prepared.environment.identity, runtime.settings.index_digest, context.secrets.digest)
         gpu = next(iter(prepared.choice.gpus), None)
         self._keys = result_keys(context.matrix, setting, prepared.snapshots, prepared.variables, gpu)

@@ -29,28 +29,20 @@ class CellSession(ExitStack):
     """An open workspace with the cell's source, environment and instruments. Closing it removes the workspace."""
 
     def __init__(
-        self,
-        context: RunContext,
-        request: CellRequest,
-        prepared: Prepared,
-        activity: Activity,
-        *,
-        compilers: int,
-        lifetime: float,
-        gpu: Gpu | None = None,
+        self, prepared: Prepared, activity: Activity, *, compilers: int, lifetime: float, gpu: Gpu | None = None
     ) -> None:
         super().__init__()
         self.prepared, self.gpu = prepared, gpu
-        self._timeout = context.matrix.timeout
+        self._timeout = prepared.context.matrix.timeout
         jobs = prepared.variables.get("MAX_JOBS", str(compilers))
         defaults = {"MAX_JOBS": jobs, "CMAKE_BUILD_PARALLEL_LEVEL": jobs, "PYTHONUNBUFFERED": "1"}
         defaults["PIP_DISABLE_PIP_VERSION_CHECK"] = "1"  # asking the index would cost the result its reuse
-        self.variables = defaults | prepared.variables | context.secrets.variables
+        self.variables = defaults | prepared.variables | prepared.context.secrets.variables
         self.instruments = Instruments(prepared, activity)
         with ExitStack() as stack:
             opened = prepared.runtime.open(self.instruments.environment, prepared.archives, lifetime, activity, gpu)
             self.workspace = stack.enter_context(opened)
-            self.instruments.install(self.workspace, request, fresh=context.options.fresh)
+            self.instruments.install(self.workspace)
             self.push(stack.pop_all())
 
     def run(self, script: str, activity: Activity, **variables: str) -> Exit:
@@ -81,20 +73,18 @@ def open_shell_session(context: RunContext, runtime: Runtime, job: Job) -> Itera
         activity, compilers = logger.activity, runtime.host.compilers
         try:
             with thread_pool(1, context.cancellation) as pool:  # so that Ctrl-C stops pulls and builds, as in a run
-                prepared = pool.submit(_prepare_with_gpu, context, runtime, job, logger).result()
+                prepared = pool.submit(_prepare_with_gpu, context, runtime, request, logger).result()
             gpus = prepared.choice.gpus
             gpu = stack.enter_context(lease(runtime, gpus, activity)) if gpus else None
-            session = CellSession(
-                context, request, prepared, activity, compilers=compilers, lifetime=_SHELL_LIFETIME, gpu=gpu
-            )
+            session = CellSession(prepared, activity, compilers=compilers, lifetime=_SHELL_LIFETIME, gpu=gpu)
         except InfrastructureError as fault:
             raise _with_end_of_log(fault, logger.log) from None
         yield stack.enter_context(session)
 
 
-def _prepare_with_gpu(context: RunContext, runtime: Runtime, job: Job, logger: CellLogger) -> Prepared:
+def _prepare_with_gpu(context: RunContext, runtime: Runtime, request: CellRequest, logger: CellLogger) -> Prepared:
     """Prepares the job with a GPU even if it has no smoke step. The target stays that of its steps."""
-    prepared = prepare(context, runtime, job, fetch_sources(context, runtime, job, logger), logger)
+    prepared = prepare(context, runtime, request, fetch_sources(context, runtime, request.job, logger), logger)
     survey = runtime.survey_gpus(prepared.job.recipe, logger.activity)
     choice = choose_gpus(context.planner.catalog, prepared.job, survey, force=context.options.force)
     return replace(prepared, choice=replace(choice, sm=prepared.choice.sm))

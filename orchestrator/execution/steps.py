@@ -15,7 +15,6 @@ from orchestrator.execution.gpus import Lease
 from orchestrator.execution.instruments import Inputs
 from orchestrator.execution.logger import CellLogger
 from orchestrator.execution.preparation import Prepared
-from orchestrator.execution.request import CellRequest, RunContext
 from orchestrator.execution.session import CellSession
 from orchestrator.execution.verdict import Verdict
 from orchestrator.execution.versions import DetectedVersions, read_versions, verify_versions
@@ -52,19 +51,18 @@ class _TryAgain(InfrastructureError):
         self.result = result
 
 
-def run_steps(
-    context: RunContext, request: CellRequest, prepared: Prepared, logger: CellLogger, compilers: int, lease: Lease
-) -> StepsResult:
+def run_steps(prepared: Prepared, logger: CellLogger, compilers: int, lease: Lease) -> StepsResult:
     """Runs the steps, and again after a transient fault. Each attempt has a new session, as the last may be spoilt."""
-    lifetime = context.matrix.timeout * (len(context.matrix.steps) - 1 + request.repeat)
+    matrix, request = prepared.context.matrix, prepared.request
+    lifetime = matrix.timeout * (len(matrix.steps) - 1 + request.repeat)
 
     def attempt() -> StepsResult:
         nonlocal compilers
         logger.enter("environment")
         with ExitStack() as stack:
-            session = CellSession(context, request, prepared, logger.activity, compilers=compilers, lifetime=lifetime)
+            session = CellSession(prepared, logger.activity, compilers=compilers, lifetime=lifetime)
             stack.push(session)
-            result = _Attempt(context, request, session, logger, lease).run()
+            result = _Attempt(session, logger, lease).run()
             verdict = result.verdict
             failed_to_build = (verdict.status, verdict.stage) == ("fail", "build")
             if failed_to_build and request.keep_failed_build and session.instruments.wrapper:
@@ -88,19 +86,17 @@ def run_steps(
 class _Attempt:
     """One run of the steps, in one session."""
 
-    def __init__(
-        self, context: RunContext, request: CellRequest, session: CellSession, logger: CellLogger, lease: Lease
-    ) -> None:
-        self._context, self._request, self._session, self._logger = context, request, session, logger
-        self._matrix, self._prepared, self._instruments = context.matrix, session.prepared, session.instruments
-        self._activity, self._lease = logger.activity, lease
+    def __init__(self, session: CellSession, logger: CellLogger, lease: Lease) -> None:
+        self._session, self._prepared, self._instruments = session, session.prepared, session.instruments
+        self._matrix, self._request = self._prepared.context.matrix, self._prepared.request
+        self._logger, self._activity, self._lease = logger, logger.activity, lease
         self._result = StepsResult()
 
     def run(self) -> StepsResult:
         verdict = self._all_steps(self._session.workspace)
         has_built = verdict.status != "error" and verdict.stage != "build" and not _timed_out(verdict)
         if has_built and self._instruments.sees_nvcc:
-            verdict = left_cuda_out(self._result.compiled, self._matrix, self._prepared) or verdict
+            verdict = left_cuda_out(self._result.compiled, self._prepared) or verdict
         self._result.verdict = verdict
         return self._result
 
@@ -167,7 +163,7 @@ class _Attempt:
 
     def _run_once(self, workspace: Workspace, step: Step, title: str) -> Verdict | None:
         """Runs a step's commands, and returns the verdict if they failed."""
-        context, matrix, log = self._context, self._matrix, self._logger.log
+        matrix, log = self._matrix, self._logger.log
         variables = self._session.variables | self._instruments.variables(step.name)
         start = log.section(title)
         ending, command = run_commands(workspace, step.commands, variables, matrix.timeout, self._activity)
@@ -175,7 +171,7 @@ class _Attempt:
         if not ending.timed_out:
             self._result.compiled = self._instruments.compiled(workspace)
         if not ending.ok:
-            failed = FailedStep(step.name, command, ending, network, workspace, self._prepared, context, self._activity)
+            failed = FailedStep(step.name, command, ending, network, workspace, self._prepared, self._activity)
             verdict = blame(failed, log, start)
             if step.name == "smoke" and matrix.sanitize and not ending.timed_out:
                 return sanitizer.verdict_in(log.path, start) or verdict
@@ -196,7 +192,7 @@ class _Attempt:
             result.compiles = Compiles(
                 found.calls, found.hits, installed.note, found.failed, self._request.uncached, ignored, off_target
             )
-        verdict = verify_versions(verdict, step.name, found, prepared, self._context)
+        verdict = verify_versions(verdict, step.name, found, prepared, prepared.context)
         if verdict.status == "error" or verdict.stage == "build":
             return verdict
         return lacks_target(result.compiled, sm, step.name) or verdict
