@@ -10,6 +10,7 @@ from operator import itemgetter
 from orchestrator.axes.registry import AXES
 from orchestrator.diagnosis.model import Diagnosis
 from orchestrator.errors import Category
+from orchestrator.matrix.model import Cell
 
 _MAX_AXES = 3
 _STAGES = ("source", "environment", "build", "check", "smoke")
@@ -22,11 +23,9 @@ _Box = tuple[tuple[str, ...], ...]  # those values alone
 
 
 @dataclass(frozen=True)
-class Observed:
+class Observed(Cell):
     """A cell, as the search for conditions sees it."""
 
-    id: str
-    axes: Mapping[str, str]
     status: str
     stage: str | None
     diagnosis: Diagnosis | None

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from orchestrator.diagnosis.signatures import overlaps
-from orchestrator.matrix.model import format_axes
+from orchestrator.matrix.model import Cell
 from orchestrator.store.records import Outcome, Run
 
 _MAX_DRIFT = 12
@@ -22,18 +22,12 @@ class Drift:
 
 
 @dataclass(frozen=True)
-class CellChange:
+class CellChange(Cell):
     """How one cell differs between two runs. A status is None in the run that lacks the cell."""
 
-    id: str
-    axes: dict[str, str]
     before: str | None
     after: str | None
     drift: tuple[Drift, ...] = ()
-
-    @property
-    def label(self) -> str:
-        return format_axes(self.axes) or self.id
 
     def summary(self) -> str:
         if not (self.before and self.after):
