@@ -12,9 +12,8 @@ from orchestrator.bisection.values import fixed_axes, span_of
 from orchestrator.errors import InfrastructureError, InputError, Interrupted
 from orchestrator.execution.request import RunContext
 from orchestrator.matrix.model import Matrix, make_cell
-from orchestrator.reports.bisect import markdown
+from orchestrator.reports.bisect import public_markdown
 from orchestrator.reports.commands import bisect_words
-from orchestrator.reports.privacy import public_bisect
 from orchestrator.scheduling.executor import Executor
 from orchestrator.store.bisects import Bisect, BisectStore
 from orchestrator.support.activity import Activity, thread_pool
@@ -76,7 +75,7 @@ def bisect(
         with suppress(KeyboardInterrupt, Interrupted), thread_pool(1, context.cancellation) as pool:
             pool.submit(driver.run).result()
         if journal.record.verdict:
-            write_bytes(store.report_file(record), markdown(public_bisect(journal.record)).encode())
+            write_bytes(store.report_file(record), public_markdown(journal.record, context.results.folder).encode())
         return journal.record
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from orchestrator.catalog.images import OLDEST_CONDA_CUDA, jetpack_of, parse_image
 from orchestrator.catalog.load import load_catalog
 from orchestrator.catalog.model import Catalog
-from orchestrator.catalog.versions import closest_build, major, parts, series
+from orchestrator.catalog.versions import closest_build, parts, series
 from orchestrator.errors import InputError
 from orchestrator.scaffold.bug_report import read_command, read_commits, read_facts, read_repository
 from orchestrator.scaffold.draft import Draft, DraftCell, DraftSteps, Value, Values, obstacle, possible
@@ -207,7 +207,7 @@ def _implied_cuda(facts: Values, catalog: Catalog) -> Value | None:
         if allowed := [name for name in known if parts(name) <= parts(driver.text)]:
             return Value(max(allowed, key=parts), "only the driver's limit is known; ask for `nvcc --version`")
     elif python := facts.get("python"):
-        is_old = major(python.text) < 3 or parts(python.text) < (3, 7)
+        is_old = parts(python.text) < (3, 7)
         return Value("10.0" if is_old else "12.4", "usual with this Python; ask for `nvcc --version`")
     return None
 
