@@ -9,7 +9,7 @@ from orchestrator.catalog.versions import is_within, parts
 _TITLES = {"gcc": "GCC", "clang": "clang"}
 
 # Compilers sign what they make; the source's own files are older than the date. A call that failed, or whose object
-# is gone, is known from the wrapper's list.
+# is gone, is known from the wrapper's list. A probe, such as configure's, deletes its source.
 _SCRIPT = r"""
 (cd "$work" && find . -name site-packages -prune -o -type f \( -name '*.o' -o -name '*.so' \) -newermt 2000-01-03 \
   -size -200M -print | head -n 64 | {
@@ -23,7 +23,10 @@ identify() {
 }
 identify compiler "$compiler"
 for other in /usr/bin/gcc /usr/bin/gcc-[0-9]* /usr/bin/clang; do [ ! -x "$other" ] || identify installed "$other"; done
-sort -u "$wrapper/compilers" | while read -r other; do identify called "$other"; done
+while IFS='	' read -r role other source; do
+  case $source in *.cu) ;; *) [ -e "$source" ] || role=helper ;; esac
+  echo "$role $other"
+done <"$wrapper/compilers" | sort -u | while read -r role other; do identify "$role" "$other"; done
 """
 
 
@@ -64,7 +67,7 @@ def _identified(label: str, output: str) -> list[_Compiler]:
 
 
 def _used(output: str) -> list[_Compiler]:
-    """The compilers that the build called, or that have signed what it made."""
+    """The compilers that the build called, or that have signed what it made. With none, those of its helpers."""
     default, installed = set(_identified("compiler", output)), set(_identified("installed", output))
     signed: dict[str, set[_Compiler]] = {}
     for match in lines(r"signed (.+):(GCC|clang)(?:: .*| version) (\d[\d.]*)", output):
@@ -77,4 +80,4 @@ def _used(output: str) -> list[_Compiler]:
             used |= marks
         else:  # a library may be a download, and also bears the marks of what was linked into it
             used |= marks & installed
-    return sorted(used, key=lambda each: (each.family, parts(each.version)))
+    return sorted(used or set(_identified("helper", output)), key=lambda each: (each.family, parts(each.version)))

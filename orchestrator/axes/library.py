@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from orchestrator.axes.base import VERSION, Addition, Axis, Difference, Inspection, Resolution, lines
+from orchestrator.axes.base import VERSION, Addition, Axis, Difference, Inspection, Resolution, last_line, lines
 from orchestrator.catalog.model import Catalog
 from orchestrator.catalog.versions import major, parts
 from orchestrator.errors import Category
@@ -17,15 +17,19 @@ numbers() {
     cat "$1/${name}_version.h" "$1/$name.h" | sed -n "s/^#define $macro[[:space:]]*\([0-9][0-9]*\).*/\1/p" | head -n 1
   done | tr '\n' .
 }
-# The header in the first -I of each compiler call that has one, or else the one that is found unasked.
-folders=$(sort -u "$wrapper/includes" | while read -r line; do
-  IFS='	'
-  for folder in $line; do [ ! -f "$folder/$name.h" ] || { echo "$folder" && break; }; done
-done | sort -u)
-[ -n "$folders" ] || folders=$(echo "#include <$name.h>" |
-  $compiler -E -H -I"$CUDA_HOME/include" -I"${nvcc%/*}/../include" -x c++ - 2>&1 >/dev/null |
-  sed -n "s|^\. \(.*\)/$name\.h$|\1|p")
-echo "$folders" | while read -r folder; do [ -z "$folder" ] || echo "$name $(numbers "$folder") $folder"; done
+headers() { # that the compiler would read, given a source, a CPATH and options
+  source=$1 searched=$2 && shift 2
+  echo "#include <$name.h>" | CPATH=$searched $compiler -M -MG -H "$@" -I"$CUDA_HOME/include" -x c++ "$source" \
+    -idirafter "${nvcc%/*}/../include" 2>&1 >/dev/null | sed -n "s|^\.\.* \(.*\)/$name\.h$|\1|p"
+}
+# Each call's search path is tried. So is its source, which is slow, where that may name a copy in the project.
+vendored=$(find "$work" -name "$name.h" ! -path '*-packages/*' | head -n 1)
+folders=$({ sed 's/^[^	]*/-/' "$wrapper/includes"; [ -z "$vendored" ] || cat "$wrapper/includes"; } | sort -u |
+  while read -r call; do (IFS='	' && set -f && set -- $call && unset IFS && headers "$@"); done | sort -u)
+[ -n "$folders" ] || folders=$(headers - "${CPATH-}")
+# A call that names no folder with a copy, such as a probe, finds the system's, whether or not it uses it.
+{ echo "$folders" | grep -v '^/usr/include' || echo "$folders"; } |
+  while read -r folder; do [ -z "$folder" ] || echo "$name $(numbers "$folder") $folder"; done
 
 # The library that is loaded by what the steps made or installed, and by torch: an extension gets the copy in torch.
 {
@@ -34,12 +38,15 @@ echo "$folders" | while read -r folder; do [ -z "$folder" ] || echo "$name $(num
     find "$folder" -name '*.so' -cnewer "$wrapper/settings" ! -path '*/nvidia/*' -exec grep -l "lib$name\.so" {} +
     ls "$folder/torch/lib/libtorch_cuda.so"
   done
-} | head -n 200 | while read -r file; do ldd "$file"; done |
-  sed -n "s/^[[:space:]]*lib$name\.so\.\([0-9]*\) => \(\/.*\) (0x.*/\1 \2/p" | sort -u | while read -r series file; do
-  file=$(readlink -f "$file")
-  case ${file##*.so.} in *.*.*) version=${file##*.so.} ;; *) version=$(numbers "${file%/*}/../include") ;; esac
+} | head -n 200 | {
+  while read -r file; do ldd "$file"; done | sed -n "s/^[[:space:]]*lib$name\.so[.0-9]* => \(\/.*\) (0x.*/\1/p"
+  sed -n "s/^library \(.*\/lib$name\.so\)/\1/p" "${wrapper%/*}/observers/children.so.log" # what was really loaded
+} | sort -u | while read -r file; do
+  file=$(readlink -f "$file" || echo "$file") && series=${file##*.so.}
+  case $series in *.*.*) version=$series ;; *) version=$(numbers "${file%/*}/../include") ;; esac
   echo "$name ${version:-$series} ${file%/*}"
 done
+grep -E "(-l|lib)$name[a-z_]*_static" "$wrapper/archives" | sed "s/^/archive $name /"
 """
 
 
@@ -114,6 +121,8 @@ class LibraryAxis(Axis):
         for version, folder in copies.items():
             if parts(version)[: len(numbers)] != numbers:
                 yield Difference(self.title, wanted, f"{version} in {folder}")
+        if self.addition(cell) and (archive := last_line(rf"archive {self.name} (.*)", cell.output)):
+            yield Difference(self.title, wanted, f"only its shared library, and the build links {archive[1]}")
         built_for, nvcc = cell.stack.base.cuda, cell.versions.get("cuda")
         if nvcc and self.addition(cell) and not (built_for and major(built_for) == major(nvcc)):
             actual = f"one for CUDA {built_for}" if built_for else "no `cuda` axis to choose it by"

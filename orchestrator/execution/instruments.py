@@ -100,8 +100,9 @@ class Instruments:
             host_reads = tuple(line for line in paths if posixpath.dirname(observers.folder) not in line)
         if network_use(self._network_log):
             return Inputs("its steps used the network", host_reads)
-        if unwatched := workspace.read(observers.log("children")).decode(errors="replace").split():
-            return Inputs(f"what {unwatched[1]} read could not be observed, as it is static or in Go", host_reads)
+        children = workspace.read(observers.log("children")).decode(errors="replace")
+        if unwatched := children.partition("unwatched ")[2].split():
+            return Inputs(f"what {unwatched[0]} read could not be observed, as it is static or in Go", host_reads)
         return Inputs("", host_reads)
 
 

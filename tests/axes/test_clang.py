@@ -34,6 +34,15 @@ def test_nvcc_takes_clang_and_the_cache_keeps_the_compilers_apart(local, own_env
         assert cell["diagnosis"]["line"].startswith("The cell asks for clang 17 but has GCC 1")
 
 
+def test_another_compiler_may_make_probes_and_tools_but_not_the_product(local):
+    local.write("a.c", "int main(void) { return 0; }\n")
+    helpers = "cp a.c conftest.c && gcc -c conftest.c && ! gcc -c -Dint=+ conftest.c && rm conftest.* && gcc a.c"
+    ways = [f"{helpers} && cc -c a.c", helpers, "cc -c a.c && NVCC_APPEND_FLAGS='-ccbin g++' nvcc -ptx a.cu"]
+    result = local.run(files=["a.c"], matrix=CELL | {"way": ways}, build=["touch a.cu", 'eval "$MATRIX_WAY"'])
+    assert result.verdicts == [("pass", None)] + [("error", "build")] * 2
+    assert all("asks for clang 17 but has GCC" in cell["diagnosis"]["line"] for cell in result.cells[1:])
+
+
 @pytest.mark.torch
 @pytest.mark.parametrize("clang", ["14", "17"])
 def test_make_cmake_and_openmp_get_clang_in_a_container(tmp_path, engine, clang):

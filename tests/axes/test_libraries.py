@@ -30,11 +30,14 @@ echo 'int cudnnGetVersion(void);' >include/cudnn.h
 echo 'int cudnnGetVersion(void) { return 0; }' | cc -shared -fPIC -x c - -Wl,-soname,libcudnn.so.9 -o lib/libcudnn.so.9
 """
 WAYS = {
-    "own": "cc -I$own/include a.c $own/lib/libcudnn.so.9 -Wl,-rpath,$own/lib",
+    "own": "cc -isystem $other/include -I$own/include a.c $own/lib/libcudnn.so.9 -Wl,-rpath,$own/lib",
     "header": "cc -I$other/include -I$own/include a.c $own/lib/libcudnn.so.9",
     "library": "cc -I$own/include a.c $other/lib/libcudnn.so.9 -Wl,-rpath,$other/lib",
     "torch": "cc -I$own/include -c a.c && mkdir -p $site/torch/lib && cc -shared -fPIC -I$own/include a.c "
     "$other/lib/libcudnn.so.9 -Wl,-rpath,$other/lib -o $site/torch/lib/libtorch_cuda.so",
+    "CPATH": "CPATH=$other/include cc -isystem $own/include a.c $own/lib/libcudnn.so.9",
+    "LD_LIBRARY_PATH": "cc -I$own/include a.c $own/lib/libcudnn.so.9 && LD_LIBRARY_PATH=$other/lib ./a.out",
+    "vendored": "cp -r $other/include v && sed 's|<cudnn.h>|\"v/cudnn.h\"|' a.c >b.c && cc -I$own/include -c b.c",
     "none": "cc --version",
 }
 
@@ -52,9 +55,10 @@ def test_a_library_that_a_template_installs_is_read_back_from_what_the_build_use
     ]
     axes = {"gcc": "12", "python": "3.11", "cudnn": "9.10", "way": list(WAYS.values())}
     result = project.run(files=["fake.sh", "a.c"], matrix=axes, environment={"template": "t.j2"}, build=build)
-    assert result.verdicts == [("pass", None)] + [("error", "build")] * 4
+    assert result.verdicts == [("pass", None)] + [("error", "build")] * 7
     assert result.cells[0]["versions"]["cudnn"] == "9.10.0"
-    others = ["9.1.0 in /tmp/other/include", "9.1.0 in /tmp/other/lib", "9.1.0 in /tmp/other/lib", "none"]
+    folders = [*(f"/tmp/other/{each}" for each in ("include", "lib", "lib", "include", "lib")), "/cudamatrix/work/v"]
+    others = [*(f"9.1.0 in {folder}" for folder in folders), "none"]
     lines = [cell["diagnosis"]["line"] for cell in result.cells[1:]]
     assert lines == [f"The cell asks for cuDNN 9.10 but has {other}." for other in others]
 
@@ -87,6 +91,16 @@ def test_the_real_library_is_found_in_the_usual_ways(project, name):
     assert result.verdicts == [("pass", None)]
     assert result.cell["versions"][name].startswith(f"{library['wanted']}.")
     assert result.log().count(library["prints"]) == 4
+
+
+@pytest.mark.torch
+def test_a_static_library_which_conda_forge_lacks_gives_no_verdict(local):
+    local.write("a.c", "int main(void) { return 0; }\n")
+    builds = ["cc a.c -lnccl_static", "ar rc libnccl_static.a && cc a.c -L. -lnccl_static"]
+    axes = {"cuda": "12.4", "nccl": "2.26", "way": builds}
+    result = local.run(files=["a.c"], matrix=axes, build='eval "$MATRIX_WAY"')
+    assert result.verdicts == [("error", "build")] * 2
+    assert all("the build links -lnccl_static" in cell["diagnosis"]["line"] for cell in result.cells)
 
 
 @pytest.mark.torch

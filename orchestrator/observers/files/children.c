@@ -1,11 +1,21 @@
 /* Keeps the observers in every program that a process starts, even where a tool such as tox clears the variables.
  * A static program loads no library, and one in Go calls none, so each is recorded as unwatched. */
 
+char *realpath(const char *, char *);
 static char observers[PATH_MAX];
 
 __attribute__((constructor)) static void remember_the_observers(void) {
   if (getenv("CUDAMATRIX_PRELOAD")) snprintf(observers, sizeof observers, "%s", getenv("CUDAMATRIX_PRELOAD"));
 }
+
+/* For the axes of libraries, as only the process knows which copy its own variables, or a dlopen, led to. */
+static int note_library(Library *library, size_t size, void *unused) {
+  char path[PATH_MAX];
+  int is_wanted = library->name && (strstr(library->name, "libcudnn.so") || strstr(library->name, "libnccl.so"));
+  if (is_wanted && realpath(library->name, path)) record("library", path);
+  return 0;
+}
+__attribute__((constructor, destructor)) static void note_libraries(void) { dl_iterate_phdr(note_library, 0); }
 
 /* AddressSanitizer refuses to start after a preloaded library, in case that replaces malloc. None of these does. */
 const char *__asan_default_options(void) { return "verify_asan_link_order=0"; }

@@ -8,9 +8,11 @@ typedef unsigned long size_t;
 typedef long word;
 typedef word (*function)(word, word, word, word, word, word);
 typedef struct { const char *file; void *base; const char *symbol; void *address; } Dl_info;
+typedef struct { word base; const char *name; } Library;
 
 extern char **environ;
 int *__errno_location(void);
+int dl_iterate_phdr(int (*)(Library *, size_t, void *), void *);
 int dladdr(const void *, Dl_info *);
 void *dlsym(void *, const char *);
 char *getenv(const char *);

@@ -1,8 +1,5 @@
 /* Records the host's files that a process reads or asks after, and the folders that it lists. For the local runtime. */
 
-typedef struct { word base; const char *name; } Library;
-int dl_iterate_phdr(int (*)(Library *, size_t, void *), void *);
-
 #define O_PATH 010000000
 
 static int is_within(const char *path, const char *folder) {
