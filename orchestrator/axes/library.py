@@ -22,9 +22,9 @@ headers() { # that the compiler would read, given a source, a CPATH and options
   echo "#include <$name.h>" | CPATH=$searched $compiler -M -MG -H "$@" -I"$CUDA_HOME/include" -x c++ "$source" \
     -idirafter "${nvcc%/*}/../include" 2>&1 >/dev/null | sed -n "s|^\.\.* \(.*\)/$name\.h$|\1|p"
 }
-# Each call's search path is tried. So is its source, which is slow, where that may name a copy in the project.
-vendored=$(find "$work" -name "$name.h" ! -path '*-packages/*' | head -n 1)
-folders=$({ sed 's/^[^	]*/-/' "$wrapper/includes"; [ -z "$vendored" ] || cat "$wrapper/includes"; } | sort -u |
+# Each call's search path is tried. So are the last sources, which is slow, if they may name a copy in the project.
+vendored=$(find "$work" -name "$name*.h" ! -path '*-packages/*' -exec grep -l "define ${macros%% *}" {} +)
+folders=$({ sed 's/^[^	]*/-/' "$wrapper/includes"; [ -z "$vendored" ] || tail -n 40 "$wrapper/includes"; } | sort -u |
   while read -r call; do (IFS='	' && set -f && set -- $call && unset IFS && headers "$@"); done | sort -u)
 [ -n "$folders" ] || folders=$(headers - "${CPATH-}")
 # A call that names no folder with a copy, such as a probe, finds the system's, whether or not it uses it.
