@@ -2,8 +2,8 @@
 
 from orchestrator.axes.base import VERSION, Addition, Resolution
 from orchestrator.axes.compiler import CompilerAxis
-from orchestrator.catalog.compilers import OLDEST_CONDA_CLANG
 from orchestrator.catalog.model import Catalog
+from orchestrator.catalog.rules import OLDEST_CONDA_CLANG
 from orchestrator.catalog.versions import major
 
 _CXX = "{prefix}/bin/clang++"

@@ -5,6 +5,6 @@ from orchestrator.cli.output import print_text
 
 def schema() -> None:
     """Print the JSON Schema of a matrix file, for editors."""
-    from orchestrator.matrix.json_schema import json_schema
+    from orchestrator.matrix.schema import json_schema
 
     print_text(json_schema())

@@ -31,7 +31,7 @@ def shell(
     from orchestrator.matrix.load import load_matrix
     from orchestrator.reports.terminal import plain
     from orchestrator.scheduling.connect import Target, open_executor
-    from orchestrator.scheduling.host_pool import HostPool
+    from orchestrator.scheduling.scheduler import HostPool
     from orchestrator.store.results import Results
 
     matrix = load_matrix(file, only or ())

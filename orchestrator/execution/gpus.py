@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 
-from orchestrator.catalog.compilers import default_target, oldest_driver, target_for
 from orchestrator.catalog.model import Catalog
+from orchestrator.catalog.rules import default_target, oldest_driver, target_for
 from orchestrator.catalog.versions import Sm, parts
 from orchestrator.execution.plan import Job
 from orchestrator.runtimes.base import Runtime

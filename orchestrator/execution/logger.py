@@ -18,7 +18,7 @@ class CellLogger:
     """The log and the stopwatch of one cell. Work that is handed `activity` writes to this log."""
 
     def __init__(self, context: RunContext, request: CellRequest) -> None:
-        self.log_name = request.log_name
+        self.log_name = f"{request.log_prefix}{request.job.cell.id}.log"
         path, masked = context.results.folder / self.log_name, context.secrets.masked
         self.log = CellLog(path, masked, context.options.log_limit, _search_terms(context, request))
         self.activity = Activity(self.log.write, self._progress, context.cancellation)

@@ -10,7 +10,7 @@ from orchestrator.execution.logger import CellLogger
 from orchestrator.execution.plan import Job
 from orchestrator.execution.request import RunContext
 from orchestrator.execution.verdict import make_diagnosis
-from orchestrator.matrix.model import Cell, KnownFailure
+from orchestrator.matrix.model import KnownFailure
 from orchestrator.runtimes.base import Host
 from orchestrator.store.log_search import failed_span, log_contains, no_verdict_title
 from orchestrator.store.records import Outcome
@@ -45,7 +45,7 @@ def error_outcome(context: RunContext, known: Outcome, logger: CellLogger, error
 
 def mark_expected(context: RunContext, outcome: Outcome) -> Outcome:
     """The outcome, with what the matrix's known failures say of it."""
-    known = context.matrix.known_failure_for(Cell(outcome.id, outcome.axes))
+    known = context.matrix.known_failure_for(outcome)
     as_expected = is_expected(outcome, known, context.results.folder)
     return replace(outcome, known_failure=known is not None, as_expected=as_expected)
 

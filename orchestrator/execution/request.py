@@ -92,10 +92,6 @@ class CellRequest:
     keep_failed_build: bool = False  # whether the result carries the open session of a build that failed
     sharing: int | None = None  # how many cells share the host's cores, where the caller decides that
 
-    @property
-    def log_name(self) -> str:
-        return f"{self.log_prefix}{self.job.cell.id}.log"
-
 
 def open_context(matrix: Matrix, results: Results, options: RunOptions, listener: Listener | None = None) -> RunContext:
     """Reads the secrets and settings of this machine. Nothing is fetched or written yet."""

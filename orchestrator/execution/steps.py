@@ -192,7 +192,7 @@ class _Attempt:
             result.compiles = Compiles(
                 found.calls, found.hits, installed.note, found.failed, self._request.uncached, ignored, off_target
             )
-        verdict = verify_versions(verdict, step.name, found, prepared, prepared.context)
+        verdict = verify_versions(verdict, step.name, found, prepared)
         if verdict.status == "error" or verdict.stage == "build":
             return verdict
         return lacks_target(result.compiled, sm, step.name) or verdict

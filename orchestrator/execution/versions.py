@@ -8,7 +8,6 @@ from orchestrator.axes.base import Inspection, lines
 from orchestrator.axes.registry import AXES
 from orchestrator.errors import Category
 from orchestrator.execution.preparation import Prepared
-from orchestrator.execution.request import RunContext
 from orchestrator.execution.verdict import Verdict, make_diagnosis
 from orchestrator.matrix.model import variable_name
 from orchestrator.runtimes.base import Workspace
@@ -50,13 +49,11 @@ def read_versions(workspace: Workspace, variables: dict[str, str], activity: Act
     )
 
 
-def verify_versions(
-    verdict: Verdict, stage: str, found: DetectedVersions, prepared: Prepared, context: RunContext
-) -> Verdict:
+def verify_versions(verdict: Verdict, stage: str, found: DetectedVersions, prepared: Prepared) -> Verdict:
     """The verdict, or an `error` in its place. `stage` is the last step that ran."""
     if verdict.status == "error":
         return verdict
-    job, catalog, commands = prepared.job, context.planner.catalog, context.matrix.commands
+    job, catalog, commands = prepared.job, prepared.context.planner.catalog, prepared.context.matrix.commands
     requested, base = job.requested, job.recipe.stack.base
     read_by_steps = {axis for axis in requested.provided if any(variable_name(axis) in line for line in commands)}
     cuda_may_differ = requested["cuda"] or job.found_cuda or job.recipe.context or base.is_guess

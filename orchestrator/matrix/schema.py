@@ -4,12 +4,15 @@ A validator's message ends up in front of the user, after the file and line. An 
 does not accept None, so a key typed with no value is refused.
 """
 
+import json
 import math
 import re
 from collections.abc import Collection, Mapping
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from pydantic_core import core_schema
 
 from orchestrator.axes.registry import AXES
 from orchestrator.matrix.messages import listing, nearest, quoted, suggestion
@@ -255,3 +258,42 @@ def _not_an_axis(key: str) -> str:
     if key in _KEYS[""]:
         return _unknown_key(key, section="matrix")
     return f"the axis {quoted(key)} holds a mapping, as only 'exclude' and 'include' may. Quote a value with ': '."
+
+
+def json_schema() -> str:
+    """The shape as a JSON Schema, for editors. Rules across keys are left to the loader."""
+    schema = FileSchema.model_json_schema(schema_generator=_AsEditorsRead)
+    axes = schema["$defs"]["AxesSchema"]
+    values = axes["additionalProperties"]
+    axes["properties"] |= {name: {"description": axis.description, **values} for name, axis in AXES.items()}
+    values["description"] = "An axis of your own. Steps see it as $MATRIX_<AXIS>, and something must read it."
+    keys = schema["properties"]
+    keys["sanitize"] = {"description": keys["sanitize"]["description"], "enum": list(SANITIZERS)}
+    keys["compiles_cuda"] = {"description": keys["compiles_cuda"]["description"], "enum": [True, False, *TRUTHS]}
+    schema["dependentRequired"] = {"sanitize": ["smoke"]}
+    schema["patternProperties"] = {"^x-": {"description": "Ignored: a home for YAML anchors."}}
+    heading = {"$schema": _AsEditorsRead.schema_dialect, "title": "cudamatrix matrix file"}
+    return json.dumps(heading | schema | heading, indent=2)
+
+
+class _AsEditorsRead(GenerateJsonSchema):
+    """Makes a schema for editors. They see `12.4`, `true` and `~` as other types, where the loader sees text."""
+
+    def str_schema(self, schema: core_schema.StringSchema) -> JsonSchemaValue:
+        return super().str_schema(schema) | {"type": ["string", "number", "boolean", "null"]}
+
+    def float_schema(self, schema: core_schema.FloatSchema) -> JsonSchemaValue:
+        """A length of time."""
+        return {"type": ["string", "number"]}
+
+    def list_schema(self, schema: core_schema.ListSchema) -> JsonSchemaValue:
+        """A lone value will do for any list."""
+        listed = super().list_schema(schema)
+        return {"anyOf": [listed["items"], listed]}
+
+    def default_schema(self, schema: core_schema.WithDefaultSchema) -> JsonSchemaValue:
+        """An empty default means that the key is left out, so an editor must not offer it."""
+        return self.generate_inner(schema["schema"])
+
+    def field_title_should_be_set(self, schema: object) -> bool:
+        return False

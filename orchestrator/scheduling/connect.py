@@ -19,7 +19,7 @@ from orchestrator.runtimes.base import HOST_TIMEOUT_SECONDS, Runtime
 from orchestrator.runtimes.host_settings import read_settings
 from orchestrator.runtimes.registry import AUTO, RUNTIME_NAMES, choose_runtime, remove_leftovers, runtime_class
 from orchestrator.scheduling.executor import Executor
-from orchestrator.scheduling.host_pool import HostPool
+from orchestrator.scheduling.scheduler import HostPool
 from orchestrator.scheduling.worker import Worker
 from orchestrator.store.records import HostTrouble
 from orchestrator.support.cache import cache_held, cache_use

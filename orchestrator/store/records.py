@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 from orchestrator.diagnosis.findings import Finding, Observed, compiler_of, find, passed_stage
 from orchestrator.diagnosis.model import Diagnosis
 from orchestrator.errors import ExitCode
-from orchestrator.matrix.model import format_axes
+from orchestrator.matrix.model import Cell
 
 FORMAT = 1
 
@@ -66,10 +66,9 @@ class Reuse:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Outcome(Cell):
     """The result of one cell."""
 
-    id: str
     axes: dict[str, str]
     status: Status
     stage: str | None = None  # where a `fail` or an `error` happened
@@ -98,10 +97,6 @@ class Outcome:
     timings: dict[str, float] = field(default_factory=dict)
     packages: dict[str, str] = field(default_factory=dict)
     reuse: Reuse = field(default_factory=Reuse)
-
-    @property
-    def label(self) -> str:
-        return format_axes(self.axes) or self.id
 
     def passed(self, step: str | None) -> bool:
         """Whether the cell got past this step, whatever a later one did."""

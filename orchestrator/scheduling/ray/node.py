@@ -26,8 +26,7 @@ from orchestrator.runtimes.local.workspace import unpack_archive
 from orchestrator.runtimes.registry import choose_runtime, remove_leftovers
 from orchestrator.scheduling.placement import survey_gpus
 from orchestrator.scheduling.ray.client import living, on, this_node, wait_for
-from orchestrator.scheduling.ray.messages import BUILD, RemoteRequest, RemoteResponse, RunSpec
-from orchestrator.scheduling.ray.progress import ProgressSender
+from orchestrator.scheduling.ray.messages import BUILD, ProgressSender, RemoteRequest, RemoteResponse, RunSpec
 from orchestrator.sources.snapshot import Snapshot
 from orchestrator.store.records import Outcome
 from orchestrator.store.results import Results
