@@ -9,6 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 
+from orchestrator.axes.library import LibraryAxis
+from orchestrator.axes.registry import AXES
 from orchestrator.runtimes.base import Workspace
 from orchestrator.support.activity import Activity
 from orchestrator.support.cache import cache_folder, scratch_folder
@@ -60,7 +62,10 @@ def install(
 
 
 def source(name: str) -> str:
-    return package_text("observers/files/common.h") + package_text(f"observers/files/{name}.c")
+    """An observer's C text. `LIBRARIES` are the files of the library axes."""
+    files = ", ".join(f'"lib{axis.name}.so"' for axis in AXES.values() if isinstance(axis, LibraryAxis))
+    texts = (package_text(f"observers/files/{file}") for file in ("common.h", f"{name}.c"))
+    return f"#define LIBRARIES {files}\n{''.join(texts)}"
 
 
 @cache

@@ -11,8 +11,9 @@ __attribute__((constructor)) static void remember_the_observers(void) {
 /* For the axes of libraries, as only the process knows which copy its own variables, or a dlopen, led to. */
 static int note_library(Library *library, size_t size, void *unused) {
   char path[PATH_MAX];
-  int is_wanted = library->name && (strstr(library->name, "libcudnn.so") || strstr(library->name, "libnccl.so"));
-  if (is_wanted && realpath(library->name, path)) record("library", path);
+  const char *wanted[] = {LIBRARIES, 0};
+  for (const char **name = wanted; library->name && *name; name++)
+    if (strstr(library->name, *name) && realpath(library->name, path)) record("library", path);
   return 0;
 }
 __attribute__((constructor, destructor)) static void note_libraries(void) { dl_iterate_phdr(note_library, 0); }
