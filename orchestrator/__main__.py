@@ -1,3 +1,5 @@
+"""`python -m orchestrator`: the same as the `cudamatrix` command."""
+
 from orchestrator.cli.app import main
 
 main()

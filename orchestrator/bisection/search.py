@@ -184,7 +184,9 @@ class _Search:
             return None
         window = line[low : high + 1]
         merged = [parent for before, value in pairwise(window) for parent in self._parents[value] if parent != before]
-        for tip in merged if len(merged) <= _MAX_BRANCHES or len(window) == 2 else ():
+        if len(merged) > _MAX_BRANCHES and len(window) != 2:
+            merged = []
+        for tip in merged:
             if tip in self._cleared or tip in self._explored or tip not in self._parents:
                 continue
             self._explored.add(tip)

@@ -100,6 +100,7 @@ def test_any_text_survives_as_a_value(load):
     assert [cell.axes["a"] for cell in matrix.cells] == values
 
 
+@pytest.mark.slow
 def test_a_damaged_file_loads_or_is_refused_with_a_line(load):
     clean = (
         "x-a: &a {cuda: [12.1, 12.4]}\nname: n\nsource: {git: 'h:r', paths: [a]}\nmatrix:\n  <<: *a\n  commit: v1\n"

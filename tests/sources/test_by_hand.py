@@ -19,6 +19,8 @@ from orchestrator.store.logs import LogPosition
 from tests.helpers.needs import require
 from tests.sources.repositories import QUIET, Repo, contents, members, unpack, write
 
+pytestmark = pytest.mark.slow
+
 MAIN, BROKEN = "int main() { return 0; }\n", "int main() { return nonsense; }\n"
 MAKEFILE = "app: app.o\n\t$(CC) app.o -o app\n"
 

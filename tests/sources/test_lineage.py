@@ -91,6 +91,7 @@ def test_settings_and_odd_text_change_nothing(repo, line, home, git_calls):
 
 @pytest.mark.parametrize("good", ["v1", "HEAD~5", "hash"])
 @pytest.mark.parametrize("options", [["--depth=2"], ["--depth=1", "--origin=theirs"], ["--filter=blob:none"]])
+@pytest.mark.slow
 def test_a_clone_is_completed_and_not_changed(repo, line, tmp_path, good, options):
     repo.git("config", "uploadpack.allowFilter", "true")
     folder = clone(repo, tmp_path / "clone", *options)

@@ -109,6 +109,7 @@ def test_refs_follow_the_server(repo, server):
 
 @pytest.mark.parametrize("pattern", ["objects/pack/*.pack", "objects/pack/*.idx", "HEAD", "config", "refs/heads/main"])
 @pytest.mark.parametrize("by_hash", [False, True])
+@pytest.mark.slow
 def test_a_damaged_mirror_is_fetched_again(repo, server, tmp_path, pattern, by_hash):
     commit = repo.commit({"a": "1"})
     GitSource(server.url()).resolve("main", QUIET)

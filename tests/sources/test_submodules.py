@@ -33,6 +33,7 @@ def library(repo):
 
 
 @pytest.mark.parametrize("kind", ["path", "file", "http"])
+@pytest.mark.slow
 def test_submodules_are_checked_out_recursively(repo, library, server, tmp_path, kind):
     taken = snapshot({"path": repo, "file": f"file://{repo}", "http": server.url()}[kind])
     assert code(taken) == EVERY_FILE

@@ -61,6 +61,7 @@ def test_it_is_shown_and_published_whole_and_left_as_it_is(kept):
     assert files_in(kept.folder / "results") == files_in(KEPT)
 
 
+@pytest.mark.slow
 def test_a_newer_folder_is_refused_by_every_command_and_left_as_it_is(kept):
     kept.write(f"results/{RESULTS_MARKER}", '{"format": 2}')
     kept.matrix(matrix={"n": ["1", "2"]}, build="echo $MATRIX_N")
@@ -88,6 +89,7 @@ def test_a_bisects_report_names_no_home_folder(kept):
 
 
 @pytest.mark.parametrize("name", ["runs/29990101/run.json", "bisects/29990101/bisect.json"])
+@pytest.mark.slow
 def test_a_newer_record_is_refused_where_the_marker_was_not_copied(kept, name):
     (kept.folder / "results" / RESULTS_MARKER).unlink()
     kept.write(f"results/{name}", '{"format": 2}')

@@ -72,6 +72,7 @@ def test_a_search_ignores_each_code_that_the_diagnosis_ignores(tmp_path):
     assert log_contains(tmp_path / "log", "error: foo bar")
 
 
+@pytest.mark.slow
 def test_an_endless_answer_is_an_error(monkeypatch):
     monkeypatch.setattr(activity, "MAX_CAPTURED_BYTES", 10)
     with pytest.raises(InfrastructureError, match="printed over 10 bytes"):
