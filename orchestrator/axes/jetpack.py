@@ -3,7 +3,7 @@
 import re
 
 from orchestrator.axes.base import AFTER_NAME, VERSION, BadValue, Resolution, VerifiedElsewhere
-from orchestrator.catalog.images import jetpack_of
+from orchestrator.catalog.jetpack import jetpack_of
 from orchestrator.catalog.model import Catalog
 
 _L4T = rf"(?:l4t|jp|jetpack)?{AFTER_NAME}[rv]?([2-9]\d(?:\.\d{{1,2}}){{1,2}})"

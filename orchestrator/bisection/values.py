@@ -11,7 +11,7 @@ from packaging.version import InvalidVersion, Version
 from orchestrator.axes.jetpack import is_l4t
 from orchestrator.axes.registry import AXES, as_version
 from orchestrator.bisection.model import Span
-from orchestrator.catalog.images import jetpack_of
+from orchestrator.catalog.jetpack import jetpack_of
 from orchestrator.catalog.model import Catalog
 from orchestrator.errors import InputError
 from orchestrator.execution.request import RunContext

@@ -1,24 +1,21 @@
-"""The rules between axes: which versions, targets and drivers fit together, and the nearest cell that would."""
+"""The rules between axes: which versions fit together, and the nearest cell that would."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from orchestrator.catalog.images import choose_base, parse_image
+from orchestrator.catalog.images import choose_base
 from orchestrator.catalog.model import Catalog
 from orchestrator.catalog.stack import Base, Notes, Requested, Stack
+from orchestrator.catalog.tags import parse_image
+from orchestrator.catalog.targets import check_target
 from orchestrator.catalog.tensorrt import choose_tensorrt
 from orchestrator.catalog.torch import check_apex, choose_torch
-from orchestrator.catalog.versions import Sm, agree, major, parts, series
+from orchestrator.catalog.versions import agree, major, parts
 
-DEFAULT_SM = Sm(7, 5)
 OLDEST_CONDA_CLANG = 14
 
 
 def _check_toolkit(catalog: Catalog, requested: Requested, base: Base, notes: Notes) -> None:
-    if requested.sm and not catalog.architecture(requested.sm):
-        notes.unknown("sm", requested.sm)
-    if requested.sm and base.jetpack and str(requested.sm) not in catalog.jetpack[base.jetpack].sm:
-        notes.warn(f"no Jetson that runs JetPack {base.jetpack} has sm {requested.sm}.")
     if (clang := requested.to_install("clang")) and major(clang) < OLDEST_CONDA_CLANG:
         reason = f"conda-forge's clang before {OLDEST_CONDA_CLANG} needs an `image` with the headers of C and C++."
         notes.impossible(reason, "clang", certain=not requested.has_image)
@@ -28,10 +25,6 @@ def _check_toolkit(catalog: Catalog, requested: Requested, base: Base, notes: No
     if not row or row.unverified:
         notes.unknown("CUDA", cuda)
         return
-    if requested.sm and catalog.cannot_target(cuda, requested.sm) and (known := catalog.architecture(requested.sm)):
-        too_new = known.first and parts(cuda) < parts(known.first)
-        limit = f"it came with CUDA {known.first}" if too_new else f"CUDA {known.last} was the last that could"
-        notes.impossible(f"nvcc {cuda} cannot compile for sm {requested.sm}: {limit}.", "cuda", "sm")
     if requested["clang"] and row.clang_max and major(requested["clang"]) > row.clang_max:
         reason = f"nvcc {cuda} accepts clang up to {row.clang_max}."
         notes.impossible(reason, "clang", "cuda", certain=not requested.picks_compiler)
@@ -45,26 +38,6 @@ def _check_toolkit(catalog: Catalog, requested: Requested, base: Base, notes: No
         notes.doubt(f"nvcc {cuda} is reported to fail with GCC {gcc}. GCC {row.gcc_safe} is safe.")
     elif row.gcc_min and gcc < row.gcc_min:
         notes.warn(f"nvcc {cuda} supports GCC from {row.gcc_min} on.")
-
-
-def target_for(catalog: Catalog, toolkits: Sequence[str], gpu: Sm) -> Sm | None:
-    """The best target that all the toolkits know, and whose code runs on the GPU."""
-    lower = (Sm(gpu.major, minor) for minor in range(gpu.minor - 1, -1, -1))
-    candidates = [gpu, *filter(catalog.architecture, lower)]
-    return next((sm for sm in candidates if not any(catalog.cannot_target(cuda, sm) for cuda in toolkits)), None)
-
-
-def default_target(catalog: Catalog, toolkits: Sequence[str], jetpack: str | None) -> Sm:
-    """The target of a cell with no `sm` and no GPU."""
-    wanted = catalog.jetpack[jetpack].sm if jetpack else (str(DEFAULT_SM), "7.0", "6.0", "8.0", "9.0", "10.0")
-    candidates = filter(None, map(Sm.parse, wanted))
-    return next((sm for sm in candidates if not any(catalog.cannot_target(cuda, sm) for cuda in toolkits)), DEFAULT_SM)
-
-
-def oldest_driver(catalog: Catalog, cuda: str) -> str | None:
-    """The oldest driver for a toolkit. An unlisted one needs at least what the one before it does."""
-    earlier = [name for name, row in catalog.cuda.items() if row.driver and parts(name) <= parts(series(cuda))]
-    return catalog.cuda[max(earlier, key=parts)].driver if earlier else None
 
 
 def resolve_stack(catalog: Catalog, alternatives: Mapping[str, list[str]], requested: Requested) -> Stack:
@@ -91,6 +64,7 @@ def _apply_rules(catalog: Catalog, requested: Requested) -> tuple[Stack, Notes]:
             base = candidate
         else:
             notes.warn("the cell has no nvcc. " + "".join(reason for reason, _ in implied.obstacles))
+    check_target(catalog, requested, base, notes)
     _check_toolkit(catalog, requested, base, notes)
     check_apex(catalog, requested, base, torch, notes)
     for library in catalog.libraries:

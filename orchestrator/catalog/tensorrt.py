@@ -2,9 +2,9 @@
 
 import re
 
-from orchestrator.catalog.images import package_manager
 from orchestrator.catalog.model import Catalog, TensorRt
 from orchestrator.catalog.stack import Base, Notes, Requested, TensorRtBuild
+from orchestrator.catalog.tags import package_manager
 from orchestrator.catalog.versions import agree, closest_build, major, parts, series
 
 _FIRST_ARCHIVE = 10

@@ -9,8 +9,9 @@ from pathlib import Path
 import jinja2
 from jinja2 import meta, nodes
 
-from orchestrator.catalog.images import mounts_toolkit, package_manager
+from orchestrator.catalog.jetpack import mounts_toolkit
 from orchestrator.catalog.stack import Base, TensorRtBuild
+from orchestrator.catalog.tags import package_manager
 from orchestrator.catalog.versions import major, parts
 from orchestrator.environments import mirrors, quoting, toolchain
 from orchestrator.environments.installs import ANY_PYTHON, install_commands

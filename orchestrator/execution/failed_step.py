@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from orchestrator.catalog.rules import oldest_driver
+from orchestrator.catalog.targets import oldest_driver
 from orchestrator.catalog.versions import parts
 from orchestrator.execution.preparation import Prepared
 from orchestrator.execution.versions import read_versions

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 
 from orchestrator.catalog.model import Catalog
-from orchestrator.catalog.rules import default_target, oldest_driver, target_for
+from orchestrator.catalog.targets import default_target, oldest_driver, target_for
 from orchestrator.catalog.versions import Sm, parts
 from orchestrator.execution.plan import Job
 from orchestrator.runtimes.base import Runtime

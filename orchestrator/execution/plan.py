@@ -8,10 +8,10 @@ from functools import cache, partial
 
 from orchestrator.axes.base import BadValue, Resolution
 from orchestrator.axes.registry import AXES
-from orchestrator.catalog.images import package_manager
 from orchestrator.catalog.load import load_catalog
 from orchestrator.catalog.rules import resolve_stack
 from orchestrator.catalog.stack import Requested
+from orchestrator.catalog.tags import package_manager
 from orchestrator.environments import dockerfile, section
 from orchestrator.environments.recipe import Apex, Recipe
 from orchestrator.environments.templates import DockerfileTemplate, template_view

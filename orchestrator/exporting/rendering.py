@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import jinja2
 
 from orchestrator.catalog.model import Catalog
-from orchestrator.catalog.rules import oldest_driver
+from orchestrator.catalog.targets import oldest_driver
 from orchestrator.catalog.versions import Sm, major, parts
 from orchestrator.environments import mirrors
 from orchestrator.environments.recipe import APEX_ARCHIVE, TARGET_ARGUMENT

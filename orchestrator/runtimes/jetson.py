@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from orchestrator.catalog.images import runs_on_l4t
+from orchestrator.catalog.jetpack import runs_on_l4t
 from orchestrator.catalog.load import load_catalog
 from orchestrator.catalog.stack import Base
 from orchestrator.catalog.versions import Sm

@@ -5,7 +5,7 @@ Each value is cut out by a narrow pattern, as the report is a stranger's text.
 
 import re
 
-from orchestrator.catalog.images import jetpack_of
+from orchestrator.catalog.jetpack import jetpack_of
 from orchestrator.catalog.model import Catalog
 from orchestrator.catalog.versions import Sm, parts, series
 from orchestrator.scaffold.draft import Value, Values

@@ -6,9 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from orchestrator.catalog.images import OLDEST_CONDA_CUDA, jetpack_of, parse_image
+from orchestrator.catalog.images import OLDEST_CONDA_CUDA
+from orchestrator.catalog.jetpack import jetpack_of
 from orchestrator.catalog.load import load_catalog
 from orchestrator.catalog.model import Catalog
+from orchestrator.catalog.tags import parse_image
 from orchestrator.catalog.versions import closest_build, parts, series
 from orchestrator.errors import InputError
 from orchestrator.scaffold.bug_report import read_command, read_commits, read_facts, read_repository

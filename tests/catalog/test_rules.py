@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from orchestrator.catalog.images import Tag, parse_image
 from orchestrator.catalog.load import load_catalog
+from orchestrator.catalog.tags import Tag, parse_image
 from orchestrator.errors import InputError
 from orchestrator.execution.plan import plan
 from orchestrator.matrix.load import load_matrix

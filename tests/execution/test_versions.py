@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from benchmarks.images import tiny_root
-from orchestrator.catalog.images import mounts_toolkit
+from orchestrator.catalog.jetpack import mounts_toolkit
 from orchestrator.catalog.stack import Base
 from orchestrator.runtimes.jetson import jetson_refusal, this_jetson
 from tests.helpers.gpu import give_gpus

@@ -4,7 +4,7 @@ import json
 import random
 
 from orchestrator.axes.registry import AXES
-from orchestrator.catalog.images import parse_image
+from orchestrator.catalog.tags import parse_image
 from orchestrator.catalog.versions import agree, is_within, parts, series
 from orchestrator.environments.dockerfile import instructions
 from orchestrator.errors import InputError

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 from docker.errors import APIError, NotFound
 from docker.types import LogConfig, Mount
 
-from orchestrator.catalog.images import mounts_toolkit
+from orchestrator.catalog.jetpack import mounts_toolkit
 from orchestrator.errors import HostLost, InfrastructureError
 from orchestrator.runtimes import shell, terminal
 from orchestrator.runtimes.docker import injected_settings
