@@ -1,18 +1,16 @@
 import os
 import shutil
 import signal
-import subprocess
 import sys
 import tempfile
+import uuid
 from contextlib import suppress
 
 import pytest
 
 from benchmarks.images import import_image, tiny_root
 from orchestrator.runtimes.docker import volumes
-from orchestrator.support.activity import Activity
-from orchestrator.support.cache import cache_folder, locked
-from orchestrator.support.files import replacing
+from tests.helpers import debian
 from tests.helpers.needs import require, require_programs
 from tests.helpers.project import Project
 
@@ -62,16 +60,12 @@ def engine():
 
 
 @pytest.fixture(scope="session")
-def make_image(engine):
+def made_images(engine):
+    """The names of images that are removed in the end, with the layers that were built on them."""
     import docker
 
     made = []
-
-    def make(archive, *changes):
-        made.append(import_image(engine, archive, *changes))
-        return made[-1]
-
-    yield make
+    yield made
     bases = {engine.api.inspect_image(name)["RootFS"]["Layers"][0] for name in made}
     for image in engine.api.images():
         for tag in image["RepoTags"] or ():
@@ -82,21 +76,35 @@ def make_image(engine):
 
 
 @pytest.fixture(scope="session")
+def make_image(engine, made_images):
+    def make(archive, *changes):
+        made_images.append(import_image(engine, archive, *changes))
+        return made_images[-1]
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def make_debian(engine, made_images):
+    """Makes an image of Debian 11, 12 or 13. It takes the arguments of `bootstrap` and of `load_image`."""
+
+    def make(release, packages=(), *, architecture=debian.NATIVE, tag="latest", env=None, files=None, **more):
+        archive = debian.bootstrap(release, packages, architecture=architecture, **more)
+        name = f"cudamatrix-test/{uuid.uuid4().hex[:12]}:{tag}"
+        made_images.append(debian.load_image(engine, name, archive, architecture=architecture, env=env, files=files))
+        return name
+
+    return make
+
+
+@pytest.fixture(scope="session")
 def tiny_image(make_image):
     return make_image(tiny_root("bash"))
 
 
 @pytest.fixture(scope="session")
-def debian_image(make_image):
-    require(shutil.which("mmdebstrap") and os.geteuid() == 0, "a Debian base needs mmdebstrap, and root")
-    archive = cache_folder("tests") / "debian.tar"
-    slim = [f"--dpkgopt=path-exclude=/usr/share/{folder}/*" for folder in ("doc", "locale", "man")]
-    with locked("debian", Activity()):
-        if not archive.exists():
-            with replacing(archive) as draft:
-                command = ["mmdebstrap", "--quiet", "--variant=apt", "--format=tar", *slim, "bookworm", draft]
-                subprocess.run(command, check=True)
-    return make_image(archive.read_bytes())
+def debian_image(make_debian):
+    return make_debian(12)
 
 
 @pytest.fixture
