@@ -8,7 +8,7 @@ import ssl
 import tarfile
 import threading
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from http.client import HTTPException
 from typing import Any
@@ -17,10 +17,12 @@ import urllib3
 from docker.constants import MINIMUM_DOCKER_API_VERSION
 from docker.errors import APIError, DockerException, NotFound
 from docker.types import Mount
+from docker.utils import version_lt
 
 from orchestrator.errors import HostLost, InfrastructureError
 from orchestrator.runtimes.base import HOST_TIMEOUT_SECONDS, Host
 from orchestrator.runtimes.docker.connection import Address, Link, callers_address
+from orchestrator.runtimes.docker.uploads import DOCKER_ARCHITECTURES
 from orchestrator.runtimes.installers import error_from_output
 from orchestrator.runtimes.jetson import CHIP_FILE, RELEASE_FILE, JetsonHost, read_jetson, this_jetson
 from orchestrator.support.activity import BoundedBuffer
@@ -32,6 +34,8 @@ OWNER_LABEL = "cudamatrix.owner"
 _CALL_SECONDS = 3600  # committing gigabytes gives no sign of life
 _FILE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.ENOENT, errno.EACCES, errno.EIO, errno.EROFS, errno.EMFILE)
 _EMPTY_IMAGE = "cudamatrix/empty"
+_NEWEST_API = "1.51"  # Docker 28's. Later ones drop fields that we read, such as the sizes of volumes
+_UNAME_ARCHITECTURES = {name: uname for uname, name in DOCKER_ARCHITECTURES.items()}  # Podman gives Go's names
 
 
 class Engine:
@@ -45,7 +49,8 @@ class Engine:
         self._local = threading.local()
         try:
             wait = min(address.timeout, HOST_TIMEOUT_SECONDS)
-            self._version: str = self.link.pool.client(MINIMUM_DOCKER_API_VERSION, wait).version(False)["ApiVersion"]
+            about = self.link.pool.client(MINIMUM_DOCKER_API_VERSION, wait).version(False)
+            self._version = api_version(about)
             self.info: dict[str, Any] = self.link.pool.client(self._version, wait).info()
         except Exception as error:  # each transport has exceptions of its own
             cause, remedy = self.link.dialer.explain(_root_cause(error))
@@ -55,15 +60,18 @@ class Engine:
         if self.info.get("OSType", "linux") != "linux":
             raise InfrastructureError("The Docker engine does not run Linux containers.", hint="Use one that does.")
         threading.Thread(target=self.link.watch, name="heartbeat", daemon=True).start()
-        # Engines on one machine can have the same id.
-        self.identity = digest(self.info.get("ID"), self.info["Name"], self.info.get("DockerRootDir"))
+        self.is_podman = any(each["Name"] == "Podman Engine" for each in about.get("Components") or ())
+        # Engines on one machine can have the same id, and Podman makes up a new one for each answer.
+        own_id = address.url if self.is_podman else self.info.get("ID")
+        self.identity = digest(own_id, self.info["Name"], self.info.get("DockerRootDir"))
+        architecture = _UNAME_ARCHITECTURES.get(self.info["Architecture"], self.info["Architecture"])
         self.host = Host(
             address.name or self.info["Name"],
-            self.info["Architecture"],
+            architecture,
             self.info["NCPU"],
             self.info["MemTotal"],
-            f"Docker {self.info['ServerVersion']}",
-            self._jetson(),
+            f"{'Podman' if self.is_podman else 'Docker'} {self.info['ServerVersion']}",
+            self._jetson() if architecture == "aarch64" else None,
         )
         # The host's network reaches whatever the caller's does, a proxy or an index on loopback included.
         self.network = os.environ.get("CUDAMATRIX_NETWORK") or "host"
@@ -99,10 +107,16 @@ class Engine:
             self.remove_container(name)
 
     def _jetson(self) -> JetsonHost | None:
-        if self.info["Architecture"] != "aarch64":
-            return None
         with translate_errors():
             return (self.is_local and this_jetson()) or jetson_behind(self.api)
+
+
+def api_version(about: Mapping[str, Any]) -> str:
+    """The newest version of the API that the engine and we both know, or else the oldest that it serves."""
+    if version_lt(about["ApiVersion"], _NEWEST_API):
+        return str(about["ApiVersion"])
+    oldest = str(about.get("MinAPIVersion", _NEWEST_API))
+    return _NEWEST_API if version_lt(oldest, _NEWEST_API) else oldest
 
 
 @contextmanager
