@@ -85,7 +85,8 @@ def judge_exit(step: str, ending: Exit, cause: Diagnosis, recipe: Recipe) -> Ver
     if ending.code == _TERMINATED:
         return Verdict("error", step, make_diagnosis(Category.UNKNOWN, f"The {step} step was ended by SIGTERM."))
     if cause.category is Category.DRIVER and step != "smoke":
-        cause = replace(cause, hint="Only the smoke step has a GPU and its driver. Move this command to `smoke`.")
+        hint = "This command needs a GPU and its driver. Move it to `smoke`, or set `gpu_in_build: true`."
+        cause = replace(cause, hint=hint)
     elif cause.category is Category.DRIVER and _OLD_DRIVER.search(cause.line):
         return Verdict("built", reason=f"the host's driver is too old for this toolkit: {cause.line}")
     if cause.infrastructure or cause.category in HOST_FAULTS:

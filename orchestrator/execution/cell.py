@@ -104,6 +104,7 @@ class CellRunner:
             diagnosis=verdict.diagnosis,
             reason=verdict.reason,
             gpu=gpu.model if gpu else None,
+            build_gpu=self._prepared.build_gpu,
             versions=steps.detected.versions | ({"driver": gpu.driver} if gpu else {}),
             packages={**self._prepared.environment.packages, **steps.detected.packages},
             repeats=steps.repeats,

@@ -187,6 +187,7 @@ def left_cuda_out(compiled: Compiled, prepared: Prepared) -> Verdict | None:
     hint = (
         "Many builds leave their kernels out when they see no GPU, or download them. "
         + (f"The likely switch: {switches}. " if switches else "Look for a switch such as FORCE_CUDA=1. ")
+        + "If it asks for a GPU, say `gpu_in_build: true`. "
         + "If this build is meant to compile no CUDA, say `compiles_cuda: false`."
     )
     return Verdict("error", "build", make_diagnosis(Category.UNKNOWN, line, hint))

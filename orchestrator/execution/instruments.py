@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from orchestrator.compilers import wrapper
 from orchestrator.compilers.ledger import read_ledger
 from orchestrator.errors import InfrastructureError
+from orchestrator.execution import simulated_gpu
 from orchestrator.execution.compiled import Compiled, source_sizes
 from orchestrator.execution.preparation import Prepared
 from orchestrator.observers import libraries, reads
@@ -56,6 +57,8 @@ class Instruments:
             self.wrapper = replace(installed, note=self._note or installed.note)
             if self.wrapper.note:
                 self._activity.note(f"building without the compiler cache: {self.wrapper.note}")
+        if prepared.build_gpu == "simulated":
+            simulated_gpu.install(workspace, prepared, self._activity)
         wanted = {
             "children": True,
             "network": True,
@@ -70,6 +73,8 @@ class Instruments:
     def variables(self, step: str) -> dict[str, str]:
         names = [name for name in self._observers.names if name != "launches" or step == "smoke"]
         stand_ins = self.wrapper.variables if self.wrapper and step == "build" else {}
+        if step == "build" and self._prepared.build_gpu == "simulated":
+            stand_ins = stand_ins | simulated_gpu.variables(self._prepared)
         return stand_ins | self._observers.variables(*names)
 
     def network(self, workspace: Workspace) -> NetworkUse | None:

@@ -11,6 +11,7 @@ from orchestrator.execution.request import CellRequest, RunContext
 from orchestrator.runtimes.base import Environment, Runtime
 from orchestrator.runtimes.gpus import GpuSurvey
 from orchestrator.sources.snapshot import Snapshot
+from orchestrator.store.records import BuildGpu
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,18 @@ class Prepared:
         return tuple(snapshot.archive for snapshot in self.snapshots)
 
     @property
+    def build_gpu(self) -> BuildGpu | None:
+        """What the build step has for a GPU."""
+        if not self.context.matrix.gpu_in_build:
+            return None
+        return "real" if self.choice.gpus else "simulated"
+
+    @property
     def warnings(self) -> tuple[str, ...]:
-        return self.job.warnings + self.environment.warnings
+        warnings = self.job.warnings + self.environment.warnings
+        if self.build_gpu == "simulated":
+            return (*warnings, f"the build had no GPU, so torch was made to describe one for sm {self.choice.sm}.")
+        return warnings
 
 
 def fetch_sources(context: RunContext, runtime: Runtime, job: Job, logger: CellLogger) -> list[Snapshot]:
@@ -54,7 +65,7 @@ def prepare(
     if not names_its_toolkit and (cuda := runtime.toolkit_of_base(job.recipe, activity)):
         job = context.planner.with_toolkit(job, cuda)
 
-    survey = runtime.survey_gpus(job.recipe, activity) if context.matrix.steps[-1].name == "smoke" else GpuSurvey()
+    survey = runtime.survey_gpus(job.recipe, activity) if context.matrix.uses_gpu else GpuSurvey()
     choice = choose_gpus(context.planner.catalog, job, survey, force=context.options.force)
     variables = {"TORCH_CUDA_ARCH_LIST": str(choice.sm), "CUDAARCHS": choice.sm.digits} | job.variables
 

@@ -23,7 +23,7 @@ from orchestrator.support.cache import locked
 from orchestrator.support.hashing import digest
 
 # Raise it when a release runs or judges the same steps differently.
-_RULES_VERSION = 5
+_RULES_VERSION = 6
 _COMMIT = "MATRIX_COMMIT"
 
 
@@ -143,6 +143,7 @@ def result_keys(
         wrapper.has_cache(),
         matrix.compiles_cuda,
         bool(smoke),
+        matrix.gpu_in_build and (gpu.model if gpu else "simulated"),
     )
     return Keys(build, digest(build, smoke, matrix.sanitize, gpu.model, gpu.driver) if smoke and gpu else None)
 

@@ -1,6 +1,7 @@
 """Runs a cell's steps in a session, and after each one calls the checks that judge it (see verdict.py)."""
 
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
 
 from orchestrator import smoke
@@ -59,8 +60,9 @@ def run_steps(prepared: Prepared, logger: CellLogger, compilers: int, lease: Lea
     def attempt() -> StepsResult:
         nonlocal compilers
         logger.enter("environment")
-        with ExitStack() as stack:
-            session = CellSession(prepared, logger.activity, compilers=compilers, lifetime=lifetime)
+        held = lease(prepared.runtime, prepared.choice.gpus, logger.activity) if prepared.build_gpu == "real" else None
+        with held or nullcontext() as gpu, ExitStack() as stack:
+            session = CellSession(prepared, logger.activity, compilers=compilers, lifetime=lifetime, gpu=gpu)
             stack.push(session)
             result = _Attempt(session, logger, lease).run()
             verdict = result.verdict
@@ -121,11 +123,7 @@ class _Attempt:
             self._session.variables |= sanitizer.variables(tool, workspace, prepared.variables, activity)
         if self._instruments.wrapper and self._request.keep_failed_build:
             wrapper.forget(workspace, activity)
-        workspace.freeze(activity)
-        with (
-            self._lease(prepared.runtime, prepared.choice.gpus, activity) as gpu,
-            workspace.on_gpu(gpu, activity) as attached,
-        ):
+        with self._on_gpu(workspace) as (gpu, attached):
             activity.progress(f"on {gpu.model}")
             failure = self._repeat(attached, step)
             if failure and failure.status == "fail" and not _timed_out(failure):
@@ -140,6 +138,20 @@ class _Attempt:
         if verdict.status != "pass":
             return verdict
         return self._log_cause(kernels.judge(launches, result.compiled, is_ready_made=smoke.is_only(step.commands)))
+
+    @contextmanager
+    def _on_gpu(self, workspace: Workspace) -> Iterator[tuple[gpus.Gpu, Workspace]]:
+        """A GPU, and the workspace with it attached. A build that had one keeps it."""
+        prepared, activity = self._prepared, self._activity
+        if self._session.gpu:
+            yield self._session.gpu, workspace
+            return
+        workspace.freeze(activity)
+        with (
+            self._lease(prepared.runtime, prepared.choice.gpus, activity) as gpu,
+            workspace.on_gpu(gpu, activity) as attached,
+        ):
+            yield gpu, attached
 
     def _repeat(self, workspace: Workspace, step: Step) -> Verdict | None:
         """Runs a step as often as it is asked for. The first `fail` stands, whatever happens later."""

@@ -48,6 +48,7 @@ def load_matrix(path: Path, only: Sequence[str] = ()) -> Matrix:
         undefined_variables=tuple(undefined_variables(document, schema, steps, axis_names)),
         warnings=dict(expansion.doubtful_includes(document, grid)),
         compiles_cuda=schema.compiles_cuda,
+        gpu_in_build=schema.gpu_in_build,
         sanitize=schema.sanitize or None,
         catalog=_file(document, ("catalog",), schema.catalog),
     )

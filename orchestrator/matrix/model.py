@@ -118,7 +118,12 @@ class Matrix:
     undefined_variables: tuple[Located, ...] = ()  # `MATRIX_` ones that steps read, and a template or a file must set
     warnings: Mapping[str, str] = field(default_factory=dict)  # by cell id
     compiles_cuda: bool = True
+    gpu_in_build: bool = False
     sanitize: str | None = None
+
+    @property
+    def uses_gpu(self) -> bool:
+        return self.gpu_in_build or self.steps[-1].name == "smoke"
 
     @property
     def commands(self) -> list[str]:

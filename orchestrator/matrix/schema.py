@@ -176,6 +176,9 @@ class FileSchema(StrictSchema):
     compiles_cuda: Annotated[bool, BeforeValidator(_truth)] = Field(
         default=True, description="false for a build that is meant to compile no CUDA: a host-only or a JIT project."
     )
+    gpu_in_build: Annotated[bool, BeforeValidator(_truth)] = Field(
+        default=False, description="true for a build that asks whether there is a GPU, or which one."
+    )
     sanitize: Annotated[str, _one_of(SANITIZERS, "compute-sanitizer has no tool")] = Field(
         default="", description="A tool of compute-sanitizer to run the smoke step under, such as memcheck."
     )
@@ -269,7 +272,8 @@ def json_schema() -> str:
     values["description"] = "An axis of your own. Steps see it as $MATRIX_<AXIS>, and something must read it."
     keys = schema["properties"]
     keys["sanitize"] = {"description": keys["sanitize"]["description"], "enum": list(SANITIZERS)}
-    keys["compiles_cuda"] = {"description": keys["compiles_cuda"]["description"], "enum": [True, False, *TRUTHS]}
+    for switch in ("compiles_cuda", "gpu_in_build"):
+        keys[switch] = {"description": keys[switch]["description"], "enum": [True, False, *TRUTHS]}
     schema["dependentRequired"] = {"sanitize": ["smoke"]}
     schema["patternProperties"] = {"^x-": {"description": "Ignored: a home for YAML anchors."}}
     heading = {"$schema": _AsEditorsRead.schema_dialect, "title": "cudamatrix matrix file"}

@@ -86,7 +86,7 @@ def kind_of(job: Job) -> object:
 
 def jobs_for_survey(context: RunContext, profile: HostProfile, jobs: Sequence[Job]) -> list[Job]:
     """A job for each image in which the host's GPUs could be looked for. There is none if no step needs a GPU."""
-    if context.matrix.steps[-1].name != "smoke":
+    if not context.matrix.uses_gpu:
         return []
     fitting = (job for job in jobs if (context.options.force or not job.skip) and not _objection(profile, job))
     return list({job.recipe.image: job for job in fitting if job.recipe.has_base}.values())

@@ -14,6 +14,7 @@ from orchestrator.matrix.model import Cell
 FORMAT = 1
 
 Status = Literal["pass", "built", "fail", "error", "skip"]
+BuildGpu = Literal["real", "simulated"]
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,7 @@ class Outcome(Cell):
     host: str = ""
     machine: str = ""
     gpu: str | None = None
+    build_gpu: BuildGpu | None = None  # with `gpu_in_build`
     versions: dict[str, str] = field(default_factory=dict)
     log: str | None = None  # relative to the results folder
     diagnosis: Diagnosis | None = None

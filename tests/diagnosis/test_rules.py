@@ -27,7 +27,7 @@ def test_example_is_blamed_unless_it_is_noise_or_unconfirmed(rule, example):
     if rule.weight is Weight.NOISE or rule.confirmed_by or rule.log_ends_in:
         assert (found.category, found.line) == (Category.UNKNOWN, "leaving")
     else:
-        assert (found.category, found.line, found.line_number) == (rule.category, line, 2)
+        assert (found.category, found.line, found.line_number) == (rule.category, line, max(2, example.count("\n") + 1))
         assert found.infrastructure == rule.is_fault
 
 

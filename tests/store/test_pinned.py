@@ -31,7 +31,7 @@ CELL_IDS = {
 STORED_FIELDS = {
     Run: """format id matrix started finished cudamatrix file source only steps planned cells findings host_troubles
         resumes""",
-    Outcome: """id axes status stage as_expected known_failure cached seconds runtime host machine gpu versions log
+    Outcome: """id axes status stage as_expected known_failure cached seconds runtime host machine gpu build_gpu versions log
         diagnosis reason warnings repeats compiles device_code kernels commit release files image environment timings
         packages reuse""",
     Diagnosis: "category line line_number file signature hint transient infrastructure errors",
@@ -69,5 +69,5 @@ def test_a_results_key_changes_only_with_the_version_of_the_rules(tmp_path):
         {"A": "1"},
         Gpu(0, "GPU-0", "H100", "580.1", None),
     )
-    assert keys.build == "40e49a56cad73cabb480daa36826ef49fe6f304f29b7e5113a402c0ec06eab37"
-    assert keys.smoke == "86b6fb087ef5eafad2b5aac072257301d462379035f8a186f2c1687cc7a3b0bd"
+    assert keys.build == "0753cf718fc6359584c9724a27b91647793595112388b2a6be7b0cec67d1074d"
+    assert keys.smoke == "f1c16688508472b9520372eeeec0fa8cdba652ad9e74f2079dd2b80a10295d15"

@@ -137,6 +137,27 @@ driver-too-old:
     - 'nvidia-container-cli: requirement error: unsatisfied condition: cuda>=12.4, please update your driver'
     - 'CUDA initialization failure with error: 35'
 
+no-gpu-asserted:
+  category: driver
+  explains: runtime
+  match: '<<raised>>AssertionError'
+  raised_in: '\bassert \(?(?:torch\.)?cuda\.(?:is_available\(\)|device_count\(\)(?: > 0| >= 1)?)\)?(?:,|$|\n)'
+  examples:
+    - |-
+      File "setup.py", line 9, in <module>
+      assert torch.cuda.is_available(), "Install CUDA first."
+      AssertionError: Install CUDA first.
+
+no-gpu-to-build-for:
+  category: driver
+  explains: runtime
+  match:
+    - '.*CUDA_ARCHITECTURES is set to .native., but no'
+    - '.*Unknown compute capability\. Specify the target'
+  examples:
+    - 'CUDA_ARCHITECTURES is set to "native", but no GPU was detected.'
+    - 'OSError: Unknown compute capability. Specify the target in a variable.'
+
 no-usable-gpu:
   category: driver
   explains: runtime

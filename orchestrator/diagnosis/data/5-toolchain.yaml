@@ -10,7 +10,7 @@ unsupported-target:
     - '(?:nvcc|ptxas) .*(?:Unknown arch name|Unsupported \.target|SM version specified by \.target is higher)'
     - '.*(?i:unsupported (?:gpu|cuda) arch|(?:unknown|invalid) (?:gpu|cuda) arch|invalid value for --gpu-architecture|invalid (?:compute capability|target ID))'
     - '(?:nvcc|ptxas|nvlink) .*(?:requires \.target|not supported on \.target|[Uu]nsupported (?:gpu|SM)|is not a valid.* arch|Incompatible code generation|generate-code arch|does not match target .sm_|arch=compute_\d*,.*missing)'
-    - '.*CUDA_ARCHITECTURES (?:is empty|must be|is set to .native., but no)|.*The CMAKE_CUDA_ARCHITECTURES:|Failed to detect a default CUDA arch'
+    - '.*CUDA_ARCHITECTURES (?:is empty|must be)|.*The CMAKE_CUDA_ARCHITECTURES:|Failed to detect a default CUDA arch'
     - '.*(?:ptxas .*(?:does not support CC|not defined for option .gpu-name)|Cannot select: intrinsic %llvm\.nvvm)'
     - '.*(?i:(?:cuda|gpu) architectures?\b.{0,60}\b(?:is|are) (?:not |un)supported|none of the .{0,20}cuda architectures|\bno (?:\w+ )?(?:gpu|cuda) architectures?\b.*(?:found|enabled|detected|specified))'
   examples:
