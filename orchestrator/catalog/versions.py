@@ -28,9 +28,6 @@ class Sm:
     def digits(self) -> str:
         return f"{self.major}{self.minor}{self.suffix}"
 
-    def runs_on(self, gpu: "Sm") -> bool:
-        return self.major == gpu.major and (self.minor == gpu.minor if self.suffix == "a" else self.minor <= gpu.minor)
-
 
 @lru_cache(maxsize=4096)
 def parts(version: str) -> tuple[int, ...]:

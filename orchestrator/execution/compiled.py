@@ -3,12 +3,13 @@
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 
 from orchestrator import smoke
+from orchestrator.catalog.target_list import TargetList
 from orchestrator.catalog.versions import Sm
 from orchestrator.compilers.ledger import CompilerCall
 from orchestrator.errors import Category
@@ -76,11 +77,13 @@ class Compiled:
     def ptx(self) -> list[Sm]:
         return sorted({sm for call in self._with_kernels for sm in call.ptx})
 
-    def kernels_without(self, wanted: Sm) -> tuple[int, int]:
-        """How many kernels have no code for this target, of how many."""
+    def kernels_without(self, wanted: TargetList) -> tuple[int, int]:
+        """How many kernels lack some of the wanted code, of how many."""
         calls = self._with_kernels
         every = {name for call in calls for name in call.kernels}
-        suited = {name for call in calls if _has(call.targets | call.ptx, wanted) for name in call.kernels}
+        suited = set(every)
+        for part in wanted.parts:  # a build may compile a file once for each target
+            suited &= {name for call in calls if _has(call.targets, call.ptx, part) for name in call.kernels}
         return len(every - suited), len(every)
 
     @property
@@ -153,25 +156,18 @@ def hidden_failure(compiled: Compiled) -> Verdict | None:
     return None
 
 
-def lacks_target(compiled: Compiled, wanted: Sm | None, stage: str) -> Verdict | None:
-    """An `error` where there is device code, and most of it is not for the `sm` that the cell lists."""
-    made = sorted({*compiled.targets, *compiled.ptx})
+def lacks_target(compiled: Compiled, wanted: TargetList | None, stage: str) -> Verdict | None:
+    """An `error` where there is device code, and most of it lacks something that the cell's `sm` lists."""
     if not wanted:
         return None
     if compiled.is_unread:
         line = f"The cell has no cuobjdump, so it cannot be told whether the build made code for sm {wanted}."
         hint = "Install cuda-cuobjdump in the image."
         return Verdict("error", stage, make_diagnosis(Category.DEPENDENCY, line, hint))
-    lacking, total = compiled.kernels_without(wanted)
-    others = ", ".join(str(sm) for sm in made if not _has([sm], wanted))
-    if made and not _has(made, wanted):
-        line = f"The cell asks for sm {wanted}, but the build made code only for {others}."
-    elif 2 * lacking > total:  # a few kernels may be written for other GPUs alone
-        line = (
-            f"The cell asks for sm {wanted}, but {lacking} of the build's {total} kernels have code only for {others}."
-        )
-    else:
+    shortfall = next(filter(None, (_shortfall(compiled, part) for part in wanted.parts)), None)
+    if not shortfall:
         return None
+    line = f"The cell asks for sm {wanted}, but {shortfall}."
     hint = "The build chooses its own targets. Pass it $CUDAARCHS or $TORCH_CUDA_ARCH_LIST, or drop the `sm` axis."
     return Verdict("error", stage, make_diagnosis(Category.UNSUPPORTED_ARCH, line, hint))
 
@@ -231,6 +227,27 @@ def _is_real(generated: CompilerCall) -> bool:
     return generated.includes_own_header or generated.source_size > _MAX_PROBE_BYTES
 
 
-def _has(made: Iterable[Sm], wanted: Sm) -> bool:
-    """Whether any of these targets serves the wanted one. Code for 9.0a counts for 9.0."""
+def _shortfall(compiled: Compiled, part: TargetList) -> str | None:
+    """How the build lacks one kind of code for one architecture."""
+    (sm,) = part.architectures
+    made = sorted({*compiled.targets, *compiled.ptx})
+    is_absent = made and not _has(compiled.targets, compiled.ptx, part)
+    lacking, total = compiled.kernels_without(part)
+    if not is_absent and 2 * lacking <= total:  # a few kernels may be written for other GPUs alone
+        return None
+    some = f"{lacking} of the build's {total} kernels"
+    if part.is_bare:
+        others = ", ".join(str(each) for each in made if not _has([each], [], part))
+        return f"the build made code only for {others}" if is_absent else f"{some} have code only for {others}"
+    code = f"{'PTX' if part.ptx else 'machine code'} for {sm}"
+    found = TargetList(tuple(compiled.targets), tuple(compiled.ptx))
+    return f"the build made no {code}, only {found}" if is_absent else f"{some} have no {code}"
+
+
+def _has(machine: Collection[Sm], ptx: Collection[Sm], part: TargetList) -> bool:
+    """Whether this code holds one part of a list. Code for 9.0a counts for 9.0, unless later GPUs need it as PTX."""
+    (wanted,) = part.architectures
+    if part.ptx:
+        return wanted in ptx
+    made = [*machine, *ptx] if part.is_bare else machine
     return any(wanted in (sm, Sm(sm.major, sm.minor)) for sm in made)

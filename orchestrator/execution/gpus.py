@@ -6,7 +6,17 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 
 from orchestrator.catalog.model import Catalog
-from orchestrator.catalog.targets import default_target, oldest_driver, target_for
+from orchestrator.catalog.target_list import TargetList
+from orchestrator.catalog.targets import (
+    DEFAULT_SM,
+    default_targets,
+    needs_ptx,
+    oldest_driver,
+    runs_on,
+    targets_for,
+    torch_refuses,
+    torch_release,
+)
 from orchestrator.catalog.versions import Sm, parts
 from orchestrator.execution.plan import Job
 from orchestrator.runtimes.base import Runtime
@@ -22,38 +32,57 @@ Lease = Callable[[Runtime, Sequence[Gpu], Activity], AbstractContextManager[Gpu]
 
 @dataclass(frozen=True)
 class GpuChoice:
-    """The GPUs on which a cell may run, and the target that it compiles for."""
+    """The GPUs on which a cell may run, and the targets that it compiles for."""
 
     gpus: tuple[Gpu, ...]  # of one model, so any of them gives the same result
-    sm: Sm
+    sm: TargetList
     reason: str = ""  # why there is none
     broken: bool = False  # whether that is a faulty driver
+    refused: tuple[Sm, ...] = ()  # the targets that the cell's own torch or nvcc has turned down
 
 
-def choose_gpus(catalog: Catalog, job: Job, survey: GpuSurvey, *, force: bool = False) -> GpuChoice:
+def choose_gpus(
+    catalog: Catalog, job: Job, survey: GpuSurvey, *, force: bool = False, refused: tuple[Sm, ...] = ()
+) -> GpuChoice:
     """The GPUs that suit a job. `force` tries a driver that seems too old, as NVIDIA's compat packages can help."""
-    fallback = job.requested.sm or default_target(catalog, job.toolkits, job.recipe.stack.base.jetpack)
-    objections = {gpu: _objection(catalog, job, gpu, force=force) for gpu in survey.gpus}
-    if first := next((gpu for gpu, objection in objections.items() if not objection), None):
-        target = job.requested.sm or (first.sm and target_for(catalog, job.toolkits, first.sm))
-        return GpuChoice(tuple(gpu for gpu in survey.gpus if gpu.model == first.model), target or fallback)
-    if survey.gpus:
-        reason = f"{next(iter(objections.values()))}: the host has {', '.join(dict.fromkeys(map(str, survey.gpus)))}"
+    release = torch_release(job.requested, job.recipe.stack.torch)
+
+    def best(candidates: Sequence[Sm]) -> TargetList | None:
+        usable = (sm for sm in candidates if sm not in refused and not torch_refuses(catalog, release, sm))
+        return job.requested.sm or next(map(TargetList.bare, usable), None)
+
+    defaults = default_targets(catalog, job.toolkits, job.recipe.stack.base.jetpack)
+    fallback = best(defaults) or TargetList.bare([*defaults, DEFAULT_SM][0])
+    objections = []
+    for gpu in survey.gpus:
+        objection = _objection(catalog, job, gpu, force=force)
+        targets = best(targets_for(catalog, job.toolkits, gpu.sm)) if gpu.sm else fallback
+        if targets and not objection:
+            return GpuChoice(tuple(each for each in survey.gpus if each.model == gpu.model), targets, refused=refused)
+        tool = f"torch {release}" if release and not refused else "the cell's torch or nvcc"
+        objections.append(objection or f"{tool} knows no target for sm {gpu.sm}")
+    if objections:
+        reason = f"{objections[0]}: the host has {', '.join(dict.fromkeys(map(str, survey.gpus)))}"
     else:
         reason = survey.reason if survey.broken else f"no GPU ({survey.reason})"
-    return GpuChoice((), fallback, reason, survey.broken)
+    return GpuChoice((), fallback, reason, survey.broken, refused)
 
 
 def _objection(catalog: Catalog, job: Job, gpu: Gpu, *, force: bool) -> str | None:
     model, sm = job.cell.axes.get("gpu"), job.requested.sm
-    if (model and not is_model(gpu.model, model)) or (sm and not (gpu.sm and sm.runs_on(gpu.sm))):
+    if (model and not is_model(gpu.model, model)) or (sm and not (gpu.sm and runs_on(catalog, sm, gpu.sm))):
         return "no GPU here suits " + " and ".join(filter(None, (model, f"sm {sm}" if sm else "")))
+    nvcc, torch = job.found_cuda or job.recipe.stack.base.cuda, job.recipe.stack.torch
+    by_ptx = bool(sm and gpu.sm and needs_ptx(catalog, sm, gpu.sm))
     for cuda in job.toolkits:
-        if gpu.sm and not target_for(catalog, [cuda], gpu.sm):
+        # PTX reaches GPUs that are newer than its nvcc, but torch's own kernels do not.
+        needs_machine_code = not by_ptx or (torch and torch.cuda == cuda)
+        if gpu.sm and needs_machine_code and not targets_for(catalog, [cuda], gpu.sm):
             return f"CUDA {cuda} makes no code for sm {gpu.sm}"
-        oldest = oldest_driver(catalog, cuda)
+        for_ptx = by_ptx and cuda == nvcc
+        oldest = oldest_driver(catalog, cuda, for_ptx=for_ptx)
         if oldest and parts(gpu.driver) and parts(gpu.driver) < parts(oldest) and not force:
-            return f"the driver is too old for CUDA {cuda}, which needs {oldest}"
+            return f"the driver is too old for {'the PTX of ' if for_ptx else ''}CUDA {cuda}, which needs {oldest}"
     return None
 
 

@@ -1,0 +1,89 @@
+"""cudamatrix gives each build its targets and each smoke step its GPU, so a wrong choice of either is no `fail`."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+from orchestrator.catalog.target_list import TargetList
+from orchestrator.catalog.targets import runs_on
+from orchestrator.catalog.versions import Sm
+from orchestrator.errors import Category
+from orchestrator.execution.gpus import choose_gpus
+from orchestrator.execution.preparation import Prepared
+from orchestrator.execution.verdict import Verdict, make_diagnosis
+from orchestrator.runtimes.base import Workspace
+from orchestrator.runtimes.gpus import GpuSurvey
+from orchestrator.support.activity import Activity
+
+# How torch refuses an entry of TORCH_CUDA_ARCH_LIST, in an extension's setup.py and in its CMake files.
+_TORCH_REFUSES = re.compile(r"Unknown CUDA arch \(([^)]+)\)|Unknown CUDA Architecture Name (\S+)")
+_NVCC_REFUSES = re.compile(r"(?:Unsupported gpu architecture|Value|Unknown arch name) '(?:sm|compute)_([^']+)'")
+_LIST_TORCHS_CODE = """
+cd / && "$(command -v python3 || command -v python)" -c 'import torch
+print("torch has " + torch._C._cuda_getArchFlags())'
+"""
+
+
+def excuse_target(
+    verdict: Verdict, versions: Mapping[str, str], prepared: Prepared, workspace: Workspace, activity: Activity
+) -> tuple[Verdict, Sm | None]:
+    """The verdict, or another where our choice caused it. With it comes the target to give up, if we may."""
+    cause = verdict.diagnosis
+    if not (verdict.status == "fail" and cause and cause.category is Category.UNSUPPORTED_ARCH):
+        return verdict, None
+    job, ours = prepared.job, prepared.choice.sm
+
+    def error(line: str, hint: str) -> Verdict:
+        return Verdict("error", verdict.stage, make_diagnosis(Category.UNSUPPORTED_ARCH, line, hint))
+
+    by_torch = _refused(_TORCH_REFUSES, cause.line, ours) if "TORCH_CUDA_ARCH_LIST" not in job.variables else None
+    if by_torch and job.requested.sm:
+        line = f"The cell asks for sm {by_torch}, which its torch {versions.get('torch', '')} does not know."
+        return error(line, "Use a torch that knows it, or another `sm`."), None
+    if by_torch:
+        line = f"cudamatrix chose sm {by_torch}, which the cell's torch {versions.get('torch', '')} does not know."
+        return error(line, "Add the `sm` axis."), by_torch
+
+    by_nvcc, cuda = _refused(_NVCC_REFUSES, cause.line, ours), versions.get("cuda")
+    if by_nvcc and cuda and not job.requested.sm and prepared.context.planner.catalog.cannot_target(cuda, by_nvcc):
+        line = f"cudamatrix chose sm {by_nvcc}, which the cell's nvcc {cuda} lacks."
+        return error(line, "Add the `sm` axis."), by_nvcc
+
+    if not (ours.is_bare or Sm.parse(ours.for_cmake)) and f"_{ours.for_cmake}" in cause.line:
+        line = f"The build took $CUDAARCHS for one number, but for sm {ours} it is {ours.for_cmake}."
+        return error(line, "Leave out -arch and -gencode: cudamatrix then gives nvcc the cell's targets."), None
+
+    if verdict.stage == "smoke" and "torch" in versions and (lack := _torch_lacks_code(prepared, workspace, activity)):
+        return Verdict("built", reason=f"torch {versions['torch']} {lack}"), None
+    return verdict, None
+
+
+def with_other_target(prepared: Prepared, refused: Sm, activity: Activity) -> Prepared | None:
+    """The job with the next best target, and with no GPU if none is left that runs there."""
+    context, job, before = prepared.context, prepared.job, prepared.choice
+    survey, given_up = GpuSurvey(before.gpus), (*before.refused, refused)
+    choice = choose_gpus(context.planner.catalog, job, survey, force=context.options.force, refused=given_up)
+    if choice.sm.machine[0] in given_up:
+        return None
+    if not before.gpus:
+        choice = replace(choice, reason=before.reason, broken=before.broken)
+    activity.note(f"the cell does not know sm {refused}, which cudamatrix chose: starting again with sm {choice.sm}")
+    return replace(prepared, choice=choice, variables=prepared.variables | choice.sm.variables | job.variables)
+
+
+def _refused(refusal: re.Pattern[str], line: str, ours: TargetList) -> Sm | None:
+    """The target that a line refuses, if it is one of ours."""
+    match = refusal.search(line)
+    named = TargetList.parse(match[match.lastindex or 0]) if match else None
+    is_one = named and len(named.architectures) == 1
+    return named.architectures[0] if named and is_one and named.architectures[0] in ours.architectures else None
+
+
+def _torch_lacks_code(prepared: Prepared, workspace: Workspace, activity: Activity) -> str | None:
+    """How torch's own kernels do not run on the GPU. Each wheel has its own list, so the cell's is asked."""
+    gpu = prepared.choice.gpus[0]
+    said = re.search(r"^torch has (.+)", workspace.capture(_LIST_TORCHS_CODE, prepared.variables, activity).text, re.M)
+    code = TargetList.parse(said[1]) if said else None
+    if not (code and gpu.sm) or runs_on(prepared.context.planner.catalog, code, gpu.sm):
+        return None
+    return f"has code only for sm {code}: the host has {gpu}"
