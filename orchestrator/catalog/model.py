@@ -40,6 +40,7 @@ class Architecture(Row):
 
     first: Series | None = None
     last: Series | None = None
+    tegra: bool = False  # only Tegra chips have it, as in a Jetson
 
 
 class System(Row):
@@ -116,6 +117,8 @@ class Catalog(BaseModel):
     sources: Many[str] = ()
     cuda: dict[Series, Cuda] = {}
     sm: dict[Target, Architecture] = {}
+    ptx_drivers: dict[Series, Number] = {}
+    torch_targets: dict[Series, Many[Target]] = {}
     systems: dict[Word, System] = {}
     torch: dict[Number, Torch] = {}
     jetpack: dict[Number, JetPack] = {}

@@ -64,7 +64,7 @@ def _apply_rules(catalog: Catalog, requested: Requested) -> tuple[Stack, Notes]:
             base = candidate
         else:
             notes.warn("the cell has no nvcc. " + "".join(reason for reason, _ in implied.obstacles))
-    check_target(catalog, requested, base, notes)
+    check_target(catalog, requested, base, torch, notes)
     _check_toolkit(catalog, requested, base, notes)
     check_apex(catalog, requested, base, torch, notes)
     for library in catalog.libraries:

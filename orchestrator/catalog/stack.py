@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from orchestrator.catalog.versions import Sm
+from orchestrator.catalog.target_list import TargetList
 
 
 @dataclass(frozen=True)
@@ -20,8 +20,8 @@ class Requested:
         return next((value for name, value in self.values if name == axis and value), None)
 
     @cached_property
-    def sm(self) -> Sm | None:
-        return Sm.parse(self["sm"] or "")
+    def sm(self) -> TargetList | None:
+        return TargetList.parse(self["sm"] or "")
 
     @property
     def has_image(self) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from orchestrator.catalog.versions import Sm
+from orchestrator.catalog.target_list import TargetList
 from orchestrator.runtimes.base import Environment, Workspace
 from orchestrator.runtimes.installers import must_succeed
 from orchestrator.support.activity import Activity
@@ -44,7 +44,7 @@ def install(
     fresh: bool,
     uncached: Sequence[str],
     records: bool,
-    sm: Sm | None,
+    sm: TargetList | None,
 ) -> Wrapper:
     """Put the wrapper in front of the workspace's compilers.
 
@@ -56,7 +56,7 @@ def install(
     files = {name: package_text(f"compilers/files/{name}") for name in ("compile", "install", "inspect", "key.awk")}
     settings = {
         "here": paths.wrapper,
-        "sm": sm.digits if sm else "",
+        "targets": " ".join(sm.for_nvcc) if sm else "",
         "ccache": environment.ccache or "",
         "objects": paths.objects,
         "mask": paths.mask,

@@ -4,8 +4,7 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from orchestrator.axes.registry import meaning
-from orchestrator.catalog.versions import Sm
+from orchestrator.catalog.target_list import TargetList
 from orchestrator.environments.jinja import reads, render_value, sandbox
 from orchestrator.errors import InputError
 from orchestrator.matrix.model import Cell, EnvironmentSection, Located
@@ -22,10 +21,10 @@ def variables(section: EnvironmentSection, cell: Cell) -> dict[str, str]:
             )
     values = {name: render_value(value, cell) for name, value in section.env.items()}
     for name in ("TORCH_CUDA_ARCH_LIST", "CUDAARCHS"):
-        if name in values and (sm := Sm.parse(meaning("sm", cell.axes.get("sm", "")))):
+        if name in values and (sm := TargetList.parse(cell.axes.get("sm", ""))):
             value = section.env[name]
-            target = Sm.parse(re.sub(r"(\+PTX|-real|-virtual)$", "", values[name].strip()))
-            if target != sm and not reads(sandbox().parse(value.text), "sm"):
+            given = TargetList.parse(values[name])
+            if not (given and given.architectures == sm.architectures) and not reads(sandbox().parse(value.text), "sm"):
                 raise InputError(
                     f"{value.where}: {name} is {values[name]!r}, so the cell {cell.label} would not be built for "
                     "its `sm`. Remove the variable, which that axis sets, or make it from {{ sm }}."

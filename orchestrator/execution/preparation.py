@@ -67,7 +67,7 @@ def prepare(
 
     survey = runtime.survey_gpus(job.recipe, activity) if context.matrix.uses_gpu else GpuSurvey()
     choice = choose_gpus(context.planner.catalog, job, survey, force=context.options.force)
-    variables = {"TORCH_CUDA_ARCH_LIST": str(choice.sm), "CUDAARCHS": choice.sm.digits} | job.variables
+    variables = choice.sm.variables | job.variables
 
     recipe, fetched = job.recipe, {}
     if recipe.apex:

@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
 
 from orchestrator import smoke
+from orchestrator.catalog.versions import Sm
 from orchestrator.compilers import wrapper
 from orchestrator.errors import Category, InfrastructureError
 from orchestrator.execution import kernels, sanitizer
@@ -15,6 +16,7 @@ from orchestrator.execution.failed_step import FailedStep
 from orchestrator.execution.gpus import Lease
 from orchestrator.execution.instruments import Inputs
 from orchestrator.execution.logger import CellLogger
+from orchestrator.execution.our_targets import excuse_target, with_other_target
 from orchestrator.execution.preparation import Prepared
 from orchestrator.execution.session import CellSession
 from orchestrator.execution.verdict import Verdict
@@ -40,6 +42,7 @@ class StepsResult:
     gpu: gpus.Gpu | None = None
     kernels: Kernels | None = None
     repeats: Repeats | None = None
+    refused_target: Sm | None = None  # one that we chose, and that the cell's torch or nvcc does not know
     inputs: Inputs = field(default_factory=lambda: Inputs("its steps did not end"))
     session: CellSession | None = None  # still open, if the request asked to keep a failed build
 
@@ -80,9 +83,12 @@ def run_steps(prepared: Prepared, logger: CellLogger, compilers: int, lease: Lea
         return result
 
     try:
-        return with_retries(attempt, logger.activity)
+        result = with_retries(attempt, logger.activity)
     except _TryAgain as last:
         return last.result
+    if result.refused_target and (again := with_other_target(prepared, result.refused_target, logger.activity)):
+        return run_steps(again, logger, compilers, lease)
+    return result
 
 
 class _Attempt:
@@ -205,6 +211,7 @@ class _Attempt:
                 found.calls, found.hits, installed.note, found.failed, self._request.uncached, ignored, off_target
             )
         verdict = verify_versions(verdict, step.name, found, prepared)
+        verdict, result.refused_target = excuse_target(verdict, found.versions, prepared, workspace, self._activity)
         if verdict.status == "error" or verdict.stage == "build":
             return verdict
         return lacks_target(result.compiled, sm, step.name) or verdict

@@ -6,7 +6,6 @@ from functools import cache
 
 from orchestrator.axes.base import Inspection, lines
 from orchestrator.axes.registry import AXES
-from orchestrator.errors import Category
 from orchestrator.execution.preparation import Prepared
 from orchestrator.execution.verdict import Verdict, make_diagnosis
 from orchestrator.matrix.model import variable_name
@@ -69,13 +68,6 @@ def verify_versions(verdict: Verdict, stage: str, found: DetectedVersions, prepa
     if differences := [difference for axis in AXES.values() for difference in axis.differences(cell)]:
         line = "The cell " + ", and ".join(map(str, differences)) + "."
         return Verdict("error", stage, make_diagnosis(differences[0].category, line, _HINT))
-    cause, cuda = verdict.diagnosis, found.versions.get("cuda")
-    if cause and cause.category is Category.UNSUPPORTED_ARCH and cuda and not requested.sm:
-        target = prepared.choice.sm
-        names_target = f"_{target.digits}" in cause.line or str(target) in cause.line
-        if names_target and catalog.cannot_target(cuda, target):
-            line = f"cudamatrix chose sm {target}, which the cell's nvcc {cuda} lacks."
-            return Verdict("error", stage, make_diagnosis(Category.UNSUPPORTED_ARCH, line, "Add the `sm` axis."))
     return verdict
 
 

@@ -64,8 +64,8 @@ def export_job(matrix: Matrix, job: Job, output: Path, activity: Activity, *, wi
         f"One cell of {json.dumps(matrix.name)}, exported by cudamatrix {__version__}. {SCRIPT} reproduces it.",
         *(f"  {axis}: {json.dumps(value)}" for axis, value in job.cell.axes.items()),
     ]
-    target = choose_gpus(catalog, job, GpuSurvey()).sm
-    context = build_context(recipe, header, str(target), folder.path, with_untracked=with_untracked)
+    target = choose_gpus(catalog, job, GpuSurvey()).sm.for_torch
+    context = build_context(recipe, header, target, folder.path, with_untracked=with_untracked)
     folder.check_no_overwrite([DOCKERFILE, SCRIPT, IGNORE_FILE, EXPORT_MANIFEST, *context.archives, *context.files])
 
     snapshots, source_later = _source(matrix, job, folder.path, settings, activity)

@@ -62,13 +62,14 @@ def render_script(matrix: Matrix, job: Job, catalog: Catalog, header: Sequence[s
         "cell_id": job.cell.id,
         "architecture": contents.architecture,
         "l4t": _l4t_series(l4t),
-        "target": choose_gpus(catalog, job, gpus.GpuSurvey()).sm,
+        "target": choose_gpus(catalog, job, gpus.GpuSurvey()).sm.for_torch,
         "gpu_model": job.cell.axes.get("gpu", ""),
         "oldest_driver": max(drivers, key=parts, default=""),
         "step_seconds": math.ceil(matrix.timeout),
         "secret_names": " ".join(matrix.secrets),
         "absent_names": " ".join(map(str, sorted(set(map(_name_hash, contents.absent_files))))),
-        "has_sm_axis": "yes" if job.requested.sm else "",
+        "cmake_targets": job.requested.sm.for_cmake if job.requested.sm else "",
+        "nvcc_targets": " ".join(job.requested.sm.for_nvcc) if job.requested.sm else "",
         "lacks_cuda_libraries": "yes" if job.recipe.toolchain and job.recipe.toolchain.cuda else "",
     }
     constants = {
@@ -114,7 +115,7 @@ def _targets(catalog: Catalog, job: Job) -> dict[str, list[str]]:
     for name in [*(name for name in catalog.sm if name[-1].isdigit()), "unknown"]:
         gpu = gpus.Gpu(0, "", job.cell.axes.get("gpu", ""), "", Sm.parse(name))
         if (choice := choose_gpus(catalog, job, gpus.GpuSurvey((gpu,)))).gpus:
-            found[str(choice.sm)].append(name)
+            found[choice.sm.for_torch].append(name)
     return found
 
 

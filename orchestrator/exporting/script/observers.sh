@@ -57,8 +57,8 @@ aim_nvcc() {
     nvcc=$(readlink -f "$nvcc")
     twin=${nvcc%/*/*}/cudamatrix-bin
     mkdir "$twin" && ln -s "${nvcc%/*}"/* "$twin" && rm "$twin/${nvcc##*/}" && mv "$nvcc" "$twin/nvcc" || exit
-    printf "#!/bin/sh\nreal=\"%s\" sm=%s\n%s\n" "$twin/nvcc" "$1" "$2" >"$nvcc"
-    chmod 755 "$nvcc"' sh "${target%.*}${target#*.}" '
+    printf "#!/bin/sh\nreal=\"%s\" targets=\"%s\"\n%s\n" "$twin/nvcc" "$1" "$2" >"$nvcc"
+    chmod 755 "$nvcc"' sh "$nvcc_targets" '
     words=" ${NVCC_PREPEND_FLAGS-} ${NVCC_APPEND_FLAGS-} $* " previous=
     for word; do
       case $previous in -optf | --options-file) words="$words $(cat "$word" | tr "\n\"" "  ") " ;; esac
@@ -67,7 +67,8 @@ aim_nvcc() {
     done
     case $words in
       *" -arch"* | *" --gpu-architecture"* | *" -gencode"* | *" --generate-code"* | *" -code"* | *" --gpu-code"*) ;;
-      *) set -- "-arch=sm_$sm" "$@" ;;
+      *"-ptx "* | *"-cubin "* | *" -E "* | *" -M "* | *" -MM "* | *"-dlto "*) set -- "-arch=sm_${targets##*_}" "$@" ;;
+      *) set -- $targets "$@" ;;
     esac
     exec "$real" "$@"' || say "nvcc cannot be replaced here, so a call that names no target gets nvcc's own."
 }
