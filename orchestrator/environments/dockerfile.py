@@ -6,7 +6,7 @@ The check of a template, the Docker runtime's builder and an export all read ins
 import io
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import takewhile
@@ -96,9 +96,14 @@ def json_list(text: str) -> list[str] | None:
 
 @lru_cache(maxsize=1024)
 def instructions(dockerfile: str) -> tuple[Instruction, ...]:
-    parser = DockerfileParser(fileobj=io.BytesIO(dockerfile.encode(errors="replace")))
-    parsed = (Instruction(entry["instruction"], entry["value"].strip()) for entry in parser.structure)
-    return tuple(instruction for instruction in parsed if instruction.keyword != "COMMENT")
+    return tuple(instruction for _, instruction in numbered_instructions(dockerfile))
+
+
+def numbered_instructions(dockerfile: str) -> Iterator[tuple[int, Instruction]]:
+    """Each instruction with the number of its first line, from 0."""
+    for entry in DockerfileParser(fileobj=io.BytesIO(dockerfile.encode(errors="replace"))).structure:
+        if entry["instruction"] != "COMMENT":
+            yield entry["startline"], Instruction(entry["instruction"], entry["value"].strip())
 
 
 @lru_cache(maxsize=1024)

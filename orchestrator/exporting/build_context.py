@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from orchestrator.environments.dockerfile import BadWord, Instruction, instructions, json_list
 from orchestrator.environments.recipe import APEX_ARCHIVE, TARGET_ARGUMENT, Recipe
+from orchestrator.environments.scripts import shipped_scripts
 from orchestrator.environments.toolchain import BASE_ARCHIVE, TOOLCHAIN_ARCHIVE
 from orchestrator.errors import InputError
 from orchestrator.exporting.folder import NOT_FOR_THE_IMAGE
@@ -27,7 +28,7 @@ class ExportedDockerfile:
 
     dockerfile: str
     archives: frozenset[str]  # those of ours that it adds
-    files: dict[str, Path]  # the template's, by their new names
+    files: dict[str, Path]  # our scripts, and the template's files by their new names
     left_out: frozenset[str]  # the untracked files that it would also have copied
 
 
@@ -39,7 +40,7 @@ def build_context(
         named = list(_copied(recipe.dockerfile))
     except BadWord as error:
         raise InputError(f"The Dockerfile cannot be read: {error}") from None
-    patterns = [name for name in named if name not in _ARCHIVES]
+    patterns = [name for name in named if not _is_ours(name)]
     files = {name: path for pattern in patterns for name, path in _members(pattern, recipe.context, output).items()}
     left_out = set() if with_untracked else _untracked(recipe.context, patterns, files)
     files = {name: path for name, path in files.items() if name not in left_out}
@@ -49,10 +50,15 @@ def build_context(
         files = {f"{_SUBFOLDER}/{name}": path for name, path in files.items()}
         files = files or {_SUBFOLDER: Path(str(recipe.context))}  # COPY needs the folder, even if it is empty
         body = "".join(f"{_from_subfolder(each)}\n" for each in instructions(recipe.dockerfile))
+    files |= {name: path for name, path in shipped_scripts().items() if name in named}
     if recipe.apex:
         body = body.replace(f"\nARG {TARGET_ARGUMENT}\n", f"\nARG {TARGET_ARGUMENT}={target}\n")
     text = directives + "".join(f"# {line}\n" for line in header) + body
     return ExportedDockerfile(text, frozenset(named).intersection(_ARCHIVES), files, frozenset(left_out))
+
+
+def _is_ours(name: str) -> bool:
+    return name in _ARCHIVES or name in shipped_scripts()
 
 
 def _copied(dockerfile: str) -> Iterator[str]:
@@ -91,14 +97,14 @@ def _untracked(folder: Path | None, patterns: Sequence[str], files: dict[str, Pa
 def _is_ambiguous(pattern: str) -> bool:
     """Whether it could also match a file of the export itself."""
     top = next(iter(PurePosixPath(pattern.strip("/")).parts), "*")
-    return top in (*NOT_FOR_THE_IMAGE, *_ARCHIVES) or bool(set(top) & set("*?["))
+    return top in NOT_FOR_THE_IMAGE or _is_ours(top) or bool(set(top) & set("*?["))
 
 
 def _from_subfolder(instruction: Instruction) -> Instruction:
     operands = instruction.paths
     if not operands:
         return instruction
-    moved = [word if word in _ARCHIVES or "://" in word else f"{_SUBFOLDER}/{word}" for word in operands[:-1]]
+    moved = [word if _is_ours(word) or "://" in word else f"{_SUBFOLDER}/{word}" for word in operands[:-1]]
     moved.append(operands[-1])
     text = instruction.operands
     listed = json.dumps(moved) if json_list(text) else " ".join(moved)

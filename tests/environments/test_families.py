@@ -1,6 +1,7 @@
 """What the shipped templates render for each family of images, and what their repairs do to a copy of /etc."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import sys
 import pytest
 
 from orchestrator.environments.dockerfile import instructions
+from orchestrator.environments.scripts import shipped_scripts
 from tests.helpers.needs import require
 
 UBUNTU = [
@@ -48,13 +50,18 @@ def rehearse(tmp_path):
             (tmp_path / name).write_text(text)
         (tmp_path / "bin" / program).chmod(0o755)
         (command,) = commands(dockerfile)
-        for folder in ("/etc/", "/var/", "/usr/lib/"):
-            command = command.replace(folder, f".{folder}")
+        (tmp_path / "opt/cudamatrix").mkdir(parents=True, exist_ok=True)
+        for source, target in (each.paths for each in instructions(dockerfile) if each.keyword == "COPY"):
+            (tmp_path / target.lstrip("/")).write_text(relative(shipped_scripts()[source].read_text()))
         env = {"PATH": f"{tmp_path}/bin:/usr/bin:/bin", "CUDAMATRIX_CENTOS_VAULT": MIRROR}
         env["CUDAMATRIX_OLD_UBUNTU"] = MIRROR
-        return subprocess.run(["sh", "-c", command], cwd=tmp_path, env=env, capture_output=True, text=True)
+        return subprocess.run(["sh", "-c", relative(command)], cwd=tmp_path, env=env, capture_output=True, text=True)
 
     return run
+
+
+def relative(script):
+    return re.sub("/etc/|/var/|/usr/lib/|/opt/", r".\g<0>", script)
 
 
 def commands(dockerfile):
@@ -71,8 +78,8 @@ def test_ubuntu_installs_with_apt(render, tag):
     text = render(EVERYTHING, image=f"nvidia/cuda:{tag}")
     assert text.startswith(f"FROM nvidia/cuda:{tag}\nUSER root\n")
     system, python, pip = commands(text)
-    assert "-- libdeb-dev" in system
-    assert "-- python3 python3-dev python3-venv" in python
+    assert "packages.sh apt libdeb-dev" in system
+    assert "apt python3 python3-dev python3-venv" in python
     assert pip.endswith("'numpy <2'")
     assert "yum" not in text
 
@@ -81,24 +88,24 @@ def test_ubuntu_installs_with_apt(render, tag):
 def test_centos_rocky_and_ubi_install_with_yum(render, tag):
     text = render(EVERYTHING, image=f"nvidia/cuda:{tag}")
     system, python, _ = commands(text)
-    assert "get rpm-devel" in system
-    assert "get python3 python3-devel" in python
-    assert "apt-get" not in text
+    assert "yum rpm-devel" in system
+    assert "yum python3 python3-devel" in python
+    assert "apt" not in text
 
 
 def test_an_image_of_no_known_family_can_use_either(render):
     system = commands(render(EVERYTHING, image="mine:1"))[0]
-    assert "-- libdeb-dev" in system
-    assert "get rpm-devel" in system
+    assert "packages.sh apt libdeb-dev" in system
+    assert "yum rpm-devel" in system
 
 
 @pytest.mark.parametrize(
     ("tag", "tensorrt", "place"),
     [
-        ("10.2-devel-ubuntu18.04", "7.0", "/machine-learning/repos/"),
-        ("11.8.0-devel-ubuntu20.04", "8.6", "/cuda/repos/"),
-        ("12.8.1-devel-ubi9", "10.8", "/10.8.0/tars/TensorRT-10.8.0.43.Linux.x86_64-gnu.cuda-12.8.tar.gz"),
-        ("12.9.1-devel-rockylinux8", "11.0", "get zstd"),
+        ("10.2-devel-ubuntu18.04", "7.0", "apt 7.0 10.2"),
+        ("11.8.0-devel-ubuntu20.04", "8.6", "apt 8.6 11.8"),
+        ("12.8.1-devel-ubi9", "10.8", "archive 10.8.0/tars/TensorRT-10.8.0.43.Linux.x86_64-gnu.cuda-12.8.tar.gz"),
+        ("12.9.1-devel-rockylinux8", "11.0", ".tar.zst"),
     ],
 )
 def test_tensorrt_comes_from_where_the_family_has_it(render, tag, tensorrt, place):
@@ -120,14 +127,14 @@ def test_a_jetpack_has_its_image(render, jetpack, image, mounts, installs_tensor
         text = render(environment, jetpack=jetpack)
         assert text.startswith(f"FROM nvcr.io/nvidia/{image}\n")
         assert ('\nENV NVIDIA_REQUIRE_JETPACK="csv-mounts=all"' in text) == ("build-essential" in text) == mounts
-        assert ("libnvinfer-dev" in text) == installs_tensorrt
+        assert ("tensorrt.sh apt" in text) == installs_tensorrt
         assert "yum" not in text
 
 
 def test_jetpack_3_takes_the_users_image(render, jobs):
     assert render(jetpack="3.3", image="mine:tx2") == "FROM mine:tx2\n"
     text = render(EVERYTHING, jetpack="3.3", image="mine:tx2")
-    assert ("-- libdeb-dev" in text, "yum" in text, "csv-mounts" in text) == (True, False, False)
+    assert ("apt libdeb-dev" in text, "yum" in text, "csv-mounts" in text) == (True, False, False)
     (job,) = jobs("matrix: {jetpack: '3.3'}")
     assert "your own `image`" in str(job.skip)
 
