@@ -14,6 +14,7 @@ from orchestrator.catalog.stack import Requested
 from orchestrator.catalog.tags import package_manager
 from orchestrator.environments import dockerfile, section
 from orchestrator.environments.recipe import Apex, Recipe
+from orchestrator.environments.scripts import with_scripts
 from orchestrator.environments.templates import DockerfileTemplate, template_view
 from orchestrator.environments.toolchain import choose_toolchain
 from orchestrator.errors import InputError
@@ -153,7 +154,7 @@ class Planner:
 
     def _dockerfile(self, cell: Cell, recipe: Recipe, has_image: bool) -> str:
         template, image = self._template, recipe.image
-        text = template.render(cell, template_view(recipe, has_image=has_image))
+        text = with_scripts(template.render(cell, template_view(recipe, has_image=has_image)))
         dockerfile.check(text, template.name)
         if image and self._path and not template.reads_image and not dockerfile.mentions(text, image):
             raise self._error(

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from orchestrator.environments.dockerfile import BadWord, Instruction, expand, instructions
 from orchestrator.environments.recipe import APEX_ARCHIVE, TARGET_ARGUMENT, Recipe
+from orchestrator.environments.scripts import shipped_scripts
 from orchestrator.environments.toolchain import BASE_ARCHIVE, BASE_GLIBC, TOOLCHAIN_ARCHIVE
 from orchestrator.errors import Category, InfrastructureError
 from orchestrator.runtimes.conda import archives
@@ -22,6 +23,7 @@ from orchestrator.sources.archive import find_or_pack
 from orchestrator.support.activity import Activity
 from orchestrator.support.disks import translate_disk_errors
 from orchestrator.support.hashing import digest
+from orchestrator.support.shipped import DOCKERFILES
 
 # Part of each archive's address. Raise it when the same packages are laid out differently.
 _LAYOUT = 2
@@ -145,7 +147,7 @@ class Build:
             return self._from_conda(name, lock, archives.write_toolchain)
         if name == APEX_ARCHIVE and recipe.apex and (checkout := recipe.apex.archive):
             return LayerInput(name, checkout.stem, lambda _: checkout, is_archive=True)
-        return _beside_template(name, recipe.context, activity)
+        return _beside_template(name, DOCKERFILES if name in shipped_scripts() else recipe.context, activity)
 
     def _from_conda(
         self, name: str, lock: Lock, write: Callable[[CondaForge, Lock, Path, Activity], None]
