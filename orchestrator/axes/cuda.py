@@ -1,10 +1,12 @@
 """The `cuda` axis."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from orchestrator.axes.base import VERSION, Addition, Axis, BadValue, Difference, Inspection, Resolution, last_line
 from orchestrator.catalog.model import Catalog
+from orchestrator.catalog.stack import Base
+from orchestrator.catalog.versions import major, parts, series
 from orchestrator.errors import Category
 
 # Not the `cuda-nvcc` metapackage: it brings a compiler of its own choosing, and activation scripts full of flags.
@@ -12,21 +14,40 @@ _PACKAGES = ("cuda-nvcc-impl", "cuda-nvcc-tools", "cuda-cudart-dev", "cuda-cccl"
 # Some mirrors lack these for some releases, and nvcc works without them.
 OPTIONAL_PACKAGES = ("cuda-cccl", "cuda-driver-dev")
 
+# The start of a conda spec for any part of the toolkit.
+_PART = re.compile(
+    r"cuda-(?!python|bindings|core|pathfinder)|lib(?:cu(?:blas|fft|file|rand|solver|sparse)|npp|nv(?:fatbin|jitlink|jpeg))\b"
+)
+
+_FIRST_WITH_UPDATES = 11
+_MOST_UPDATES = 9  # a larger third number counts nvcc's builds
+
 
 class CudaAxis(Axis):
-    """The CUDA toolkit. It comes from conda-forge unless the image has it."""
+    """The CUDA toolkit. catalog/images.py says whether it comes in an image, or is added as packages.
+
+    A value gives `cuda`, its release, and perhaps `cuda_update`. `cpu` gives only `no_cuda`.
+    """
 
     name = "cuda"
-    description = "CUDA toolkit versions, added from conda-forge."
-    spellings = ((r"cu(?:da)?([5-9]|[1-9]\d)(\d)", r"\1.\2"), (rf"(?:cu|cuda)?{VERSION}", r"\1"))
+    description = "CUDA toolkits: a release such as 11.8, an update such as 12.9.1, or cpu for none."
+    spellings = ((r"cu(?:da)?([5-9]|[1-9]\d)(\d)", r"\1.\2"), (rf"(?:cu|cuda)?{VERSION}", r"\1"), ("cpu", "cpu"))
     script = '"$nvcc" --version | while read -r line; do echo "nvcc $line"; done'
 
     def parse(self, text: str, catalog: Catalog) -> dict[str, str]:
-        if match := re.fullmatch(r"([0-9]{1,2})\.([0-9]{1,2})", text):
-            return {"cuda": f"{int(match[1])}.{int(match[2])}"}
-        if match := re.fullmatch(r"(\d+\.\d+)\.\d+", text):
-            raise BadValue(f"names an update. Write {match[1]}, which gets its last update, or name an exact `image`.")
-        raise BadValue("is not a CUDA version. Write it like 12.4.")
+        if text == "cpu":
+            return {"no_cuda": text}
+        if not re.fullmatch(r"[0-9]{1,2}\.[0-9]{1,2}(\.[0-9]{1,3})?", text):
+            raise BadValue("is not a CUDA version. Write it like 12.4, 12.4.1 or cpu.")
+        release, update = series(text), parts(text)[2:]
+        if not update:
+            return {"cuda": release}
+        if update[0] > _MOST_UPDATES:
+            meant = next((name for name, nvcc in catalog.nvcc.items() if nvcc == text), release)
+            raise BadValue(f"is the number of an nvcc, and not of its toolkit. Write {meant}.")
+        if major(release) < _FIRST_WITH_UPDATES:
+            raise BadValue(f"names an update, and NVIDIA's images of that time name none. Write {release}.")
+        return {"cuda": release, "cuda_update": f"{release}.{update[0]}"}
 
     def addition(self, cell: Resolution) -> Addition | None:
         base = cell.stack.base
@@ -35,12 +56,13 @@ class CudaAxis(Axis):
         return Addition(
             base.cuda,
             toolkit_specs=(f"cuda-version={base.cuda}", *_PACKAGES),
+            update=cell.requested["cuda_update"],
             variables={"CUDA_HOME": "{prefix}/cuda", "CUDA_PATH": "{prefix}/cuda", "CUDACXX": "{prefix}/bin/nvcc"},
             is_named=bool(cell.requested["cuda"]),
         )
 
     def planned(self, cell: Resolution) -> dict[str, object]:
-        return {"cuda": cell.stack.base.cuda}
+        return {"cuda": cell.requested["no_cuda"] or cell.requested["cuda_update"] or cell.stack.base.cuda}
 
     def known_versions(self, catalog: Catalog) -> list[str]:
         return list(catalog.cuda)
@@ -54,3 +76,16 @@ class CudaAxis(Axis):
         implied, actual = cell.stack.base.cuda, cell.versions.get("cuda")
         if cell.image_names_cuda and implied and actual and actual != implied:
             yield Difference("CUDA", implied, actual, Category.CUDA_MISMATCH)
+        if cell.stack.base.is_cpu and actual:
+            yield Difference("cuda", "cpu", f"CUDA {actual}", Category.CUDA_MISMATCH)
+        update, nvcc = cell.requested["cuda_update"], cell.versions.get("nvcc")
+        if update and actual == implied and (wanted := cell.catalog.nvcc.get(update, nvcc)) != nvcc:
+            yield Difference("CUDA", f"{update} (nvcc {wanted})", f"nvcc {nvcc}", Category.CUDA_MISMATCH)
+
+
+def for_toolkit(conda: Iterable[str], base: Base) -> tuple[str, ...]:
+    """The entries of `environment.conda` that suit a cell. Some list parts of the toolkit for a matrix's other cells.
+
+    The catalog's image has all of its own, and conda-forge's would be of another release.
+    """
+    return tuple(spec for spec in conda if not ((base.image_for or base.is_cpu) and _PART.match(spec)))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from orchestrator.catalog.images import choose_base
+from orchestrator.catalog.images import choose_base, image_of, needs_image
 from orchestrator.catalog.model import Catalog
 from orchestrator.catalog.stack import Base, Notes, Requested, Stack
 from orchestrator.catalog.tags import parse_image
@@ -40,6 +40,26 @@ def _check_toolkit(catalog: Catalog, requested: Requested, base: Base, notes: No
         notes.warn(f"nvcc {cuda} supports GCC from {row.gcc_min} on.")
 
 
+def with_defaults(catalog: Catalog, requested: Requested) -> Requested:
+    """The request with what `cuda` implies: torch's CPU build, or the catalog's image where packages would not do."""
+    requested = replace(requested, default_image=None)
+    if requested["no_cuda"]:
+        names_build = requested["torch_cuda"] or requested["torch_url"]
+        return requested.with_value("torch_cuda", "cpu") if requested["torch"] and not names_build else requested
+    if requested.has_image or not requested.can_have_image:
+        return requested
+    cuda = requested["cuda"] or _cuda_of_torch(catalog, requested)
+    if cuda and (needs_image(cuda) or requested.needs_apt):
+        return replace(requested, default_image=image_of(catalog, cuda, requested["cuda_update"]))
+    return requested
+
+
+def _cuda_of_torch(catalog: Catalog, requested: Requested) -> str | None:
+    """The toolkit of the torch that a cell gets if it names none."""
+    torch = choose_torch(catalog, requested, Base(), Notes())
+    return torch.cuda if torch and torch.cuda != "cpu" else None
+
+
 def resolve_stack(catalog: Catalog, alternatives: Mapping[str, list[str]], requested: Requested) -> Stack:
     """What a cell comes to. `alternatives` are the values of each axis that may be suggested if it is impossible."""
     stack, notes = _apply_rules(catalog, requested)
@@ -54,16 +74,17 @@ def resolve_stack(catalog: Catalog, alternatives: Mapping[str, list[str]], reque
 
 def _apply_rules(catalog: Catalog, requested: Requested) -> tuple[Stack, Notes]:
     notes = Notes()
+    requested = with_defaults(catalog, requested)
     base = choose_base(catalog, requested, notes)
     torch = choose_torch(catalog, requested, base, notes)
-    if torch and torch.cuda != "cpu" and not (base.cuda or base.image or requested.own_base):
+    if torch and torch.cuda != "cpu" and not (base.cuda or base.is_cpu or requested.has_image):
         # The cell names no toolkit, so it gets the one that its torch was built with.
-        implied = Notes()
-        candidate = choose_base(catalog, requested.with_value("cuda", torch.cuda), implied)
-        if candidate.cuda and not implied.obstacles:
-            base = candidate
-        else:
-            notes.warn("the cell has no nvcc. " + "".join(reason for reason, _ in implied.obstacles))
+        if torch.cuda and not needs_image(torch.cuda):
+            base = replace(base, cuda=torch.cuda, adds_cuda=True)
+        elif requested.can_have_image:
+            notes.warn("the cell has no nvcc, as the catalog knows no toolkit for its torch. Add the `cuda` axis.")
+    if base.is_cpu and (needy := [axis for axis in ("apex", "tensorrt", *catalog.libraries) if requested[axis]]):
+        notes.impossible(f"{needy[0]} needs a toolkit, and `cuda: cpu` means none. `exclude` this cell.")
     check_target(catalog, requested, base, torch, notes)
     _check_toolkit(catalog, requested, base, notes)
     check_apex(catalog, requested, base, torch, notes)
@@ -75,7 +96,7 @@ def _apply_rules(catalog: Catalog, requested: Requested) -> tuple[Stack, Notes]:
 
 def _check_library(catalog: Catalog, name: str, requested: Requested, base: Base, notes: Notes) -> None:
     """Note whether a CUDA library from conda-forge, such as cuDNN, has a build for the cell's toolkit."""
-    if not (wanted := requested.to_install(name)):
+    if base.is_cpu or not (wanted := requested.to_install(name)):
         return
     rows = [row for version, row in catalog.libraries[name].items() if agree(version, wanted)]
     if base.l4t is not None:
@@ -95,7 +116,8 @@ def _remedy(catalog: Catalog, requested: Requested, axis: str, values: list[str]
     """The smallest change to an axis that removes the first obstacle, and adds neither another nor a doubt."""
     remaining = {reason for reason, _ in notes.obstacles[1:]}
     for changed, value in _neighbours(catalog, requested, axis, values):
-        _, after = _apply_rules(catalog, requested.with_value(changed, value))
+        other = requested.with_value("cuda_update", None) if changed == "cuda" else requested
+        _, after = _apply_rules(catalog, other.with_value(changed, value))
         if {reason for reason, _ in after.obstacles} <= remaining and after.doubts <= notes.doubts:
             return f"{changed} {value}"
     return None
@@ -107,8 +129,8 @@ def _neighbours(catalog: Catalog, requested: Requested, axis: str, values: list[
     if axis == "cuda" and not current:
         tag = parse_image(requested["image"] or "")
         if tag.cuda and not tag.for_jetson:
-            images = (catalog.cuda[cuda].image for cuda in _by_distance(values, tag.cuda))
-            yield from (("image", f"nvidia/cuda:{image}") for image in images if image)
+            images = (image_of(catalog, cuda) for cuda in _by_distance(values, tag.cuda))
+            yield from (("image", image) for image in images if image)
     elif current and not (axis == "torch" and requested["torch_url"]):
         yield from ((axis, value) for value in _by_distance(values, current))
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 # The tags of NVIDIA's images.
 _CUDA = re.compile(
-    r"(?P<cuda>\d{1,2}\.\d{1,2})(?:\.\d+)?(?:-cudnn\d*)?(?:-(?P<flavour>base|runtime|devel))?"
-    r"(?:-(?P<system>[a-z]+\d[\d.]*))?"
+    r"(?P<cuda>\d{1,2}\.\d{1,2})(?P<update>\.\d+)?(?:-(?:cudnn|tensorrt)\d*)*"
+    r"(?:-(?P<flavour>base|runtime|devel))?(?:-(?P<system>[a-z]+\d[\d.]*))?"
 )
 _L4T = re.compile(r"r(\d{2}\.\d{1,2}(?:\.\d{1,2})?)(?:-pth(\d{1,2}\.\d{1,2}))?(?:-.*)?")
 
@@ -21,6 +21,7 @@ class Tag:
     for_jetson: bool = False
     l4t: str | None = None
     torch: str | None = None
+    update: str | None = None  # such as 12.4.1
 
 
 def parse_image(image: str) -> Tag:
@@ -35,7 +36,7 @@ def parse_image(image: str) -> Tag:
         l4t = None if name == "l4t-tensorrt" else _L4T.fullmatch(tag)
         return Tag(for_jetson=True, l4t=l4t[1] if l4t else None, torch=l4t[2] if l4t else None)
     if cuda and name in ("cuda", "cudagl") and (folders[-1:] == ["nvidia"] or (cuda["flavour"] and cuda["system"])):
-        return Tag(cuda["cuda"], cuda["system"], has_nvcc)
+        return Tag(cuda["cuda"], cuda["system"], has_nvcc, update=cuda["update"] and cuda["cuda"] + cuda["update"])
     return Tag()
 
 

@@ -35,7 +35,7 @@ def describe_host() -> Host:
             cpus = max(1, min(cpus, quota[0] // quota[1]))
     for limit in _limits("memory", "memory.max") + _limits("memory", "memory.limit_in_bytes"):
         memory = min([memory, *limit])
-    return Host(socket.gethostname(), platform.machine(), cpus, memory, "no containers")
+    return Host(socket.gethostname(), platform.machine(), cpus, memory, "no containers", cuda=_nvcc_release())
 
 
 def host_glibc() -> str:
@@ -51,10 +51,10 @@ def tool_variables() -> dict[str, str]:
     return {"PATH": os.defpath} | {name: os.environ[name] for name in _TOOL_VARIABLES if name in os.environ}
 
 
-def nvcc_release(activity: Activity) -> str | None:
+def _nvcc_release() -> str | None:
     output = bytearray()
     command = ["/bin/sh", "-c", shell.ASK_NVCC]
-    run_process(command, replace(activity, write=output.extend), env=tool_variables(), timeout=60)
+    run_process(command, Activity(write=output.extend), env=tool_variables(), timeout=60)
     return shell.nvcc_release(output.decode(errors="replace"))
 
 

@@ -41,6 +41,7 @@ class LocalRuntime(Runtime):
 
     name = "local"
     gpu_remedy = "Install the NVIDIA driver."
+    has_containers = False
 
     def __init__(self, settings: HostSettings, *, refresh: bool = False) -> None:
         super().__init__(settings, refresh=refresh)
@@ -48,7 +49,6 @@ class LocalRuntime(Runtime):
         self._forge = CondaForge(self.host.architecture, settings, refresh=refresh)
         self._surveys: Once[GpuSurvey] = Once()
         self._fingerprints: Once[str] = Once()
-        self._toolkits: Once[str | None] = Once()
         self._pythons: Once[HostPython] = Once()
         self._environments: Once[Environment] = Once()
         self._prefixes: Once[Prefix] = Once()
@@ -57,16 +57,22 @@ class LocalRuntime(Runtime):
 
     @staticmethod
     def refusal(host: Host, recipe: Recipe) -> str | None:
-        needs = {"an image": recipe.image, "a Dockerfile template": recipe.context, "TensorRT": recipe.stack.tensorrt}
+        """The host's own toolkit can take the place of the catalog's image, and cannot be hidden from a cell."""
+        base, remedy = recipe.stack.base, "the local runtime has no containers. Run it where Docker answers."
+        image = recipe.image and (not base.image_for or any(recipe.system_packages))
+        needs = {"an image": image, "a Dockerfile template": recipe.context, "TensorRT": recipe.stack.tensorrt}
         for name, needed in needs.items():
             if needed:
-                return f"it needs {name}, and the local runtime has no containers. Run it where Docker answers."
+                return f"it needs {name}, and {remedy}"
+        if base.image_for == "cuda" and host.cuda != base.cuda:
+            own = f"the host's nvcc is {host.cuda}" if host.cuda else "the host has no nvcc"
+            return f"it needs CUDA {base.cuda} from an image or the host, {own}, and {remedy}"
+        if base.is_cpu and host.cuda:
+            return f"it is to have no toolkit, the host has CUDA {host.cuda}, and {remedy}"
         return None
 
     def toolkit_of_base(self, recipe: Recipe, activity: Activity) -> str | None:
-        if self._toolchain(recipe, activity):
-            return None
-        return self._toolkits.get(None, lambda: host.nvcc_release(activity))
+        return None if self._toolchain(recipe, activity) else self.host.cuda
 
     def survey_gpus(self, recipe: Recipe, activity: Activity) -> GpuSurvey:
         return self._surveys.get(None, lambda: host.survey_gpus(activity))

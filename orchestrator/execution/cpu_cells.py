@@ -1,0 +1,31 @@
+"""Judges the smoke step of a cell with `cuda: cpu`. It runs with no GPU, so the cell is `built` at best."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from orchestrator.errors import Category
+from orchestrator.execution.verdict import Verdict
+from orchestrator.store.log_search import failed_span, read_blocks
+
+# The step may be written for the matrix's other cells, and fail only because this one lacks what they have.
+_LACKS_CUDA = re.compile(r"(?:not compiled with|compiled without) (?:CUDA|GPU)|no nvcc|nvcc: .*not found", re.I)
+_MENTIONS_CUDA = re.compile(rb"cuda(?!matrix)|gpu|nvcc|nvidia", re.I)
+
+
+def judge_smoke(failure: Verdict | None, log: Path) -> Verdict:
+    """The verdict, given that of the step's failure if it had one."""
+    if not failure:
+        return Verdict("built", reason="the smoke step succeeded on the CPU, and a `cuda: cpu` cell runs no kernel")
+    cause = failure.diagnosis
+    if not cause or cause.category is Category.DRIVER or _LACKS_CUDA.search(cause.line):
+        return Verdict("built", reason="the smoke step needs CUDA, and a `cuda: cpu` cell has none")
+    if failure.status == "fail" and _mentions_cuda(log, cause.line_number):
+        hint = 'Its output mentions CUDA, which a `cuda: cpu` cell lacks. Skip that part if "$MATRIX_CUDA" is cpu, '
+        return Verdict("error", "smoke", replace(cause, hint=hint + "or put the CPU's tests in `check`."))
+    return failure
+
+
+def _mentions_cuda(log: Path, line_number: int | None) -> bool:
+    start, stop = failed_span(log, "smoke", line_number) or (0, 0)
+    return any(map(_MENTIONS_CUDA.search, read_blocks(log, start, stop)))
