@@ -36,6 +36,7 @@ class Addition:
     version: str | None = None
     specs: tuple[str, ...] = ()
     toolkit_specs: tuple[str, ...] = ()  # parts of the CUDA toolkit, added only if that comes from conda-forge too
+    update: str | None = None  # of the toolkit, where all its parts must be that update's
     variables: Mapping[str, str] = field(default_factory=dict, hash=False)  # they replace an image's or a host's own
     search_paths: Mapping[str, str] = field(default_factory=dict, hash=False)  # put at the front of these lists
     # Links to make, and patterns for the files that they lead to. A name that ends with / is a folder for them.

@@ -16,7 +16,8 @@ class GccAxis(CompilerAxis):
     def addition(self, cell: Resolution) -> Addition | None:
         """With no version, nvcc's packages hold the compiler to the newest that they accept."""
         version = cell.requested.to_install("gcc")
-        if not (version or cell.stack.base.adds_cuda):
+        base = cell.stack.base
+        if not (version or base.adds_cuda or (base.is_cpu and not cell.requested.has_image)):
             return None
         pin = f"={version}" if version else ""
         variables = {"CC": "{prefix}/bin/gcc", "CXX": "{prefix}/bin/g++", "CUDAHOSTCXX": "{prefix}/bin/g++"}

@@ -30,7 +30,7 @@ class PythonAxis(Axis):
         named = None if keeps_own else cell.requested.to_install("python")
         version = named
         if not named and not names_python(cell.conda):
-            default = None if cell.requested.has_image else DEFAULT_PYTHON
+            default = None if cell.requested.has_image and not cell.requested.default_image else DEFAULT_PYTHON
             version = (torch and torch.python) or default
         if not version:
             return None

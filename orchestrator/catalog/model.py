@@ -116,6 +116,7 @@ class Catalog(BaseModel):
 
     sources: Many[str] = ()
     cuda: dict[Series, Cuda] = {}
+    nvcc: dict[Number, Number] = {}  # its own version in each update of CUDA
     sm: dict[Target, Architecture] = {}
     ptx_drivers: dict[Series, Number] = {}
     torch_targets: dict[Series, Many[Target]] = {}

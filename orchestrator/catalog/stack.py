@@ -15,6 +15,9 @@ class Requested:
     provided: frozenset[str] = frozenset()  # the axes that this template installs
     picks_compiler: bool = False  # the matrix tells nvcc which host compiler to use, or to accept any
     image_cuda: str | None = None  # what a look into the image has found
+    needs_apt: bool = False  # `environment.apt` names packages for it
+    can_have_image: bool = True  # false once it is on a runtime with no containers
+    default_image: str | None = None  # the catalog's, for a cell that needs an image and names none
 
     def __getitem__(self, axis: str) -> str | None:
         return next((value for name, value in self.values if name == axis and value), None)
@@ -25,7 +28,7 @@ class Requested:
 
     @property
     def has_image(self) -> bool:
-        return bool(self["image"] or self["jetpack"] or self.own_base)
+        return bool(self["image"] or self["jetpack"] or self.own_base or self.default_image)
 
     def to_install(self, axis: str) -> str | None:
         """The value of an axis, unless the user's template installs it."""
@@ -42,7 +45,9 @@ class Base:
     image: str | None = None
     system: str | None = None
     cuda: str | None = None  # the cell's toolkit, where it is known
-    adds_cuda: bool = False  # the toolkit must come from conda-forge
+    adds_cuda: bool = False  # the toolkit must come from packages
+    is_cpu: bool = False  # the cell is to have no toolkit, and no GPU
+    image_for: str | None = None  # `cuda` or `torch`, where the catalog chose the image for that axis's toolkit
     jetpack: str | None = None
     l4t: str | None = None  # of the Jetson that must run the cell; empty where any Jetson may
     has_torch: bool = False

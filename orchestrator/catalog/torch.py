@@ -83,7 +83,7 @@ def _python(catalog: Catalog, requested: Requested, base: Base, row: Torch, note
             notes.impossible(reason, "python", "torch", certain=certain)
         return None
     is_unknown_image = (base.image or requested.own_base) and not base.system
-    if is_unknown_image or (system and system.python in row.python):
+    if not base.image_for and (is_unknown_image or (system and system.python in row.python)):
         return None
     older = [python for python in row.python if parts(python) <= parts(DEFAULT_PYTHON)]
     return max(older, key=parts) if older else min(row.python, key=parts)

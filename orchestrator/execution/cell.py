@@ -117,7 +117,8 @@ class CellRunner:
         """Applies what is not stored for reuse, as it depends on this command: warnings, and the need for a GPU."""
         warnings = (*outcome.warnings, *_observed_warnings(outcome))
         outcome = replace(outcome, versions=outcome.versions | self._prepared.fetched, warnings=warnings)
-        if outcome.status == "built" and (self._prepared.choice.broken or self._context.options.require_gpu):
+        needs_gpu = self._prepared.choice.broken or self._context.options.require_gpu
+        if outcome.status == "built" and needs_gpu and not self._prepared.is_cpu:
             outcome = _without_gpu_is_an_error(outcome)
         return mark_expected(self._context, outcome)
 

@@ -191,6 +191,8 @@ def left_cuda_out(compiled: Compiled, prepared: Prepared) -> Verdict | None:
 
 def _asks_for_cuda(prepared: Prepared) -> bool:
     job, stack = prepared.job, prepared.job.recipe.stack
+    if stack.base.is_cpu:
+        return False
     if job.requested.sm or prepared.context.matrix.steps[-1].name == "smoke":
         return True
     if stack.torch:

@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 
 from orchestrator.axes.base import BadValue, Resolution
+from orchestrator.axes.cuda import for_toolkit
 from orchestrator.axes.registry import AXES
 from orchestrator.catalog.load import load_catalog
-from orchestrator.catalog.rules import resolve_stack
+from orchestrator.catalog.rules import resolve_stack, with_defaults
 from orchestrator.catalog.stack import Requested
 from orchestrator.catalog.tags import package_manager
 from orchestrator.environments import dockerfile, section
@@ -105,6 +106,11 @@ class Planner:
             job = replace(job, recipe=self._recipe(job.cell, replace(job.requested, image_cuda=cuda)))
         return replace(job, found_cuda=cuda)
 
+    def without_image(self, job: Job) -> Job:
+        """The job for a runtime with no containers, where the host's toolkit replaces the catalog's image."""
+        requested = with_defaults(self.catalog, replace(job.requested, can_have_image=False))
+        return replace(job, requested=requested, recipe=self._recipe(job.cell, requested))
+
     def _requested(self, cell: Cell, picks_compiler: bool) -> Requested:
         """What the cell asks for. A value that its axis cannot take is refused."""
         values: dict[str, str] = {}
@@ -118,7 +124,9 @@ class Planner:
             except BadValue as error:
                 raise self._error(cell, name, str(error)) from None
         provided = frozenset(self._template.own_axes)
-        return Requested(frozenset(values.items()), self._template.own_base, provided, picks_compiler)
+        requested = Requested(frozenset(values.items()), self._template.own_base, provided, picks_compiler)
+        needs_apt = bool(section.packages(self._matrix.environment.apt, cell))
+        return with_defaults(self.catalog, replace(requested, needs_apt=needs_apt))
 
     def _recipe(self, cell: Cell, requested: Requested) -> Recipe:
         listed = self._matrix.environment
@@ -133,7 +141,8 @@ class Planner:
         if apt and not listed.yum and package_manager(stack.base.system) == "yum":
             doubt = f"{stack.base.system} has no apt, so yum is given the names in `apt`. List its own in `yum`."
             stack = replace(stack, warnings=(*stack.warnings, doubt))
-        resolution = Resolution(self.catalog, requested, stack, tuple(section.packages(listed.conda, cell)))
+        conda = for_toolkit(section.packages(listed.conda, cell), stack.base)
+        resolution = Resolution(self.catalog, requested, stack, conda)
         pip, apex = section.pip_arguments(listed, cell), requested.to_install("apex")
         # Steps get their variables when they run, so an image needs them only where it installs something.
         env = section.image_variables(listed, cell) if pip or apex or stack.torch or self._path else {}
@@ -153,7 +162,7 @@ class Planner:
         return replace(recipe, render=cache(partial(self._dockerfile, Cell(cell.id, {}), recipe, requested.has_image)))
 
     def _dockerfile(self, cell: Cell, recipe: Recipe, has_image: bool) -> str:
-        template, image = self._template, recipe.image
+        template, image = self._template, None if recipe.stack.base.image_for else recipe.image
         text = with_scripts(template.render(cell, template_view(recipe, has_image=has_image)))
         dockerfile.check(text, template.name)
         if image and self._path and not template.reads_image and not dockerfile.mentions(text, image):

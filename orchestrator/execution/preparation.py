@@ -33,9 +33,14 @@ class Prepared:
         return tuple(snapshot.archive for snapshot in self.snapshots)
 
     @property
+    def is_cpu(self) -> bool:
+        """Whether the cell has `cuda: cpu`, so that all its steps run with no GPU."""
+        return self.job.recipe.stack.base.is_cpu
+
+    @property
     def build_gpu(self) -> BuildGpu | None:
         """What the build step has for a GPU."""
-        if not self.context.matrix.gpu_in_build:
+        if not self.context.matrix.gpu_in_build or self.is_cpu:
             return None
         return "real" if self.choice.gpus else "simulated"
 
@@ -60,12 +65,14 @@ def prepare(
     """Chooses the job's GPU and target, and builds its environment."""
     job, activity = request.job, logger.activity
     logger.enter("environment")
+    if job.requested.default_image and not runtime.has_containers:
+        job = context.planner.without_image(job)
     base = job.recipe.stack.base
     names_its_toolkit = base.cuda and (job.requested["cuda"] or base.image)
     if not names_its_toolkit and (cuda := runtime.toolkit_of_base(job.recipe, activity)):
         job = context.planner.with_toolkit(job, cuda)
 
-    survey = runtime.survey_gpus(job.recipe, activity) if context.matrix.uses_gpu else GpuSurvey()
+    survey = runtime.survey_gpus(job.recipe, activity) if context.matrix.uses_gpu and not base.is_cpu else GpuSurvey()
     choice = choose_gpus(context.planner.catalog, job, survey, force=context.options.force)
     variables = choice.sm.variables | job.variables
 

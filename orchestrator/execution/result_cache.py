@@ -48,6 +48,8 @@ class ResultCache:
         setting = (runtime.name, prepared.environment.identity, runtime.settings.index_digest, context.secrets.digest)
         gpu = next(iter(prepared.choice.gpus), None)
         self._keys = result_keys(context.matrix, setting, prepared.snapshots, prepared.variables, gpu)
+        if prepared.is_cpu:  # its smoke step runs as the others do
+            self._keys = self._keys.within(context.matrix.commands)
         # --fresh and --repeat reuse nothing of other commands. A resumable one keeps its results under keys of its own.
         self._is_fresh = context.options.fresh or request.repeat > 1
         self._own_keys = None
@@ -66,7 +68,7 @@ class ResultCache:
         stored = self._get_if_valid(keys.build)
         if keys.smoke and not (stored and stored.status == "fail"):  # only a failed build or check needs no GPU
             return self._get_if_valid(keys.smoke)
-        if stored and stored.status == "built":
+        if stored and stored.status == "built" and not self._prepared.is_cpu:
             return replace(stored, reason=self._prepared.choice.reason)
         return stored
 

@@ -8,7 +8,7 @@ from orchestrator import smoke
 from orchestrator.catalog.versions import Sm
 from orchestrator.compilers import wrapper
 from orchestrator.errors import Category, InfrastructureError
-from orchestrator.execution import kernels, sanitizer
+from orchestrator.execution import cpu_cells, kernels, sanitizer
 from orchestrator.execution.blame import blame
 from orchestrator.execution.commands import run_commands
 from orchestrator.execution.compiled import Compiled, hidden_failure, lacks_target, left_cuda_out
@@ -111,6 +111,11 @@ class _Attempt:
     def _all_steps(self, workspace: Workspace) -> Verdict:
         verdict = _PASS
         for step in self._matrix.steps:
+            if step.name == "smoke" and self._prepared.is_cpu:
+                self._logger.enter(step.name)
+                verdict = cpu_cells.judge_smoke(self._repeat(workspace, step), self._logger.log.path)
+                verdict = self._verify(workspace, step, verdict)
+                break
             if step.name == "smoke" and not self._prepared.choice.gpus:
                 verdict = Verdict("built", reason=self._prepared.choice.reason)
                 break

@@ -21,6 +21,8 @@ Each check can give a verdict, or overturn the one before. A failed build skips 
     smoke succeeded   7. kernels.judge            `pass`, `built` or `fail`, by the launches that the driver saw.
     at the end        8. compiled.left_cuda_out   `error` if the source has CUDA and none was compiled.
 
+In a cell with `cuda: cpu`, cpu_cells.judge_smoke takes the place of the checks of a smoke step on a GPU.
+
 Two rules in `cell.py` apply outside the steps, and there are no others. Any exception is an `error`. `built` becomes
 `error` with `--require-gpu`, or where the host's driver is broken. Known failures never change a status.
 """

@@ -38,6 +38,7 @@ class Host:
     memory: int  # in bytes
     description: str  # of the runtime there, as in "Docker 27.1"
     jetson: JetsonHost | None = None
+    cuda: str | None = None  # the release of its own nvcc, where cells can see that
 
     @property
     def compilers(self) -> int:
@@ -152,6 +153,7 @@ class Runtime(ABC):
     gpu_remedy: str  # what `doctor` advises for a host with no GPU
     cache_kinds: tuple[CacheKind, ...] = ()  # of `cache_entries`; with none, `clean` frees the cache folder for it
     takes_hosts_file = False
+    has_containers = True
     host: Host
 
     def __init__(self, settings: HostSettings, *, refresh: bool = False) -> None:

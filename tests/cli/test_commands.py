@@ -16,10 +16,10 @@ def no_engine(tmp_path):
 
 
 def test_plan_needs_no_engine_and_writes_nothing(no_engine):
-    no_engine.write("m.yaml", "matrix:\n  cuda: [11.8, 12.10]\nbuild: make\n")
+    no_engine.write("m.yaml", "matrix:\n  cuda: [7.5, 12.10]\nbuild: make\n")
     result = no_engine.command("plan", "m.yaml", "--json")
     assert [(cell["axes"], bool(cell["skip"])) for cell in result.cells] == [
-        ({"cuda": "11.8"}, True),
+        ({"cuda": "7.5"}, True),
         ({"cuda": "12.10"}, False),
     ]
     assert (result.code, os.listdir(no_engine.folder)) == (0, ["m.yaml"])

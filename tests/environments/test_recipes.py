@@ -17,8 +17,8 @@ def test_versions_compare_as_versions_and_an_empty_entry_is_dropped(jobs):
 
 def test_spellings_of_cuda_and_a_toolkit_that_conda_forge_lacks(jobs):
     planned = jobs("matrix: {cuda: [cu121, v12.4, 11.8]}")
-    assert [job.recipe.toolchain.cuda for job in planned] == ["12.1", "12.4", "11.8"]
-    assert [bool(job.skip) for job in planned] == [False, False, True]
+    assert [job.recipe.toolchain.cuda for job in planned] == ["12.1", "12.4", None]
+    assert [bool(job.recipe.image) for job in planned] == [False, False, True]
 
 
 def test_a_self_contained_template_keeps_the_axes_that_it_reads(jobs):
@@ -34,7 +34,7 @@ OWN = "environment: {template: t.j2}"
     ("text", "template", "message"),
     [
         ("matrix:\n  gcc: [new]", None, r"m.yaml:2: gcc 'new' is not a version"),
-        ("matrix:\n  cuda: [12.1.1]", None, r"m.yaml:2: .* Write 12.1,"),
+        ("matrix:\n  cuda: [12.1.105]", None, r"m.yaml:2: .* Write 12.1.1"),
         ("matrix:\n  sm: [ampere]", None, r"m.yaml:2: sm 'ampere'"),
         ("matrix:\n  image: ['a b']", None, r"m.yaml:2: image 'a b'"),
         ("matrix:\n  url: ['https://me:secret@example.org']", None, r"m.yaml:2: a value of url holds a password"),
