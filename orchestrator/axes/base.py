@@ -129,6 +129,15 @@ class Axis(ABC):
     # Reading the value back. A cell gets a verdict only if it really had what its axes say.
 
     @property
+    def call_script(self) -> str:
+        """Runs at each compiler call in a cell with the axis, for evidence that the step may delete.
+
+        It gets the call's folders of headers and its macros as arguments, `$each` (the source), `$compiler` and
+        `$host_path` (nvcc's host compiler). `script` finds what it printed in `$wrapper/seen`.
+        """
+        return ""
+
+    @property
     @abstractmethod
     def script(self) -> str:
         """Prints what the cell has, after each step. execution/probe.sh says what a script can count on."""

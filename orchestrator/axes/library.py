@@ -10,26 +10,27 @@ from orchestrator.errors import Category
 # The library is built with a newer GCC than an image may have, whose own C++ library would neither link nor load it.
 _GCC_LIBRARIES = ("lib/libstdc++.so", "lib/libstdc++.so.6", "lib/libgcc_s.so.1")
 
-# Each line is the axis, a version, and the folder of the copy that has it.
-_SCRIPT = r"""
+# Each line that the scripts print is the axis, a version, and the folder of the copy that has it.
+_FUNCTIONS = r"""
 numbers() {
   for macro in $macros; do
     cat "$1/${name}_version.h" "$1/$name.h" | sed -n "s/^#define $macro[[:space:]]*\([0-9][0-9]*\).*/\1/p" | head -n 1
   done | tr '\n' .
 }
-headers() { # that the compiler would read, given a source, a CPATH and options
-  source=$1 searched=$2 && shift 2
-  echo "#include <$name.h>" | CPATH=$searched $compiler -M -MG -H "$@" -I"$CUDA_HOME/include" -x c++ "$source" \
-    -idirafter "${nvcc%/*}/../include" 2>&1 >/dev/null | sed -n "s|^\.\.* \(.*\)/$name\.h$|\1|p"
+headers() { # the copies that a compiler's command would read, in its sources and in one that only includes the header
+  echo "#include <$name.h>" | "$@" -M -MG -H -I"$CUDA_HOME/include" -idirafter "${nvcc%/*}/../include" -x c++ - \
+    2>&1 >/dev/null | sed -n "s|^\.\.* \(.*\)/$name\.h$|\1|p" | sort -u | while read -r folder; do
+    version=$(numbers "$folder")
+    [ -z "$version" ] || echo "$name $version $(cd "$folder" && pwd)"
+  done
 }
-# Each call's search path is tried. So are the last sources, which is slow, if they may name a copy in the project.
-vendored=$(find "$work" -name "$name*.h" ! -path '*-packages/*' -exec grep -l "define ${macros%% *}" {} +)
-folders=$({ sed 's/^[^	]*/-/' "$wrapper/includes"; [ -z "$vendored" ] || tail -n 40 "$wrapper/includes"; } | sort -u |
-  while read -r call; do (IFS='	' && set -f && set -- $call && unset IFS && headers "$@"); done | sort -u)
-[ -n "$folders" ] || folders=$(headers - "${CPATH-}")
+"""
+_AT_A_CALL = 'nvcc=$(command -v nvcc); headers "$host_path" "$@" -x c++ "$each"'
+_AFTER_A_STEP = r"""
+copies=$(grep "^$name " "$wrapper/seen" | sort -u)
+[ -n "$copies" ] || copies=$(headers $compiler)
 # A call that names no folder with a copy, such as a probe, finds the system's, whether or not it uses it.
-{ echo "$folders" | grep -v '^/usr/include' || echo "$folders"; } |
-  while read -r folder; do [ -z "$folder" ] || echo "$name $(numbers "$folder") $folder"; done
+echo "$copies" | grep -v "^$name [0-9.]* /usr/include" || echo "$copies"
 
 # The library that is loaded by what the steps made or installed, and by torch: an extension gets the copy in torch.
 {
@@ -103,8 +104,14 @@ class LibraryAxis(Axis):
     @property
     def script(self) -> str:
         """It runs only in a cell that has the axis, as it reads many files."""
-        settings = f"name={self.name} macros='{' '.join(self.version_macros)}'"
-        return f'[ -z "${{MATRIX_{self.name.upper()}-}}" ] || (\n{settings}{_SCRIPT})'
+        return f'[ -z "${{MATRIX_{self.name.upper()}-}}" ] || {self._subshell(_AFTER_A_STEP)}'
+
+    @property
+    def call_script(self) -> str:
+        return self._subshell(_AT_A_CALL)
+
+    def _subshell(self, script: str) -> str:
+        return f"(\nname={self.name} macros='{' '.join(self.version_macros)}'{_FUNCTIONS}{script}\n)\n"
 
     def read(self, output: str) -> dict[str, str]:
         """The version of the last copy that was found: the one that is loaded, if any is."""

@@ -18,7 +18,7 @@ _INSTALL = """
 mkdir -p "$CUDAMATRIX_WRAPPER" && (
   cd "$CUDAMATRIX_WRAPPER" && printf %s "$compile" >compile && printf %s "$install" >install &&
   printf %s "$inspect" >inspect && printf %s "$key" >key.awk && printf %s "$settings" >settings &&
-  chmod 755 compile
+  printf %s "$each_call" >each-call && chmod 755 compile
 ) && exec /bin/sh "$CUDAMATRIX_WRAPPER/install"
 """
 
@@ -45,12 +45,13 @@ def install(
     uncached: Sequence[str],
     records: bool,
     sm: TargetList | None,
+    call_scripts: Sequence[str],
 ) -> Wrapper:
     """Put the wrapper in front of the workspace's compilers.
 
     With `fresh`, no object is reused. Sources with the names in `uncached` go straight to the compiler.
     With `records`, a call that fails is kept with its variables, secrets among them, until `forget`.
-    A call of nvcc that names no target gets `sm`.
+    A call of nvcc that names no target gets `sm`. `call_scripts` are those of the cell's axes.
     """
     paths = workspace.paths
     files = {name: package_text(f"compilers/files/{name}") for name in ("compile", "install", "inspect", "key.awk")}
@@ -73,6 +74,7 @@ def install(
         "compile": files["compile"],
         "install": files["install"],
         "inspect": files["inspect"],
+        "each_call": "".join(call_scripts),
         "key": files["key.awk"],
         "settings": "".join(f"{name}={shlex.quote(value)}\n" for name, value in settings.items()),
     }

@@ -3,6 +3,7 @@
 import posixpath
 from dataclasses import dataclass, replace
 
+from orchestrator.axes.registry import AXES
 from orchestrator.compilers import wrapper
 from orchestrator.compilers.ledger import read_ledger
 from orchestrator.errors import InfrastructureError
@@ -39,7 +40,7 @@ class Instruments:
 
     @property
     def sees_nvcc(self) -> bool:
-        return "nvcc" in self._observers.names
+        return "compilers" in self._observers.names
 
     def install(self, workspace: Workspace) -> None:
         prepared = self._prepared
@@ -53,6 +54,7 @@ class Instruments:
                 uncached=prepared.request.uncached,
                 records=prepared.request.keep_failed_build,
                 sm=prepared.job.requested.sm,
+                call_scripts=[axis.call_script for name, axis in AXES.items() if prepared.job.requested[name]],
             )
             self.wrapper = replace(installed, note=self._note or installed.note)
             if self.wrapper.note:
@@ -63,7 +65,7 @@ class Instruments:
             "children": True,
             "network": True,
             "files": workspace.sees_host_files,
-            "nvcc": self.wrapper and self.wrapper.variables,
+            "compilers": self.wrapper and self.wrapper.variables,
             "launches": prepared.choice.gpus,
         }
         names = [name for name, is_wanted in wanted.items() if is_wanted]

@@ -38,6 +38,8 @@ WAYS = {
     "CPATH": "CPATH=$other/include cc -isystem $own/include a.c $own/lib/libcudnn.so.9",
     "LD_LIBRARY_PATH": "cc -I$own/include a.c $own/lib/libcudnn.so.9 && LD_LIBRARY_PATH=$other/lib ./a.out",
     "vendored": "cp -r $other/include v && sed 's|<cudnn.h>|\"v/cudnn.h\"|' a.c >b.c && cc -I$own/include -c b.c",
+    "deleted": "cp -r $other/include w && printf '#if W\\n#include \"w/cudnn.h\"\\n#endif\\n' >b.c && "
+    "cc -DW -I$own/include -c b.c && rm -r w b.c",
     "none": "cc --version",
 }
 
@@ -55,9 +57,10 @@ def test_a_library_that_a_template_installs_is_read_back_from_what_the_build_use
     ]
     axes = {"gcc": "12", "python": "3.11", "cudnn": "9.10", "way": list(WAYS.values())}
     result = project.run(files=["fake.sh", "a.c"], matrix=axes, environment={"template": "t.j2"}, build=build)
-    assert result.verdicts == [("pass", None)] + [("error", "build")] * 7
+    assert result.verdicts == [("pass", None)] + [("error", "build")] * 8
     assert result.cells[0]["versions"]["cudnn"] == "9.10.0"
-    folders = [*(f"/tmp/other/{each}" for each in ("include", "lib", "lib", "include", "lib")), "/cudamatrix/work/v"]
+    folders = [f"/tmp/other/{each}" for each in ("include", "lib", "lib", "include", "lib")]
+    folders += ["/cudamatrix/work/v", "/cudamatrix/work/w"]
     others = [*(f"9.1.0 in {folder}" for folder in folders), "none"]
     lines = [cell["diagnosis"]["line"] for cell in result.cells[1:]]
     assert lines == [f"The cell asks for cuDNN 9.10 but has {other}." for other in others]

@@ -48,7 +48,11 @@ def test_a_build_that_used_another_compiler_is_no_verdict_on_the_axis(local):
     result = local.run(
         files=["a.c"],
         matrix={"cuda": "12.1", "gcc": "11", "python": "3.11", "compiler": ["gcc", shutil.which("gcc")]},
-        build=["gcc -c a.c -o first.o", '"$MATRIX_COMPILER" -c a.c', "echo 'GCC: (a download) 3.4.5' > fetched.so"],
+        build=[
+            "gcc -c a.c -o first.o",
+            '"$MATRIX_COMPILER" -c a.c && rm a.o',
+            "echo 'GCC: (a download) 3.4.5' > fetched.so",
+        ],
     )
     assert result.cells[0]["versions"]["gcc"].startswith("11.")
     is_eleven = result.cells[1]["versions"]["gcc"].startswith("11.")  # the host's own may be

@@ -31,10 +31,9 @@ CELL_IDS = {
 STORED_FIELDS = {
     Run: """format id matrix started finished cudamatrix file source only steps planned cells findings host_troubles
         resumes""",
-    Outcome: """id axes status stage as_expected known_failure cached seconds runtime host machine gpu build_gpu
-        versions log
+    Outcome: """id axes status stage as_expected known_failure cached seconds runtime host machine gpu versions log
         diagnosis reason warnings repeats compiles device_code kernels commit release files image environment timings
-        packages reuse""",
+        packages reuse build_gpu""",
     Diagnosis: "category line line_number file signature hint transient infrastructure errors",
     Repeats: "runs failures",
     Compiles: "total cached note failed uncached ignored off_target",
