@@ -5,18 +5,29 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from orchestrator.catalog.model import Catalog
+from orchestrator.catalog.model import Catalog, Torch
 from orchestrator.catalog.stack import Requested, Stack
-from orchestrator.catalog.versions import is_within
+from orchestrator.catalog.versions import is_within, parts
 from orchestrator.errors import Category
 
 NUMBERS = r"[0-9]{1,9}(?:\.[0-9]{1,9}){0,3}"
 AFTER_NAME = r"(?:(?<=[a-z+])(?:[-_ =]|==))?"
 VERSION = rf"{AFTER_NAME}v?({NUMBERS})"
+LATEST = "latest"
 
 
 class BadValue(Exception):
     """A value that its axis cannot take. The text goes on from "gcc 'twelve'", and ends with a remedy."""
+
+
+@dataclass(frozen=True)
+class Pin:
+    """What a value such as `latest` stands for, throughout one command."""
+
+    value: str
+    is_guess: bool = False  # only an index can tell, and it was not asked or did not answer
+    problem: str = ""  # why it did not answer
+    torch: Torch | None = None  # what an index says of this version of torch, where the catalog lacks it
 
 
 @dataclass(frozen=True)
@@ -107,6 +118,12 @@ class Axis(ABC):
             raise BadValue(f"is not {self.noun}. Write it like {self.example}.")
         return {self.name: text}
 
+    def pin(self, value: str, catalog: Catalog) -> Pin | None:
+        """What a moving value stands for, as far as the catalog can tell. None for any other value."""
+        if value.strip().lower() == LATEST and (known := self.known_versions(catalog)):
+            return Pin(max(known, key=parts))
+        return None
+
     # Planning a cell. These are called for every cell, as one axis may imply another.
 
     def addition(self, cell: Resolution) -> Addition | None:
@@ -119,7 +136,7 @@ class Axis(ABC):
         return {self.name: addition and addition.version}
 
     def known_versions(self, catalog: Catalog) -> list[str]:
-        """The values that a bisect may try between its ends."""
+        """The values that a range is made of, and that a bisect may try between its ends. `latest` is the newest."""
         return []
 
     def alternatives(self, catalog: Catalog) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from urllib.parse import unquote
 
 from orchestrator.axes.base import (
+    LATEST,
     NUMBERS,
     VERSION,
     Addition,
@@ -12,15 +13,24 @@ from orchestrator.axes.base import (
     BadValue,
     Difference,
     Inspection,
+    Pin,
     Resolution,
     last_line,
 )
 from orchestrator.catalog.model import Catalog
+from orchestrator.catalog.torch import UNREAD, development_number
 from orchestrator.catalog.versions import is_within, major, parts, series
 from orchestrator.errors import Category
 
+NIGHTLY = "nightly"
+
+_MOVING = re.compile(rf"({LATEST}|{NIGHTLY})(\+(?:cu\d{{2,3}}|cpu))?")
 _RELEASE = re.compile(rf"(\d{{1,9}}\.{NUMBERS}(?:(?:a|b|rc|\.post|\.dev)\d+)*)(?:\+(?:cu(\d{{1,2}})(\d)|(cpu)))?")
-_WHEEL = re.compile(rf"https?://\S+/torch-({NUMBERS})[^/+-]*(?:\+(?:cu(\d{{1,2}})(\d)|(cpu))?)?[^/]*\.whl(?:[#?]\S*)?")
+# Its file's name ends the path, or else follows a #.
+_WHEEL = re.compile(
+    rf"https?://\S+[/#]torch-({NUMBERS})[^/+-]*(?:\+(?:cu(\d{{1,2}})(\d)|(cpu))?)?[^/]*\.whl(?:[#?]\S*)?"
+)
+_UNNAMED_WHEEL = re.compile(r"https?://\S+/[\w.]+\.whl(?:[#?]\S*)?")
 # Its headers include theirs.
 _TOOLKIT_PARTS = ("libcublas-dev", "libcusparse-dev", "libcusolver-dev")
 
@@ -29,8 +39,11 @@ class TorchAxis(Axis):
     """PyTorch. A value may also name its build, as `torch_cuda` (a version or `cpu`), or its wheel, as `torch_url`."""
 
     name = "torch"
-    description = "PyTorch versions, or wheel URLs."
-    spellings = ((rf"(?:(?:py)?torch)?{VERSION}((?:(?:a|b|rc|\.post|\.dev)\d+)*(?:\+\w+)?)", r"\1\2"),)
+    description = "PyTorch versions, `nightly`, or wheel URLs."
+    spellings = (
+        (rf"(?:(?:py)?torch)?{VERSION}((?:(?:a|b|rc|\.post|\.dev)\d+)*(?:\+\w+)?)", r"\1\2"),
+        (_MOVING.pattern, r"\1\2"),
+    )
     script_is_python = True
     script = """
 torch = {}
@@ -50,10 +63,22 @@ if "__version__" in torch:
         match = wheel or _RELEASE.fullmatch(text)
         if not match:
             raise BadValue(
-                "is not a version or a wheel. Write it like 2.5.1, 2.4.1+cu124 or https://.../torch-2.1.0-....whl."
+                "is not a version or a wheel. "
+                "Write it like 2.5.1, 2.4.1+cu124, latest, nightly or https://.../torch-2.1.0-....whl."
             )
         cuda = f"{match[2]}.{match[3]}" if match[2] else match[4]
         return {"torch": match[1], "torch_cuda": cuda or "", "torch_url": text if wheel else ""}
+
+    def pin(self, value: str, catalog: Catalog) -> Pin | None:
+        """A guess, for each value that execution/pins.py looks up."""
+        text = self.normalize(value)
+        if moving := _MOVING.fullmatch(text):
+            newest = max(self.known_versions(catalog), key=parts)
+            following = f"{major(newest)}.{parts(newest)[1] + 1}.0.dev0"
+            return Pin((newest if moving[1] == LATEST else following) + (moving[2] or ""), is_guess=True)
+        if _UNNAMED_WHEEL.fullmatch(text) and not _WHEEL.fullmatch(unquote(text)):
+            return Pin(f"{text}#torch-{UNREAD}-py3-none-any.whl", is_guess=True)
+        return None
 
     def addition(self, cell: Resolution) -> Addition | None:
         return Addition(toolkit_specs=_TOOLKIT_PARTS, is_named=False) if cell.requested["torch"] else None
@@ -79,6 +104,11 @@ if "__version__" in torch:
         wheel, actual, nvcc = cell.stack.torch, cell.versions.get("torch_cuda"), cell.versions.get("cuda")
         if not (wheel and actual and is_within(cell.versions["torch"], str(cell.requested["torch"]))):
             return
+        wanted, installed = str(cell.requested["torch"]), cell.versions["torch"]
+        if wheel.origin not in ("url", "image", "jetson") and development_number(installed) != development_number(
+            wanted
+        ):
+            yield Difference("torch", wanted, installed)
         named = cell.requested["torch_cuda"]
         suits_nvcc = parts(actual) and (not nvcc or major(actual) == major(nvcc))
         if named and actual != named:

@@ -8,12 +8,13 @@ from functools import partial
 
 from packaging.version import InvalidVersion, Version
 
+from orchestrator.axes.base import LATEST
 from orchestrator.axes.jetpack import is_l4t
 from orchestrator.axes.registry import AXES, as_version
 from orchestrator.bisection.model import Span
 from orchestrator.catalog.jetpack import jetpack_of
 from orchestrator.catalog.model import Catalog
-from orchestrator.errors import InputError
+from orchestrator.errors import Category, InfrastructureError, InputError
 from orchestrator.execution.request import RunContext
 from orchestrator.matrix.axes import SOURCE_AXES
 from orchestrator.matrix.messages import listing, quoted, suggestion
@@ -48,14 +49,18 @@ def fixed_axes(matrix: Matrix, axis: str, ends: Sequence[str]) -> Axes:
             f"--only {shlex.quote('='.join(pair))}" for pair in cells[0] if any(pair not in cell for cell in cells)
         )
         raise InputError(f"{matrix.file}: a bisect needs one cell, and {len(cells)} are left. Choose one: {choice}")
-    return dict(cells[0])
+    return {name: _fixed(matrix, name, value) for name, value in cells[0]}
 
 
 def span_of(context: RunContext, axis: str, good: str, bad: str, activity: Activity, *, every_version: bool) -> Span:
     if axis == "commit" and context.sources.git:
         lineage = context.sources.git.commit_range(good, bad, activity)
         return Span(lineage.good, lineage.bad, lineage.base, lineage.parents)
-    listed = list(dict.fromkeys(cell.axes[axis] for cell in context.matrix.cells if axis in cell.axes))
+    fixed = partial(_fixed_value, context, axis, activity)
+    typed = dict.fromkeys(cell.axes[axis] for cell in context.matrix.cells if axis in cell.axes)
+    # A value that could not be looked up stops the bisect only if it is an end.
+    lost = {value for (name, value), pin in context.matrix.pins.items() if name == axis and pin.problem}
+    good, bad, listed = fixed(good), fixed(bad), list(dict.fromkeys(fixed(each) for each in typed if each not in lost))
     version_of = partial(_version, context.planner.catalog, axis)
     known = {version_of(value): value for value in listed if version_of(value)}
     good, bad = (end if end in listed else known.get(version_of(end), end) for end in (good, bad))
@@ -79,6 +84,20 @@ def span_of(context: RunContext, axis: str, good: str, bad: str, activity: Activ
             value for value, version in published if version and version not in present and not version.is_prerelease
         ]
     return Span.along(sorted(values, key=lambda value: version_of(value) or Version("0")), good, bad)
+
+
+def _fixed(matrix: Matrix, axis: str, value: str) -> str:
+    """The version that a moving value stands for. A bisect records that, and is not resumed once it has moved."""
+    pin = matrix.pins.get((axis, value))
+    if pin and pin.problem:
+        raise InfrastructureError(pin.problem, Category.NETWORK)
+    return pin.value if pin else value
+
+
+def _fixed_value(context: RunContext, axis: str, activity: Activity, value: str) -> str:
+    if axis == "release" and value == LATEST and context.sources.pypi:
+        return str(context.sources.pypi.snapshot(value, activity).release)
+    return _fixed(context.matrix, axis, value)
 
 
 def _published(context: RunContext, axis: str, activity: Activity) -> list[str]:
@@ -107,6 +126,8 @@ def _are_decimals(values: Sequence[str]) -> bool:
 
 def _version(catalog: Catalog, axis: str, value: str) -> Version | None:
     """The version that a value is sorted by, if it is one. A release of L4T is sorted as its JetPack."""
+    if axis == "python" and value.lower().endswith("t"):  # another build, with no place among the usual ones
+        return None
     text = as_version(axis, value)
     if axis == "jetpack" and is_l4t(value):
         text = jetpack_of(catalog, text) or ""

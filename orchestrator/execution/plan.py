@@ -3,27 +3,30 @@
 import re
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
-from orchestrator.axes.base import BadValue, Resolution
+from orchestrator.axes.base import BadValue, Pin, Resolution
 from orchestrator.axes.cuda import for_toolkit
 from orchestrator.axes.registry import AXES
 from orchestrator.catalog.load import load_catalog
+from orchestrator.catalog.model import Catalog
 from orchestrator.catalog.rules import resolve_stack, with_defaults
 from orchestrator.catalog.stack import Requested
 from orchestrator.catalog.tags import package_manager
+from orchestrator.catalog.torch import UNREAD, development_number
 from orchestrator.environments import dockerfile, section
 from orchestrator.environments.recipe import Apex, Recipe
 from orchestrator.environments.scripts import with_scripts
 from orchestrator.environments.templates import DockerfileTemplate, template_view
 from orchestrator.environments.toolchain import choose_toolchain
-from orchestrator.errors import InputError
+from orchestrator.errors import Category, InfrastructureError, InputError
 from orchestrator.matrix.model import Cell, Matrix, variable_name
 from orchestrator.support.redaction import url_secrets
 from orchestrator.support.text import printable
 
 _MAX_LISTED = 30
+_ARM = ("aarch64", "arm64")
 _STACK_AXES = [name for name, axis in AXES.items() if axis.shapes_environment]
 _PICKS_COMPILER = re.compile("allow-unsupported-compiler|ccbin|compiler-bindir|CUDAHOSTCXX|CUDA_HOST_COMPILER", re.I)
 _NAMES_GCC = re.compile(r"(?:gcc|gxx)(?:_linux-\w+)?\s*[=<>~\d]")
@@ -39,15 +42,41 @@ class Job:
     variables: dict[str, str]  # what the matrix gives the steps
     found_cuda: str | None = None  # a toolkit that its image or host has, and that its axes do not name
     doubt: str | None = None  # a warning about how the matrix file lists the cell
+    pins: dict[str, Pin] = field(default_factory=dict)  # by axis, for values such as `latest`
+
+    @property
+    def resolved(self) -> dict[str, str]:
+        """By axis, the version that each moving value stands for."""
+        moving = ((axis, pin) for axis, pin in self.pins.items() if not development_number(self.cell.axes[axis]))
+        return {axis: self.requested[axis] or pin.value for axis, pin in moving if not pin.is_guess}
+
+    @property
+    def pinned(self) -> Cell:
+        return _pinned(self.cell, self.pins)
+
+    def require_resolved(self) -> None:
+        """Raises `InfrastructureError` if a moving value could not be looked up."""
+        for pin in self.pins.values():
+            if pin.problem:
+                hint = "Check pip's index settings and CUDAMATRIX_TORCH_INDEX, or name a release."
+                raise InfrastructureError(pin.problem, Category.NETWORK, hint=hint)
 
     @property
     def skip(self) -> str | None:
         """Why the cell is impossible."""
-        return self.recipe.stack.skip
+        return None if self._is_unresolved else self.recipe.stack.skip
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        return (*self.recipe.stack.warnings, *filter(None, [self.doubt]))
+        if self._is_unresolved:
+            return ()
+        guesses = (_about_guess(axis, self) for axis, pin in self.pins.items() if pin.is_guess)
+        return (*guesses, *self.recipe.stack.warnings, *filter(None, [self.doubt]))
+
+    @property
+    def _is_unresolved(self) -> bool:
+        """Whether a look-up failed. All that follows from the guess is then void."""
+        return any(pin.problem for pin in self.pins.values())
 
     @property
     def toolkits(self) -> list[str]:
@@ -61,7 +90,8 @@ class Planner:
     """Makes the jobs of one matrix. Cells with the same environment share one recipe."""
 
     def __init__(self, matrix: Matrix) -> None:
-        self.catalog = load_catalog(matrix.catalog)
+        self.catalog = _with_pinned_rows(load_catalog(matrix.catalog), matrix)
+        self.pin = cache(self._pin)
         self._matrix = matrix
         self._path = matrix.environment.template
         self._template = DockerfileTemplate(self._path)
@@ -79,15 +109,17 @@ class Planner:
                     f"{self._matrix.place_of(axis, value)}: a value of {axis} holds a password, "
                     "and results show every value. Pass it through `secrets`."
                 )
+        pins = {axis: pin for axis, value in cell.axes.items() if (pin := self.pin(axis, value))}
+        pinned = _pinned(cell, pins)
         picks_compiler = self._picks_compiler or bool(_PICKS_COMPILER.search("\n".join(cell.axes.values())))
         key = (picks_compiler, *map(cell.axes.get, self._environment_axes))
         if key not in self._resolved:
-            requested = self._requested(cell, picks_compiler)
-            variables = section.variables(self._matrix.environment, cell)
-            self._resolved[key] = (requested, variables, self._recipe(cell, requested))
+            requested = self._requested(pinned, picks_compiler)
+            variables = section.variables(self._matrix.environment, pinned)
+            self._resolved[key] = (requested, variables, self._recipe(pinned, requested))
         requested, variables, recipe = self._resolved[key]
-        variables = variables | {variable_name(axis): value for axis, value in cell.axes.items()}
-        return Job(cell, requested, recipe, variables, doubt=self._matrix.warnings.get(cell.id))
+        variables = variables | {variable_name(axis): value for axis, value in pinned.axes.items()}
+        return Job(cell, requested, recipe, variables, doubt=self._matrix.warnings.get(cell.id), pins=pins)
 
     def jobs(self) -> list[Job]:
         return list(map(self.job, self._matrix.cells))
@@ -103,13 +135,29 @@ class Planner:
         """The job, now that its image or host is known to have this toolkit, which decides what is added to it."""
         follows_cuda = job.recipe.stack.torch or (job.recipe.toolchain and job.recipe.toolchain.follows_cuda)
         if follows_cuda and (job.recipe.image or job.requested.own_base):
-            job = replace(job, recipe=self._recipe(job.cell, replace(job.requested, image_cuda=cuda)))
+            job = replace(job, recipe=self._recipe(job.pinned, replace(job.requested, image_cuda=cuda)))
         return replace(job, found_cuda=cuda)
 
     def without_image(self, job: Job) -> Job:
         """The job for a runtime with no containers, where the host's toolkit replaces the catalog's image."""
         requested = with_defaults(self.catalog, replace(job.requested, can_have_image=False))
-        return replace(job, requested=requested, recipe=self._recipe(job.cell, requested))
+        return replace(job, requested=requested, recipe=self._recipe(job.pinned, requested))
+
+    def on_machine(self, job: Job, architecture: str) -> Job:
+        """The job for a host's CPU, which decides torch's wheel. Raises `InfrastructureError` if there is none."""
+        if architecture not in _ARM or not job.recipe.stack.torch:
+            return job
+        requested = replace(job.requested, on_arm=True)
+        there = replace(job, requested=requested, recipe=self._recipe(job.pinned, requested))
+        if there.skip and not job.skip:
+            raise InfrastructureError(there.skip, Category.DEPENDENCY, hint="Or run the cell on an x86_64 host.")
+        return there
+
+    def _pin(self, axis: str, value: str) -> Pin | None:
+        """What a moving value stands for: that which the command has looked up, or else the catalog's word."""
+        if axis not in AXES:
+            return None
+        return self._matrix.pins.get((axis, value)) or AXES[axis].pin(value, self.catalog)
 
     def _requested(self, cell: Cell, picks_compiler: bool) -> Requested:
         """What the cell asks for. A value that its axis cannot take is refused."""
@@ -225,7 +273,24 @@ def select_single_job(matrix: Matrix, *, force: bool, what: str = "An export", v
     if job.skip and not (force and job.recipe.has_base):
         remedy = f" --force {verb} it anyway." if job.recipe.has_base and "--force" not in job.skip else ""
         raise InputError(printable(f"{job.cell.label}: impossible, {job.skip}{remedy}"))
+    job.require_resolved()
     return job
+
+
+def _pinned(cell: Cell, pins: dict[str, Pin]) -> Cell:
+    """The cell as its steps and templates see it, with a version in place of each moving value."""
+    return Cell(cell.id, {**cell.axes, **{axis: pin.value for axis, pin in pins.items()}}) if pins else cell
+
+
+def _with_pinned_rows(catalog: Catalog, matrix: Matrix) -> Catalog:
+    rows = {pin.value.partition("+")[0]: pin.torch for pin in matrix.pins.values() if pin.torch}
+    return catalog.model_copy(update={"torch": catalog.torch | rows}) if rows else catalog
+
+
+def _about_guess(axis: str, job: Job) -> str:
+    if job.requested[axis] == UNREAD:
+        return "the URL does not name its wheel, so the version is read from the file when the cell runs."
+    return f"{axis} {job.cell.axes[axis]} is looked up when the cell runs. A plan only guesses what it is."
 
 
 def _environment_axes(matrix: Matrix) -> list[str]:

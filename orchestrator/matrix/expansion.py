@@ -1,5 +1,6 @@
 """Which cells a matrix has: the product of its axes, with `exclude`, `include` and `--only` applied."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from orchestrator.matrix.schema import AxesSchema
 from orchestrator.matrix.yaml_file import Document, KeyPath
 
 OPTION = "--only"
+_COMPARED = re.compile(r"([\w-]+)((?:[<>]|[!~]=).*)")  # cuda>=12.6, for cuda=>=12.6
 
 
 @dataclass(frozen=True)
@@ -41,11 +43,13 @@ def parse_only(options: Sequence[str], listed: Listed) -> Condition:
     """The values that `--only` wants, in every listed spelling."""
     wanted: dict[str, dict[str, None]] = {}
     for option in options:
-        axis, equals, value = option.partition("=")
+        compared = _COMPARED.fullmatch(option)
+        axis, equals, value = (compared[1], "=", compared[2]) if compared else option.partition("=")
         if not (axis and equals):
             raise fault(OPTION, f"{quoted(option)} is not AXIS=VALUE. Write it like {OPTION} cuda=12.4.")
         if problem := listed.axis_problem(axis) or listed.value_problem(axis, value):
-            raise fault(OPTION, problem + (f" Repeat {OPTION} for each value." if "," in value else ""))
+            is_list = "," in value and not listed.ranges.is_range(axis, value)
+            raise fault(OPTION, problem + (f" Repeat {OPTION} for each value." if is_list else ""))
         wanted.setdefault(axis, {})[value] = None
     return {axis: listed.meant(axis, values) for axis, values in wanted.items()}
 
@@ -77,6 +81,9 @@ def read_condition(document: Document, keys: KeyPath, entry: Mapping[str, list[s
     for axis, values in entry.items():
         if problem := listed.axis_problem(axis) or listed.numbering_problem(axis, values):
             raise document.fault((*keys, axis), problem)
+        for position, value in enumerate(values):
+            if problem := listed.ranges.problem(axis, value):
+                raise document.fault((*keys, axis, position), problem)
     return {axis: listed.meant(axis, values) for axis, values in entry.items()}
 
 

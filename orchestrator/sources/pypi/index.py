@@ -89,16 +89,12 @@ class Index:
     def files(self, activity: Activity) -> list[ReleaseFile]:
         """The files, in the order of their locations. One that does not answer is an error: it may have the release."""
         activity.progress(f"looking up {self._project}")
-        found = []
-        for page in self._pages:
-            if _local_path(page):
-                found += self._read_disk(page)
-            elif not is_secure(page, self._variables.get("PIP_TRUSTED_HOST", "").split()):
-                activity.note(f"ignoring {_shown(page)}, as pip does: use HTTPS, or name the host in PIP_TRUSTED_HOST")
-            else:
-                read = partial(self._read_page, page, activity)
-                found += self._get(page, {"Accept": pypi_simple.ACCEPT_ANY}, read, activity)
-        return found
+        return [file for page in self._pages for file in self._read(page, activity)]
+
+    def files_in(self, index: str, activity: Activity) -> list[ReleaseFile]:
+        """The files in one of the extra indexes alone."""
+        page = without_credentials(f"{index.rstrip('/')}/{self._project}/")
+        return self._read(page, activity)
 
     def download(self, file: ReleaseFile, target: Path, activity: Activity) -> None:
         def read(response: requests.Response) -> None:
@@ -116,6 +112,14 @@ class Index:
                 _save(file, activity.chunks(stream), target, activity)
         else:
             self._get(file.url, {"Accept-Encoding": "identity"}, read, activity)
+
+    def _read(self, page: str, activity: Activity) -> list[ReleaseFile]:
+        if _local_path(page):
+            return self._read_disk(page)
+        if not is_secure(page, self._variables.get("PIP_TRUSTED_HOST", "").split()):
+            activity.note(f"ignoring {_shown(page)}, as pip does: use HTTPS, or name the host in PIP_TRUSTED_HOST")
+            return []
+        return self._get(page, {"Accept": pypi_simple.ACCEPT_ANY}, partial(self._read_page, page, activity), activity)
 
     def _get(self, url: str, headers: dict[str, str], read: Callable[[requests.Response], T], activity: Activity) -> T:
         """Request a URL, with retries. Errors are in our own words, as the library's may quote a login."""
