@@ -10,6 +10,7 @@ from pathlib import Path
 from orchestrator.bisection import run as bisection
 from orchestrator.bisection.driver import BisectListener
 from orchestrator.execution.axis_usage import check_axes_are_used
+from orchestrator.execution.pins import pin_values
 from orchestrator.execution.request import Listener, RunOptions, open_context
 from orchestrator.matrix.load import load_matrix
 from orchestrator.matrix.model import Matrix
@@ -100,7 +101,7 @@ def report(stored: Run | Bisect | File | None = None, format: str = "md", *, res
 
 def run_matrix(matrix: Matrix, results: Path, target: Target, options: RunOptions, listener: Listener) -> Run:
     """The work of `run`. After Ctrl-C it returns the unfinished run."""
-    context = open_context(matrix, Results(results), options, listener)
+    context = open_context(pin_values(matrix), Results(results), options, listener)
     jobs = context.planner.jobs()
     check_axes_are_used(context, listener.notice)
     with open_executor(context, target) as executor:
@@ -116,8 +117,9 @@ def bisect_matrix(
     listener: BisectListener,
 ) -> Bisect:
     """The work of `bisect`. After Ctrl-C it returns a bisect with no verdict."""
-    context = open_context(matrix, Results(results), options, listener)
     request.check(matrix)
+    matrix = pin_values(matrix, [(request.axis, request.good), (request.axis, request.bad)])
+    context = open_context(matrix, Results(results), options, listener)
     check_axes_are_used(context, listener.notice, [(request.axis, request.bad), (request.axis, request.good)])
     refreshing = None if options.refresh else partial(connect, target, replace(options, refresh=True), listener.notice)
     with open_executor(context, target) as executor:

@@ -11,6 +11,7 @@ T = TypeVar("T")
 Many = Annotated[tuple[T, ...], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]
 Number = Annotated[str, Field(pattern=r"^\d{1,9}(\.\d{1,9})*$")]
 Series = Annotated[str, Field(pattern=r"^\d{1,9}\.\d{1,9}$")]
+Python = Annotated[str, Field(pattern=r"^\d\.\d{1,9}t?$")]
 Target = Annotated[str, Field(pattern=r"^[1-9]\d?\.\d[af]?$")]
 Word = Annotated[str, Field(pattern=r"^\w[\w.:/@-]*$")]
 Requirement = Annotated[str, Field(pattern=r"^\w[\w.,<>=!~* -]*$")]
@@ -55,13 +56,18 @@ class Torch(Row):
 
     last: Number | None = None
     python: Many[Series] = ()
-    python_maybe: Many[Series] = ()
+    free_threaded: Many[Python] = ()
+    python_maybe: Many[Python] = ()
     cuda: Many[Series] = ()
+    cuda_unverified: bool = False  # it may have more builds than `cuda` lists
+    cuda_arm: Many[Series] | None = None  # its builds for arm64, where the default index has only the CPU's
     default: Series | None = None
-    form: Literal["plain", "links", "index"] = "index"
+    form: Literal["plain", "bare", "links", "index"] = "index"
+    form_arm: Literal["bare", "index"] = "index"
     folder: Word | None = None
     needs: Many[Requirement] = ()
     glibc: Series | None = None
+    glibc_for: Many[Series] = ()  # the builds that need it, if not all do
 
 
 class JetPack(Row):

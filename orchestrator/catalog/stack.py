@@ -18,6 +18,7 @@ class Requested:
     needs_apt: bool = False  # `environment.apt` names packages for it
     can_have_image: bool = True  # false once it is on a runtime with no containers
     default_image: str | None = None  # the catalog's, for a cell that needs an image and names none
+    on_arm: bool = False  # its host has an arm64 CPU
 
     def __getitem__(self, axis: str) -> str | None:
         return next((value for name, value in self.values if name == axis and value), None)
@@ -64,12 +65,13 @@ class TorchWheel:
     folder: str = ""  # the part of the index that has it
     needs: tuple[str, ...] = ()
     python: str | None = None  # one to add, where the cell's own would not do
+    saved_as: str = ""  # a name for a wheel whose URL has none that pip takes
 
     @property
     def description(self) -> str:
         origins = {"default": "pip's index", "url": "its URL", "image": "the image", "jetson": "the Jetson index"}
         cuda = f" for CUDA {self.cuda}" if self.cuda not in (None, "cpu") else ""
-        origin = origins.get(self.origin, "torch's index")
+        origin = origins.get(self.origin, "torch's nightly index" if "nightly" in self.folder else "torch's index")
         return f"{self.requirement.removeprefix('torch==')}{cuda} from {origin}"
 
 

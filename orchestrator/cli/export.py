@@ -20,11 +20,13 @@ def export(
     as_json: options.Json = False,
 ) -> None:
     """Write one cell as a Dockerfile and a script that need only Docker."""
+    import platform
     import shlex
     from dataclasses import asdict
 
     from orchestrator.execution.axis_usage import check_axes_are_used_offline
-    from orchestrator.execution.plan import select_single_job
+    from orchestrator.execution.pins import pin_values
+    from orchestrator.execution.plan import Planner, select_single_job
     from orchestrator.exporting.export import export_job
     from orchestrator.matrix.load import load_matrix
     from orchestrator.reports.terminal import plain
@@ -32,8 +34,8 @@ def export(
     from orchestrator.support.cache import cache_held
     from orchestrator.support.text import printable
 
-    matrix = load_matrix(file, only or ())
-    job = select_single_job(matrix, force=force)
+    matrix = pin_values(load_matrix(file, only or ()))
+    job = Planner(matrix).on_machine(select_single_job(matrix, force=force), platform.machine())
     doubts = check_axes_are_used_offline(matrix, output)
     console = make_console(as_json=as_json)
     with console.status("exporting") as status, cache_held():

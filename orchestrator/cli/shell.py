@@ -25,6 +25,7 @@ def shell(
 ) -> None:
     """Open a shell in one cell, with its source and a GPU."""
     from orchestrator.cli.progress import ShellDisplay
+    from orchestrator.execution.pins import pin_values
     from orchestrator.execution.plan import select_single_job
     from orchestrator.execution.request import RunOptions, open_context
     from orchestrator.execution.session import open_shell_session
@@ -34,7 +35,7 @@ def shell(
     from orchestrator.scheduling.scheduler import HostPool
     from orchestrator.store.results import Results
 
-    matrix = load_matrix(file, only or ())
+    matrix = pin_values(load_matrix(file, only or ()))
     job = select_single_job(matrix, force=force, what="A shell", verb="opens")
     console = make_console(as_json=True)  # standard output is the shell's
     display = ShellDisplay(console, job.cell)

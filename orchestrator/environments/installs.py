@@ -16,6 +16,7 @@ CACHE_OPTION = "CUDAMATRIX_PIP_CACHE"
 
 # What building an extension against torch takes, with no build isolation.
 _BUILD_TOOLS = ("numpy", "setuptools", "wheel", "packaging", "ninja")
+_DOWNLOAD = "import sys, urllib.request; urllib.request.urlretrieve(*sys.argv[1:])"
 _AND = " \\\n && "
 
 
@@ -39,8 +40,13 @@ def _torch(python: str, wheel: TorchWheel | None) -> str:
     index = f"{mirrors.in_shell(mirrors.JETSON_INDEX if wheel.origin == 'jetson' else mirrors.TORCH_INDEX)}/"
     folder = index + shlex.quote(wheel.folder)
     beside = {"links": f"--find-links {index}torch_stable.html ", "index": f"--extra-index-url {folder} "}
+    if wheel.saved_as:  # pip reads a wheel's version in its file's name
+        file = shlex.quote(f"./{wheel.saved_as}")
+        download = f"{python} -c {shlex.quote(_DOWNLOAD)} {requirement} {file}"
+        return _AND.join([download, _pip_install(python, f"{file} {tools}"), f"rm {file}"])
     # Where a build has no suffix, only leaving out the default index keeps pip from taking that one's.
     alone = {"plain": f"--no-index --find-links {folder}/torch_stable.html", "jetson": f"--index-url {folder}"}
+    alone["bare"] = alone["jetson"]
     first = [f"--no-deps {alone[wheel.origin]} {requirement}"] if wheel.origin in alone else []
     return _pip_install(python, *first, f"{beside.get(wheel.origin, '')}{requirement} {tools}")
 

@@ -21,7 +21,7 @@ from orchestrator.support.hashing import digest
 
 _MAX_NAMED = 5
 # What a reused outcome takes from the cell that reuses it. It still names the host that ran the steps.
-_OWN_FIELDS = ("id", "axes", "commit", "release", "files", "image", "machine", "warnings")
+_OWN_FIELDS = ("id", "axes", "resolved", "commit", "release", "files", "image", "machine", "warnings")
 
 
 @dataclass(frozen=True)

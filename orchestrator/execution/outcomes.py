@@ -21,6 +21,7 @@ from orchestrator.support.disks import is_full, is_out_of_space
 def blank_outcome(job: Job, runtime: str, host: Host | None) -> Outcome:
     """What is known of a cell before it starts. As nothing has run, it is a `skip`."""
     outcome = Outcome(job.cell.id, dict(job.cell.axes), "skip", runtime=runtime, warnings=job.warnings)
+    outcome = replace(outcome, resolved=job.resolved)
     return replace(outcome, host=host.name, machine=host.architecture) if host else outcome
 
 

@@ -54,6 +54,7 @@ class Prepared:
 
 def fetch_sources(context: RunContext, runtime: Runtime, job: Job, logger: CellLogger) -> list[Snapshot]:
     logger.enter("environment")
+    job.require_resolved()
     runtime.fetch_base(job.recipe, logger.activity)  # first, as an image that is gone makes all else needless
     logger.enter("source")
     return context.sources.snapshots(job.cell, logger.activity)
@@ -67,6 +68,7 @@ def prepare(
     logger.enter("environment")
     if job.requested.default_image and not runtime.has_containers:
         job = context.planner.without_image(job)
+    job = context.planner.on_machine(job, runtime.host.architecture)
     base = job.recipe.stack.base
     names_its_toolkit = base.cuda and (job.requested["cuda"] or base.image)
     if not names_its_toolkit and (cuda := runtime.toolkit_of_base(job.recipe, activity)):

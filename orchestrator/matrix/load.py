@@ -24,7 +24,8 @@ def load_matrix(path: Path, only: Sequence[str] = ()) -> Matrix:
     document = Document(path)
     schema = validate(document)
     source = _source(document, schema.source)
-    listed = Listed(document, schema.matrix, source)
+    catalog = _file(document, ("catalog",), schema.catalog)
+    listed = Listed(document, schema.matrix, source, catalog)
     wanted = expansion.parse_only(only, listed)
     # Where an unlisted value is wanted, the wanted values stand in for the axis's list.
     replaced = {axis: values for axis, values in wanted.items() if set(values) - set(listed.locations.get(axis, ()))}
@@ -50,7 +51,7 @@ def load_matrix(path: Path, only: Sequence[str] = ()) -> Matrix:
         compiles_cuda=schema.compiles_cuda,
         gpu_in_build=schema.gpu_in_build,
         sanitize=schema.sanitize or None,
-        catalog=_file(document, ("catalog",), schema.catalog),
+        catalog=catalog,
     )
 
 

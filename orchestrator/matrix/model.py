@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
+from orchestrator.axes.base import Pin
 from orchestrator.support.hashing import digest
 from orchestrator.support.redaction import without_credentials
 
@@ -117,6 +118,7 @@ class Matrix:
     axes: Mapping[str, str] = field(default_factory=dict)  # each axis in the file, and where it is first declared
     undefined_variables: tuple[Located, ...] = ()  # `MATRIX_` ones that steps read, and a template or a file must set
     warnings: Mapping[str, str] = field(default_factory=dict)  # by cell id
+    pins: Mapping[tuple[str, str], Pin] = field(default_factory=dict)  # by axis and value, what a command looked up
     compiles_cuda: bool = True
     gpu_in_build: bool = False
     sanitize: str | None = None

@@ -278,6 +278,8 @@ def _explain_syntax(error: yaml.MarkedYAMLError, lines: Sequence[str]) -> tuple[
     for suspect in range(max(number - 1, 1), number + 1):  # a key that it spoils is only noticed on the next line
         if "\xa0" in lines[suspect - 1]:
             return suspect, "this line has a no-break space (U+00A0), which YAML reads as text. Use ordinary spaces."
+    if re.search(r"""^[^"'#]*[:,\[-] *>=? *\w*\d""", line):
+        return number, "YAML reads a leading '>' as the start of a block. Put a range in quotes, as in \">=12.6\"."
     if "mapping values" in problem:
         return number, (
             f"YAML reads ': ' here as the start of a mapping. {QUOTE_IT} "

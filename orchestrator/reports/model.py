@@ -103,7 +103,7 @@ class Report:
         """What a table shows beside each cell's status, by the cell's id."""
         compilers_differ = len({compiler_of(cell.versions) for cell in self.run.cells} - {None}) > 1
         warnings_differ = len({cell.warnings for cell in self.run.cells}) > 1
-        remarks = {cell.id: wording.launch_counts(cell) for cell in self.run.cells}
+        remarks = {cell.id: [*wording.resolved(cell), *wording.launch_counts(cell)] for cell in self.run.cells}
         for cell in self.run.cells:
             if compilers_differ and not names_its_compiler(cell.axes) and (compiler := compiler_of(cell.versions)):
                 remarks[cell.id].append(compiler)

@@ -85,6 +85,12 @@ def runtime(cell: Outcome) -> str:
     return " ".join(filter(None, (cell.machine, cell.runtime)))
 
 
+def resolved(cell: Outcome) -> list[str]:
+    """The version that each value such as `latest` was."""
+    release = {"release": cell.release} if cell.release and cell.axes.get("release") == "latest" else {}
+    return [f"{axis} {version}" for axis, version in (cell.resolved | release).items()]
+
+
 def launch_counts(cell: Outcome) -> list[str]:
     """What was seen to run on the GPU. It is empty where nothing could be observed."""
     if not (kernels := cell.kernels):
@@ -98,9 +104,10 @@ def launch_counts(cell: Outcome) -> list[str]:
 
 
 def evidence(cell: Outcome) -> dict[str, str]:
-    """The GPU code that the build made, and what of it ran."""
+    """What its moving values were, the GPU code that the build made, and what of it ran."""
     code = cell.device_code
     found = {
+        "resolved": ", ".join(resolved(cell)),
         "kernels": ", ".join(launch_counts(cell)) or ("launches were not observed" if cell.gpu else ""),
         "kernels built": str(code.kernels) if code else "",
         "targets": ", ".join(code.targets) if code else "",

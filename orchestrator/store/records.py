@@ -83,6 +83,7 @@ class Outcome(Cell):
     gpu: str | None = None
     build_gpu: BuildGpu | None = None  # with `gpu_in_build`
     versions: dict[str, str] = field(default_factory=dict)
+    resolved: dict[str, str] = field(default_factory=dict)  # by axis, the version that a value such as `latest` was
     log: str | None = None  # relative to the results folder
     diagnosis: Diagnosis | None = None
     reason: str | None = None  # explains a `built` or a `skip`

@@ -71,7 +71,7 @@ def test_impossible_cells_get_the_reason_and_the_nearest_that_works(job, cell, r
         ("cuda=12.3 gcc=13", "GCC 12 is safe"),
         ("cuda=13.0 sm=15.0", "sm 15.0 is not confirmed"),
         ("torch=3.0.0 cuda=13.0 python=3.16", "torch 3.0.0 is not confirmed"),
-        ("torch=2.15.0 cuda=12.6 python=3.10", "as far as the catalog knows"),
+        ("torch=2.15.0 cuda=12.6", "as far as the catalog knows"),
         ("torch=2.5.1 python=3.13", "as far as the catalog knows"),
         ("torch=2.1.2 cuda=12.4", "which torch allows"),
         ("torch=2.1.2 cuda=12.4 apex=40555b3a", "apex needs torch's own CUDA"),
@@ -153,7 +153,7 @@ def test_conda_forge_adds_only_what_the_base_lacks(job, cell, cuda, python):
     assert (toolchain.cuda, toolchain.python) == (cuda, python)
 
 
-@pytest.mark.parametrize("cell", ["torch=latest", "torch=2", "tensorrt=8.x", "jetpack=R99.1", "jetpack=orin"])
+@pytest.mark.parametrize("cell", ["torch=newest", "torch=2", "tensorrt=8.x", "jetpack=R99.1", "jetpack=orin"])
 def test_a_value_that_means_nothing_is_refused_with_its_line(job, cell):
     with pytest.raises(InputError, match=r"m\.yaml:3: .* like"):
         job(cell)

@@ -59,9 +59,9 @@ class ReleaseSource:
         return [str(version) for version in sorted(public)]
 
     def snapshot(self, release: str | None, activity: Activity) -> Snapshot:
-        """The files of a release. None is the newest final release that is not yanked."""
+        """The files of a release. None and `latest` are the newest final release that is not yanked."""
         with translate_disk_errors():
-            version = self._newest(activity) if release is None else self._parse(release)
+            version = self._newest(activity) if release in (None, "latest") else self._parse(str(release))
             return self._snapshots.get(
                 version, lambda: self._snapshot(version, activity), still_good=lambda found: is_intact(found.archive)
             )
