@@ -70,7 +70,8 @@ class FailedStep:
         newest = max((each for each in named if each and parts(each)), key=parts, default=None)
         if not (newest and parts(driver)):
             return False
-        if (oldest := oldest_driver(self.prepared.context.planner.catalog, newest)) and parts(driver) < parts(oldest):
+        oldest = oldest_driver(self.prepared.context.planner.catalog, newest, for_ptx=for_ptx)
+        if oldest and parts(driver) < parts(oldest):
             return True
         own = re.search(r"CUDA Version *: (\d+\.\d+)", self._run("nvidia-smi")) if for_ptx else None
         return bool(own and parts(own[1]) < parts(newest)[:2])

@@ -1,0 +1,93 @@
+"""Cells with several targets, and targets that a cell's own tools refuse."""
+
+import pytest
+
+from tests.helpers.gpu import give_gpus
+from tests.helpers.needs import require_programs
+
+KERNEL = "__global__ void one() {}\n"
+CMAKE = "cmake_minimum_required(VERSION 3.20)\nproject(k CUDA)\nadd_library(k OBJECT k.cu)\n"
+
+# Stands in for a torch that an image brings. It speaks as torch does.
+TORCH = """
+import os
+
+class _C:
+    def _cuda_getArchFlags():
+        return "sm_70 sm_80 sm_86"
+
+def build():
+    arch = os.environ["TORCH_CUDA_ARCH_LIST"]
+    if arch not in ("7.5", "8.0", "8.6"):
+        raise ValueError(f"Unknown CUDA arch ({arch}) or GPU not supported")
+"""
+INSTALL_TORCH = "cp -r torch $(python -c 'import sysconfig; print(sysconfig.get_path(\"purelib\"))')"
+
+
+def run_builds(project, sm, builds, cuda="12.4"):
+    project.write("src/k.cu", KERNEL)
+    axes = {"cuda": cuda, "sm": sm, "way": list(builds)}
+    return project.run(source={"path": "src"}, matrix=axes, build='eval "$MATRIX_WAY"').cells
+
+
+def test_every_listed_target_must_be_in_what_the_build_made(local):
+    machine = "-gencode arch=compute_80,code=sm_80 -gencode arch=compute_90,code=sm_90"
+    ways = {
+        "nvcc -c k.cu && nvcc -E k.cu >/dev/null": "",
+        f"nvcc {machine} -c k.cu": "the build made no PTX for 9.0, only 8.0;9.0.",
+        "nvcc -cubin k.cu": "the build made no machine code for 8.0, only 9.0-real.",
+        "nvcc -arch=sm_$CUDAARCHS -c k.cu": "took $CUDAARCHS for one number",
+    }
+    right, *wrong = run_builds(local, "8.0;9.0+PTX", ways)
+    assert right["status"] == "pass"
+    assert right["device_code"] == {"targets": ["8.0", "9.0"], "ptx": ["9.0"], "kernels": 1}
+    for cell in wrong:
+        assert cell["status"] == "error"
+        assert ways[cell["axes"]["way"]] in cell["diagnosis"]["line"]
+
+
+@pytest.mark.torch
+@pytest.mark.parametrize(
+    ("sm", "build", "targets", "ptx"),
+    [
+        ("8.0;9.0a;12.0+PTX", "cmake . && make", ["8.0", "9.0a", "12.0"], ["12.0"]),
+        ("90-virtual", "cmake . && make", [], ["9.0"]),
+        ("10.0f;12.0f+PTX", "nvcc -c k.cu", ["10.0f", "12.0f"], ["12.0f"]),
+    ],
+)
+def test_cmake_and_nvcc_make_just_what_is_listed(local, sm, build, targets, ptx):
+    require_programs("cmake", "make")
+    local.write("src/CMakeLists.txt", CMAKE)
+    (cell,) = run_builds(local, sm, [build], cuda="13.0")
+    assert (cell["status"], cell["device_code"]) == ("pass", {"targets": targets, "ptx": ptx, "kernels": 1})
+
+
+@pytest.fixture
+def with_torch(local, monkeypatch):
+    local.write("src/torch/__init__.py", TORCH)
+    local.write("src/torch/version.py", "__version__ = '1.13.1'\ncuda = '11.7'\n")
+    ada, hopper = "0, GPU-ada, 580.65.06, NVIDIA L4, 8.9", "1, GPU-hopper, 580.65.06, NVIDIA H100 PCIe, 9.0"
+    return give_gpus(local, monkeypatch, ada, hopper)
+
+
+def test_a_target_that_the_cells_own_torch_refuses_is_never_a_fail(with_torch):
+    cells = [{"gpu": "L4"}, {"gpu": "H100"}, {"sm": "9.0"}, {"own": "9.0a"}]
+    build = "TORCH_CUDA_ARCH_LIST=${MATRIX_OWN:-$TORCH_CUDA_ARCH_LIST} python -c 'import torch; torch.build()'"
+    smoke = 'test "$TORCH_CUDA_ARCH_LIST $CUDAARCHS" = "8.6 86" && launch'
+    result = with_torch.run(source={"path": "src"}, matrix={"include": cells}, build=build, smoke=smoke)
+    assert [cell["status"] for cell in result.cells] == ["pass", "built", "error", "fail"]
+    assert "knows no target for sm 9.0" in result.cells[1]["reason"]
+
+
+def test_a_torch_with_no_code_for_the_gpu_gives_built(with_torch):
+    smoke = "echo 'RuntimeError: CUDA error: no kernel image is available for execution on the device'; false"
+    result = with_torch.run(source={"path": "src"}, matrix={"gpu": ["L4", "H100"]}, build=INSTALL_TORCH, smoke=smoke)
+    assert [cell["status"] for cell in result.cells] == ["fail", "built"]
+    assert "torch 1.13.1 has code only for sm 7.0;8.0;8.6" in result.cells[1]["reason"]
+
+
+def test_a_card_that_refuses_compat_libraries_gives_built(local, monkeypatch):
+    give_gpus(local, monkeypatch, "0, GPU-geforce, 535.183.01, NVIDIA GeForce RTX 4090, 8.9")
+    said = "Error 804: forward compatibility was attempted on non supported HW"
+    cell = local.run(build="true", smoke=f"echo 'RuntimeError: {said}'; false").cell
+    assert (cell["status"], cell["gpu"]) == ("built", None)
