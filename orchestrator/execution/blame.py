@@ -30,8 +30,12 @@ _CRASHES = (132, 134, 135, 136, 139)  # SIGILL, SIGABRT, SIGBUS, SIGFPE and SIGS
 
 # TensorFlow logs this wherever there is no GPU, and goes on with the CPU.
 _NO_GPU_REMARK = re.compile(r"\.cc:\d+\] failed call to cuInit")
+# These need the toolkit's own driver, or a newer one: PTX, and a card that refuses an image's compat libraries.
+_OLDER_THAN_TOOLKIT = re.compile(
+    r"unsupported.?(?:toolchain|ptx)|forward compatibility|Compat_?Not_?Supported|error:? \(?804\b", re.I
+)
 _OLD_DRIVER = re.compile(
-    r"driver version is insufficient|InsufficientDriver|unsupported toolchain|driver.* too old", re.I
+    rf"driver version is insufficient|InsufficientDriver|driver.* too old|{_OLDER_THAN_TOOLKIT.pattern}", re.I
 )
 
 _ONE_ALLOCATION = re.compile(r"(?!.*(?i:cuda|gpu|thrust|rmm|out.of.memory)).*(?:bad_alloc|(?<!\w)MemoryError$)")
@@ -126,7 +130,7 @@ def _confirmed_fault(step: FailedStep, reading: Reading) -> Diagnosis | None:
     if Category.OUT_OF_MEMORY in named and step.is_gpu_full():
         return named[Category.OUT_OF_MEMORY]
     old = named.get(Category.DRIVER)
-    if old and _OLD_DRIVER.search(old.line) and step.has_old_driver(for_ptx="toolchain" in old.line):
+    if old and _OLD_DRIVER.search(old.line) and step.has_old_driver(for_ptx=bool(_OLDER_THAN_TOOLKIT.search(old.line))):
         return old
     return None
 

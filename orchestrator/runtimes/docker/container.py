@@ -39,6 +39,8 @@ class GpuRequest:
 
     visible: str = "void"  # no GPU. Unsaid, a CUDA image takes them all where nvidia is the default runtime
     host_options: Mapping[str, Any] = field(default_factory=dict)
+    variables: Mapping[str, str] = field(default_factory=dict)
+    emptied_folder: str | None = None  # one of the image's, which NVIDIA's toolkit must find empty at the start
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,8 @@ class Container:
                 self._create()
                 if self.settings:
                     self.unpack(injected_settings.FOLDER, self.settings.archive)
+                if self.gpu.emptied_folder:
+                    self._empty(self.gpu.emptied_folder)
                 self.engine.api.start(self._name)
         except BaseException:
             self.__exit__()
@@ -133,7 +137,7 @@ class Container:
         api, host = self.engine.api, self.engine.host
         memory = int(host.memory * _HOST_MEMORY_SHARE)
         gpu = self.gpu
-        variables = {"NVIDIA_DISABLE_REQUIRE": "1"}
+        variables = {"NVIDIA_DISABLE_REQUIRE": "1", **gpu.variables}
         if host.jetson and mounts_toolkit(host.jetson.l4t):  # nvcc comes only with the GPU, so hide that another way
             hidden = gpu.visible == "void"
             variables |= {"NVIDIA_REQUIRE_JETPACK": "csv-mounts=all", "CUDA_VISIBLE_DEVICES": "" if hidden else "0"}
@@ -161,6 +165,13 @@ class Container:
             use_config_proxy=False,
             host_config=host_config,
         )
+
+    def _empty(self, folder: str) -> None:
+        """Empty a folder, if there is one, with no command: a file replaces it, and a new folder replaces that."""
+        api, (parent, _, name) = self.engine.api, folder.rpartition("/")
+        if api.head(f"{api.base_url}/containers/{self._name}/archive", params={"path": folder}, timeout=api.timeout).ok:
+            self.upload(parent, {name: b""})
+            self.upload(parent, {name: None})
 
     def _execute(
         self, command: Sequence[str], variables: Mapping[str, str], timeout: float, activity: Activity, user: str = ""
