@@ -20,13 +20,14 @@ from orchestrator.support.processes import is_dead
 REPOSITORY = "cudamatrix/layer"
 
 _REPOSITORIES = {REPOSITORY: CacheKind.LAYERS, "cudamatrix/export": CacheKind.EXPORTS}
+_IMPLIED_REGISTRY = re.compile(r"^(docker\.io|localhost)/")
 _USED_BY = re.compile(rf"{REPOSITORY}:used-by-(\w+)-\w+")
 
 
 def tag_as_used(engine: Engine, image: Mapping[str, Any], parent: str) -> None:
     """Mark a layer as this cache's. The tag names the image, so one that `--refresh` replaces can still be found."""
     tag = f"used-by-{cache_identity()}-{_hex(image['Id'])[:12]}"
-    if f"{REPOSITORY}:{tag}" not in (image.get("RepoTags") or ()):
+    if f"{REPOSITORY}:{tag}" not in _names(image):
         with translate_errors():
             engine.api.tag(image["Id"], REPOSITORY, tag)
     if (path := _record(image["Id"])).exists():
@@ -135,7 +136,8 @@ class KeptImages:
         lineage = []
         while image in self._images and image not in lineage:
             lineage.append(image)
-            image = self._images[image]["ParentId"] or str(self._below.get(image))
+            parent = self._images[image]["ParentId"]
+            image = f"sha256:{_hex(parent)}" if parent else str(self._below.get(image))
         return lineage
 
     def _untag(self, image: str) -> bool:
@@ -183,9 +185,10 @@ def _hex(image: str) -> str:
     return image.rpartition(":")[2]
 
 
-def _names(image: dict[str, Any]) -> list[str]:
+def _names(image: Mapping[str, Any]) -> list[str]:
     listed = [*(image.get("RepoTags") or ()), *(image.get("RepoDigests") or ())]
-    return [name for name in listed if not name.startswith("<none>")]
+    # Podman names the registry that Docker leaves out.
+    return [_IMPLIED_REGISTRY.sub("", name) for name in listed if not name.startswith("<none>")]
 
 
 def _our_tags(image: dict[str, Any]) -> list[str]:

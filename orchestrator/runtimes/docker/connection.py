@@ -34,6 +34,7 @@ from docker.utils import kwargs_from_env
 
 from orchestrator.errors import InfrastructureError
 from orchestrator.runtimes.base import HOST_TIMEOUT_SECONDS
+from orchestrator.runtimes.docker import podman
 from orchestrator.support.files import read_or_empty, remove_tree
 from orchestrator.support.redaction import without_credentials
 
@@ -65,7 +66,7 @@ class Address:
 
 
 def callers_address() -> Address:
-    """The engine that the `docker` command would use."""
+    """The engine that the `docker` command would use, or else Podman."""
     try:
         given = kwargs_from_env()
         if "base_url" not in given:
@@ -74,6 +75,8 @@ def callers_address() -> Address:
             if not context:
                 raise DockerException(f"there is no Docker context {name or 'of the configured name'}")
             given = {"base_url": str(context.Host), "tls": context.TLSConfig}
+            if context.name == "default" and (path := podman.socket_in_place_of_dockers()):
+                given = {"base_url": f"unix://{path}"}
         url = urlsplit(given["base_url"] if "://" in given["base_url"] else f"tcp://{given['base_url']}")
         is_near = url.scheme.endswith("unix")
         if not is_near and (url.scheme not in ("tcp", "http", "https", "ssh") or not url.netloc or url.port == 0):
@@ -198,6 +201,8 @@ class _Unix(_Dialer):
         return connection
 
     def explain(self, cause: str) -> tuple[str, str]:
+        if self._path == str(podman.own_socket()):  # the command is in the cause, which `--runtime auto` shows alone
+            return f"Podman's service is not running: `{podman.start_command()}` starts it", "Start that service."
         return cause, f"Start Docker, and check that your user may use {self._path}."
 
 

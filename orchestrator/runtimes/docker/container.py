@@ -11,6 +11,7 @@ from typing import Any, BinaryIO
 
 from docker.errors import APIError, NotFound
 from docker.types import LogConfig, Mount
+from docker.utils import parse_repository_tag
 
 from orchestrator.catalog.jetpack import mounts_toolkit
 from orchestrator.errors import HostLost, InfrastructureError
@@ -130,8 +131,9 @@ class Container:
 
     def commit(self, tag: str | None, changes: Sequence[str] = ()) -> str:
         """Save the container as an image, and return that image's id."""
+        name = parse_repository_tag(tag) if tag else ()
         with translate_errors():
-            return str(self.engine.api.commit(self._name, tag, changes=list(changes), pause=False)["Id"])
+            return str(self.engine.api.commit(self._name, *name, changes=list(changes), pause=False)["Id"])
 
     def _create(self) -> None:
         api, host = self.engine.api, self.engine.host
@@ -149,6 +151,7 @@ class Container:
             mem_limit=memory,
             memswap_limit=memory,  # a compiler that swaps takes hours to fail
             shm_size="2g",
+            **self.engine.host_options,
             **gpu.host_options,
         )
         api.create_container(
@@ -157,6 +160,7 @@ class Container:
             entrypoint=[""],
             command=["/bin/sh", "-c", f"sleep {int(self.lifetime) + _GRACE_SECONDS} || read -r _"],
             stdin_open=True,
+            stop_timeout=0,  # or Podman waits ten seconds before it removes one
             detach=True,
             working_dir=self.folder,
             environment={"NVIDIA_VISIBLE_DEVICES": gpu.visible, **variables},

@@ -61,6 +61,8 @@ class Engine:
             raise InfrastructureError("The Docker engine does not run Linux containers.", hint="Use one that does.")
         threading.Thread(target=self.link.watch, name="heartbeat", daemon=True).start()
         self.is_podman = any(each["Name"] == "Podman Engine" for each in about.get("Components") or ())
+        driver = dict(self.info.get("DriverStatus") or ())
+        self.has_containerd_store = driver.get("driver-type") == "io.containerd.snapshotter.v1"
         # Engines on one machine can have the same id, and Podman makes up a new one for each answer.
         own_id = address.url if self.is_podman else self.info.get("ID")
         self.identity = digest(own_id, self.info["Name"], self.info.get("DockerRootDir"))
@@ -82,6 +84,11 @@ class Engine:
         if not hasattr(self._local, "api"):
             self._local.api = self.link.pool.client(self._version, _CALL_SECONDS)
         return self._local.api
+
+    @property
+    def host_options(self) -> dict[str, Any]:
+        """What gives a container Docker's defaults. Podman's allow 2048 threads, and leave its own name unresolved."""
+        return {"pids_limit": -1, "extra_hosts": {self.info["Name"]: "127.0.0.1"}} if self.is_podman else {}
 
     def image(self, name: str) -> dict[str, Any] | None:
         with translate_errors(), suppress(NotFound):

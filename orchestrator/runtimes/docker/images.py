@@ -11,7 +11,7 @@ from docker.utils import parse_repository_tag
 
 from orchestrator.errors import Category, InfrastructureError, PullFailed
 from orchestrator.runtimes.base import INSTALL_TIMEOUT
-from orchestrator.runtimes.docker import uploads, volumes
+from orchestrator.runtimes.docker import registries, uploads, volumes
 from orchestrator.runtimes.docker.cleanup import REPOSITORY, tag_as_used
 from orchestrator.runtimes.docker.container import Container
 from orchestrator.runtimes.docker.engine import OWNER_LABEL, Engine, engine_error, translate_errors
@@ -20,7 +20,7 @@ from orchestrator.runtimes.docker.uploads import LayerInput
 from orchestrator.runtimes.installers import install_packages, must_succeed
 from orchestrator.support.activity import Activity, deadline
 from orchestrator.support.cache import cache_folder, cache_use, locked, scratch_folder
-from orchestrator.support.files import read_sealed, write_sealed
+from orchestrator.support.files import read_cached_json, read_sealed, write_json, write_sealed
 from orchestrator.support.hashing import digest
 from orchestrator.support.once import Once
 from orchestrator.support.retries import with_retries
@@ -54,8 +54,10 @@ class Images:
             with scratch_folder() as scratch:
                 archives = {each.name: each.write(scratch) for each in inputs}
                 activity.progress("building the image")
-                if len(inputs) == 1 and inputs[0].is_archive and lines == [f"ADD {inputs[0].name} /"]:
-                    with suppress(InfrastructureError):  # some image stores want the parent's layers sent again
+                adds_archive = len(inputs) == 1 and inputs[0].is_archive and lines == [f"ADD {inputs[0].name} /"]
+                # The containerd store wants the parent's layers sent again.
+                if adds_archive and (parent == "scratch" or not self.engine.has_containerd_store):
+                    with suppress(InfrastructureError):  # and so may others
                         return self._load(parent, archives[inputs[0].name], tag, activity)
                 context = uploads.write_context(dockerfile, inputs, archives, scratch)
                 return with_retries(lambda: self._build(context, tag, activity), activity)
@@ -99,10 +101,11 @@ class Images:
 
     def _fetch(self, name: str, activity: Activity) -> str:
         image = self.engine.image(name)
-        if not image or (self._refresh and image.get("RepoDigests")):
+        if not image or (self._refresh and self._was_pulled(name, image, activity)):
             activity.note(f"pulling {name}")
             with_retries(lambda: self._pull(name, activity), activity)
-            image = self.engine.image(name)
+            if image := self.engine.image(name):
+                write_json(self._pull_record(name), image["Id"])
         if not image:
             raise InfrastructureError(f"The pull of {name} gave no image.", Category.IMAGE_UNAVAILABLE, hint=_REMEDIES)
         host = self.engine.host.architecture
@@ -114,8 +117,31 @@ class Images:
             )
         return str(image["Id"])
 
+    def _was_pulled(self, name: str, image: Mapping[str, Any], activity: Activity) -> bool:
+        """Whether an image came from the registry that its name points to. One that was built here must stay.
+
+        Docker's classic store gives a digest only to such an image. On the others, the registry is asked.
+        """
+        named = [each.partition("@") for each in image.get("RepoDigests") or ()]
+        if not (self.engine.is_podman or self.engine.has_containerd_store):
+            return bool(named)
+        if read_cached_json(self._pull_record(name)) == image["Id"]:
+            return True
+        # Podman's name for an image that it built starts with localhost.
+        for checksum in {checksum for repository, _, checksum in named if not repository.startswith("localhost/")}:
+            with suppress(PullFailed):
+                self._pull(f"{parse_repository_tag(name.partition('@')[0])[0]}@{checksum}", activity)
+                return True
+        activity.note(f"keeping {name}, as no registry was found to have this image")
+        return False
+
+    def _pull_record(self, name: str) -> Path:
+        """The file that holds the id of the image that was last pulled under a name."""
+        return cache_folder("docker", "pulls") / f"{digest(self.engine.identity, name)}.json"
+
     def _pull(self, name: str, activity: Activity) -> None:
         sizes: dict[str, tuple[int, int]] = {}
+        login = registries.login_for(name, activity)
 
         def show(event: Any) -> None:
             detail = event.get("progressDetail") or {}
@@ -124,7 +150,7 @@ class Images:
                 done, total = (sum(column) // 10**6 for column in zip(*sizes.values(), strict=True))
                 activity.progress(f"pulling {done} of {total} MB")
 
-        start = partial(self.engine.api.pull, *parse_repository_tag(name), stream=True, decode=True)
+        start = partial(self.engine.api.pull, *parse_repository_tag(name), auth_config=login, stream=True, decode=True)
         try:
             self._follow(start, show, activity)
         except InfrastructureError as error:

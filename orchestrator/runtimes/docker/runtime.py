@@ -12,7 +12,7 @@ from orchestrator.errors import InfrastructureError
 from orchestrator.runtimes import shell
 from orchestrator.runtimes.base import CellPaths, Environment, Host, Readiness, Runtime, Workspace
 from orchestrator.runtimes.conda.solver import CondaForge
-from orchestrator.runtimes.docker import cleanup, gpus, volumes
+from orchestrator.runtimes.docker import cleanup, gpus, registries, volumes
 from orchestrator.runtimes.docker.builder import Build
 from orchestrator.runtimes.docker.connection import Address
 from orchestrator.runtimes.docker.container import Container, GpuRequest
@@ -76,8 +76,11 @@ class DockerRuntime(Runtime):
         return Readiness.NOTHING
 
     def may_lack(self, image: str) -> bool:
-        with suppress(InfrastructureError), translate_errors():  # the registry is asked for the manifest alone
-            return not (self._engine.image(image) or self._engine.api.inspect_distribution(image))
+        with suppress(InfrastructureError), translate_errors():
+            if self._engine.image(image):
+                return False
+            if not registries.is_on_docker_hub(image):  # which counts a request for the manifest as a pull
+                return not self._engine.api.inspect_distribution(image, registries.login_for(image, Activity()))
         return True
 
     def fetch_base(self, recipe: Recipe, activity: Activity) -> None:

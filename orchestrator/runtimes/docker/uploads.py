@@ -54,20 +54,23 @@ def tar_stream(members: Members, activity: Activity, mode: int = 0o644) -> Itera
 
 
 def image_on_top(parent: Mapping[str, Any], layer: Path, tag: str, architecture: str) -> Members:
-    """What `docker load` reads. It leaves out the parent's layers, which the engine already has."""
+    """What `docker load` reads. Empty files stand for the parent's layers, which the engine already has."""
     below = (parent.get("RootFS") or {}).get("Layers") or []
+    now = f"{datetime.now(timezone.utc):%Y-%m-%dT%H:%M:%SZ}"
     config = {
         "architecture": DOCKER_ARCHITECTURES.get(architecture, architecture),
         "os": "linux",
-        "created": f"{datetime.now(timezone.utc):%Y-%m-%dT%H:%M:%SZ}",
+        "created": now,
         "config": parent.get("Config") or {},
         "rootfs": {"type": "layers", "diff_ids": [*below, f"sha256:{file_digest(layer)}"]},
+        "history": [{"created": now}] * (len(below) + 1),  # Podman builds only on an image that has one for each layer
     }
     layers = [*(f"present-{index}.tar" for index in range(len(below))), "layer.tar"]
     manifest = [{"Config": "config.json", "RepoTags": [tag], "Layers": layers}]
     return {
         "manifest.json": json.dumps(manifest).encode(),
         "config.json": json.dumps(config).encode(),
+        **dict.fromkeys(layers[:-1], b""),
         "layer.tar": layer,
     }
 
