@@ -91,6 +91,8 @@ class Engine:
         return {"pids_limit": -1, "extra_hosts": {self.info["Name"]: "127.0.0.1"}} if self.is_podman else {}
 
     def image(self, name: str) -> dict[str, Any] | None:
+        if re.fullmatch("[0-9a-f]{64}", name):  # Podman gives some ids in this form, but does not always take it
+            name = f"sha256:{name}"
         with translate_errors(), suppress(NotFound):
             return dict(self.api.inspect_image(name))
         return None

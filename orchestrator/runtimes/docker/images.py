@@ -1,5 +1,6 @@
 """The images of one run: bases that are found or pulled, and layers that are made on top of them."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -30,6 +31,7 @@ _REMEDIES = (
     "Check the tag, and `docker login` for a private image. NVIDIA deletes old tags: "
     "name a mirror's copy in `image`, or use the `cuda` axis, which needs no registry."
 )
+_NO_SUCH_PLATFORM = re.compile("no matching manifest|no image found in (manifest list|image index)")
 _OTHER_CPU = "Name an image for this host's CPU, or use a host of the image's kind."
 
 
@@ -155,7 +157,7 @@ class Images:
             self._follow(start, show, activity)
         except InfrastructureError as error:
             elsewhere = error.category in (Category.NETWORK, Category.DISK_FULL)
-            remedies = _OTHER_CPU if "no matching manifest" in str(error) else _REMEDIES
+            remedies = _OTHER_CPU if _NO_SUCH_PLATFORM.search(str(error)) else _REMEDIES
             raise PullFailed(
                 f"Cannot pull {name}. {error}",
                 error.category if elsewhere else Category.IMAGE_UNAVAILABLE,
