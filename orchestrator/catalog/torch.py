@@ -84,6 +84,11 @@ def _knows_builds(row: Torch) -> bool:
     return not (row.unverified or row.cuda_unverified)
 
 
+def _is_cpu_by_default(requested: Requested, row: Torch) -> bool:
+    """Whether the wheel that pip's own index has for the cell's host is built without CUDA."""
+    return requested.on_arm and row.cuda_arm is not None
+
+
 def _from_url(url: str, cuda: str | None) -> TorchWheel:
     if named := re.fullmatch(r"([^#]*)#(?:.*#)?(torch-[^/#]*\.whl)", url):
         return TorchWheel(named[1], "url", cuda, saved_as=unquote(named[2]).replace("/", "_"))
@@ -92,8 +97,9 @@ def _from_url(url: str, cuda: str | None) -> TorchWheel:
 
 def _builds_for(catalog: Catalog, requested: Requested, base: Base, row: Torch) -> Torch:
     """The row, with only the builds that the cell's CPU and its C library can run."""
-    if requested.on_arm and row.cuda_arm is not None:
-        return row.model_copy(update={"cuda": row.cuda_arm, "default": "cpu", "form": row.form_arm})
+    if _is_cpu_by_default(requested, row):
+        usual = closest_build(row.cuda_arm or (), row.default) if row.default else None
+        return row.model_copy(update={"cuda": row.cuda_arm, "default": usual, "form": row.form_arm})
     if row.glibc_for and _older_glibc(catalog, base, row) and not requested["torch_cuda"]:
         return row.model_copy(update={"cuda": tuple(build for build in row.cuda if build not in row.glibc_for)})
     return row
@@ -101,7 +107,8 @@ def _builds_for(catalog: Catalog, requested: Requested, base: Base, row: Torch) 
 
 def _wheel(requested: Requested, base: Base, version: str, row: Torch, notes: Notes) -> TorchWheel:
     cuda = requested["torch_cuda"] or _build(requested, base, row, notes)
-    if not cuda or (cuda == row.default and not row.folder):
+    in_default_index = "cpu" if _is_cpu_by_default(requested, row) else row.default
+    if not cuda or (cuda == in_default_index and not row.folder):
         return TorchWheel(f"torch=={version}", "default", cuda)
     if requested["torch_cuda"] and cuda != "cpu" and row.cuda and cuda not in row.cuda:
         notes.warn(f"the catalog knows no build of torch {requested['torch']} for CUDA {cuda}.")
@@ -113,11 +120,11 @@ def _wheel(requested: Requested, base: Base, version: str, row: Torch, notes: No
 def _build(requested: Requested, base: Base, row: Torch, notes: Notes) -> str | None:
     """The CUDA of the build for a cell that names none."""
     subject = f"torch {requested['torch']}{' for arm64' if requested.on_arm else ''}"
-    if row.default == "cpu" and not row.cuda:
-        notes.impossible(f"{subject} is built for no CUDA.", "torch")
+    if _is_cpu_by_default(requested, row) and not row.cuda:
+        notes.impossible(f"{subject} is built for no CUDA.", "torch", certain=_knows_builds(row))
         return None
     if not base.cuda:
-        return row.cuda[0] if row.default == "cpu" else row.default
+        return row.default
     if (closest := closest_build(row.cuda, base.cuda)) or not row.cuda:
         return closest
     reason = f"{subject} is built for CUDA {', '.join(row.cuda)}, and for no CUDA {major(base.cuda)}."
