@@ -18,6 +18,7 @@ from orchestrator.support.activity import Activity
 # How torch refuses an entry of TORCH_CUDA_ARCH_LIST, in an extension's setup.py and in its CMake files.
 _TORCH_REFUSES = re.compile(r"Unknown CUDA arch \(([^)]+)\)|Unknown CUDA Architecture Name (\S+)")
 _NVCC_REFUSES = re.compile(r"(?:Unsupported gpu architecture|Value|Unknown arch name) '(?:sm|compute)_([^']+)'")
+_CMAKE_REFUSES = re.compile(r"CMAKE_CUDA_ARCHITECTURES:$")
 _LIST_TORCHS_CODE = """
 cd / && "$(command -v python3 || command -v python)" -c 'import torch
 print("torch has " + torch._C._cuda_getArchFlags())'
@@ -28,13 +29,19 @@ def excuse_target(
     verdict: Verdict, versions: Mapping[str, str], prepared: Prepared, workspace: Workspace, activity: Activity
 ) -> tuple[Verdict, Sm | None]:
     """The verdict, or another where our choice caused it. With it comes the target to give up, if we may."""
-    cause = verdict.diagnosis
-    if not (verdict.status == "fail" and cause and cause.category is Category.UNSUPPORTED_ARCH):
+    job, ours, cause = prepared.job, prepared.choice.sm, verdict.diagnosis
+    if not (verdict.status == "fail" and cause):
         return verdict, None
-    job, ours = prepared.job, prepared.choice.sm
 
     def error(line: str, hint: str) -> Verdict:
         return Verdict("error", verdict.stage, make_diagnosis(Category.UNSUPPORTED_ARCH, line, hint))
+
+    has_suffix = any(sm.suffix for sm in ours.architectures)
+    if has_suffix and _CMAKE_REFUSES.search(cause.line) and "CUDAARCHS" not in job.variables:
+        line = f"The cell's CMake is too old to read CUDAARCHS={ours.for_cmake}."
+        return error(line, "Add `cmake` to `environment.pip`, or drop the suffix from `sm`."), None
+    if cause.category is not Category.UNSUPPORTED_ARCH:
+        return verdict, None
 
     by_torch = _refused(_TORCH_REFUSES, cause.line, ours) if "TORCH_CUDA_ARCH_LIST" not in job.variables else None
     if by_torch and job.requested.sm:
@@ -75,8 +82,7 @@ def _refused(refusal: re.Pattern[str], line: str, ours: TargetList) -> Sm | None
     """The target that a line refuses, if it is one of ours."""
     match = refusal.search(line)
     named = TargetList.parse(match[match.lastindex or 0]) if match else None
-    is_one = named and len(named.architectures) == 1
-    return named.architectures[0] if named and is_one and named.architectures[0] in ours.architectures else None
+    return next((sm for sm in ours.architectures if named and named.architectures == [sm]), None)
 
 
 def _torch_lacks_code(prepared: Prepared, workspace: Workspace, activity: Activity) -> str | None:

@@ -1,7 +1,12 @@
 """Cells with several targets, and targets that a cell's own tools refuse."""
 
+import subprocess
+
 import pytest
 
+from orchestrator.catalog.target_list import TargetList
+from orchestrator.compilers.ledger import CompilerCall
+from orchestrator.execution.compiled import Compiled, lacks_target
 from tests.helpers.gpu import give_gpus
 from tests.helpers.needs import require_programs
 
@@ -30,20 +35,35 @@ def run_builds(project, sm, builds, cuda="12.4"):
     return project.run(source={"path": "src"}, matrix=axes, build='eval "$MATRIX_WAY"').cells
 
 
-def test_every_listed_target_must_be_in_what_the_build_made(local):
-    machine = "-gencode arch=compute_80,code=sm_80 -gencode arch=compute_90,code=sm_90"
-    ways = {
-        "nvcc -c k.cu && nvcc -E k.cu >/dev/null": "",
-        f"nvcc {machine} -c k.cu": "the build made no PTX for 9.0, only 8.0;9.0.",
-        "nvcc -cubin k.cu": "the build made no machine code for 8.0, only 9.0-real.",
-        "nvcc -arch=sm_$CUDAARCHS -c k.cu": "took $CUDAARCHS for one number",
-    }
-    right, *wrong = run_builds(local, "8.0;9.0+PTX", ways)
-    assert right["status"] == "pass"
+def test_nvcc_is_given_the_list_and_a_build_that_misreads_it_is_no_fail(local):
+    ways = ["nvcc -c k.cu && nvcc -E k.cu >/dev/null", "nvcc -arch=sm_$CUDAARCHS -c k.cu"]
+    right, wrong = run_builds(local, "8.0;9.0+PTX", ways)
+    assert (right["status"], wrong["status"]) == ("pass", "error")
     assert right["device_code"] == {"targets": ["8.0", "9.0"], "ptx": ["9.0"], "kernels": 1}
-    for cell in wrong:
-        assert cell["status"] == "error"
-        assert ways[cell["axes"]["way"]] in cell["diagnosis"]["line"]
+    assert "took $CUDAARCHS for one number" in wrong["diagnosis"]["line"]
+
+
+@pytest.mark.parametrize(
+    ("made", "lack"),
+    [
+        (["one=8.0;9.0+PTX"], None),
+        (["one=7.5;8.0;9.0a;9.0+PTX"], None),
+        (["one=80-real", "one=9.0+PTX"], None),
+        (["one=8.0;9.0"], "the build made no PTX for 9.0, only 8.0;9.0."),
+        (["one=8.0;9.0a+PTX"], "the build made no PTX for 9.0, only 8.0;9.0a+PTX."),
+        (["one=80-virtual;90"], "the build made no machine code for 8.0, only 8.0-virtual;9.0+PTX."),
+        (["one=80;90", "two=9.0+PTX", "three=9.0+PTX"], "2 of the build's 3 kernels have no machine code for 8.0."),
+    ],
+)
+def test_every_listed_target_must_be_in_what_the_build_made(made, lack):
+    def call(kernel, listed):
+        code = TargetList.parse(listed)
+        found = {"targets": frozenset(code.machine), "ptx": frozenset(code.ptx), "kernels": frozenset([kernel])}
+        return CompilerCall("/w/k.cu", "/w/k.o", status=0, is_cuda=True, **found)
+
+    compiled = Compiled([call(*each.split("=")) for each in made], {"k.cu": 50}, "/w")
+    verdict = lacks_target(compiled, TargetList.parse("8.0;9.0+PTX"), "build")
+    assert (verdict and verdict.diagnosis.line) == (lack and f"The cell asks for sm 8.0;9.0+PTX, but {lack}")
 
 
 @pytest.mark.torch
@@ -60,6 +80,22 @@ def test_cmake_and_nvcc_make_just_what_is_listed(local, sm, build, targets, ptx)
     local.write("src/CMakeLists.txt", CMAKE)
     (cell,) = run_builds(local, sm, [build], cuda="13.0")
     assert (cell["status"], cell["device_code"]) == ("pass", {"targets": targets, "ptx": ptx, "kernels": 1})
+
+
+@pytest.mark.torch
+def test_a_cmake_that_is_too_old_for_a_suffix_is_no_fail(local):
+    local.write("src/CMakeLists.txt", CMAKE)
+    keys = {"source": {"path": "src"}, "environment": {"pip": ["cmake==3.25.2"]}, "build": "cmake ."}
+    cell = local.run(matrix={"cuda": "13.0", "sm": "100f"}, **keys).cell
+    assert (cell["status"], cell["diagnosis"]["category"]) == ("error", "unsupported-arch")
+
+
+def test_an_export_builds_for_the_list(in_docker):
+    in_docker.matrix(
+        matrix={"sm": "80-real;90"}, build='test "$TORCH_CUDA_ARCH_LIST $CUDAARCHS" = "8.0;9.0+PTX 80-real;90"'
+    )
+    assert in_docker.command("export", "m.yaml", "--output", "out").code == 0
+    assert subprocess.run(["sh", in_docker.folder / "out/run.sh"]).returncode == 0
 
 
 @pytest.fixture
