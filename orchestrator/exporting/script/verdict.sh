@@ -10,7 +10,7 @@ network_words="$network_words|(HTTP|[Ee]rror:?|ERROR|status( code)?:?) (40[1378]
 absence_words="No such file|not found|not exist|No rule to make target|No module named|[Cc]an.?n?o?t (find|open)"
 history_words='^fatal: .*(bad (revision|object)|unknown revision|[Ii]nvalid (object|ref)|[Nn]ot a valid|describe|single rev)'
 driver_words='driver version is insufficient|InsufficientDriver|unsupported toolchain|driver.* too old|Found no NVIDIA driver'
-driver_words="$driver_words|no CUDA-capable device|libcuda\.so.*cannot open|busy or unavailable"
+driver_words="$driver_words|no CUDA-capable device|libcuda\.so.*cannot open|busy or unavailable|forward compatibility was attempted"
 library_names='cu(blas|fft|file|rand|solver|sparse|pti|da_profiler)|npp|nv(jpeg|JitLink|rtc|ml|tx3|ToolsExt)'
 library_words="(error: |source file \"|cannot find -l)($library_names)[A-Za-z0-9_/]*(\.h|:|\$)"
 
