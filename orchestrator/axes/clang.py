@@ -23,10 +23,12 @@ _LINKS = {
     "include/c++": ("lib/gcc/*/*/include/c++",),  # where a clang before 16 finds the C++ library
 }
 # conda-forge's GCC tells each program where the toolchain's libraries are, and its clang does not.
+# cudamatrix-toolchain.sh writes the options that find an image's own libraries.
 _LINKER = """#!/bin/sh
 prefix=${0%/clang/bin/*}
 case " $* " in *" -static "*) ;; *) set -- "$@" -rpath "$prefix/lib" ;; esac
-exec "$prefix/bin/ld" "$@" -L "$prefix/lib"
+[ ! -e "$prefix/clang/linking" ] || read -r image_folders <"$prefix/clang/linking"
+exec "$prefix/bin/ld" "$@" -L "$prefix/lib" ${image_folders-}
 """
 
 

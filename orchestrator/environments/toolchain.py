@@ -68,6 +68,11 @@ class Toolchain:
     def host_specs(self) -> list[str]:
         return [spec for addition in self.additions for spec in addition.specs]
 
+    def parts_to_set_up(self, *, has_image: bool) -> list[str]:
+        """The arguments of cudamatrix-toolchain.sh. Our own base has no headers or libraries for a compiler to see."""
+        needed = {"toolkit": self.cuda, "compiler": self.has_compiler and has_image}
+        return [part for part, is_needed in needed.items() if is_needed]
+
     def search_paths(self, prefix: str) -> dict[str, str]:
         """Folders to put at the front of variables that are lists."""
         paths = {"PATH": "{prefix}/bin"} | (_EXTRA_PATHS if self.extra else {})
