@@ -12,12 +12,12 @@ from orchestrator.diagnosis.clues import explains, is_from_toolchain
 from orchestrator.diagnosis.model import Diagnosis, Reading
 from orchestrator.diagnosis.rules import rulebook
 from orchestrator.diagnosis.signatures import of_message
-from orchestrator.environments.recipe import Recipe
 from orchestrator.errors import DOWNLOAD_FAULTS, HOST_FAULTS, Category
 from orchestrator.execution.commands import command_id
 from orchestrator.execution.failed_step import FailedStep
-from orchestrator.execution.missing_files import with_omissions
-from orchestrator.execution.missing_tools import build_scripts, missing_cuda_library, missing_secret, missing_tool
+from orchestrator.execution.missing_files import step_output, with_omissions
+from orchestrator.execution.missing_toolkit import with_missing_part
+from orchestrator.execution.missing_tools import build_scripts, missing_secret, missing_tool
 from orchestrator.execution.verdict import Verdict, make_diagnosis
 from orchestrator.observers.network import NetworkFailure
 from orchestrator.store.log_search import WENT_PAST, failure_title
@@ -69,8 +69,9 @@ def blame(step: FailedStep, log: CellLog, start: LogPosition) -> Verdict:
         verdict = _judge_timeout(step)
     else:
         found = _confirmed_fault(step, reading) or _cause_in_log(step, reading)
-        verdict = _excused(judge_exit(step.name, ending, found, step.prepared.environment.recipe), step, reading)
+        verdict = _excused(judge_exit(step.name, ending, found), step, reading)
     verdict = with_omissions(verdict, step.prepared.snapshots, log.path, start)
+    verdict = with_missing_part(verdict, step, step_output(log.path, start))
 
     if (cause := verdict.diagnosis) and not cause.errors:  # so little is known that all of it must tell it apart
         signature = digest(cause.signature, step.command, None if ending.timed_out else ending.code)[:16]
@@ -81,7 +82,7 @@ def blame(step: FailedStep, log: CellLog, start: LogPosition) -> Verdict:
     return verdict
 
 
-def judge_exit(step: str, ending: Exit, cause: Diagnosis, recipe: Recipe) -> Verdict:
+def judge_exit(step: str, ending: Exit, cause: Diagnosis) -> Verdict:
     """The verdict by how a step ended, and by the category of the cause in its output."""
     if (ending.out_of_memory or ending.code == _KILLED) and cause.category is not Category.OUT_OF_MEMORY:
         line = "A process was killed " + ("for lack of memory." if ending.out_of_memory else "by SIGKILL.")
@@ -95,8 +96,6 @@ def judge_exit(step: str, ending: Exit, cause: Diagnosis, recipe: Recipe) -> Ver
         return Verdict("built", reason=f"the host's driver is too old for this toolkit: {cause.line}")
     if cause.infrastructure or cause.category in HOST_FAULTS:
         return _hosts_fault(step, cause)
-    if library := missing_cuda_library(cause, recipe):
-        return Verdict("error", step, library)
     if not cause.line:
         cause = make_diagnosis(Category.UNKNOWN, f"The {step} step exited with {ending.code} and printed nothing.")
     return Verdict("fail", step, cause)

@@ -1,13 +1,15 @@
 """One cell on one host, from its `CellRequest` to its `CellResult`: a reused result, or else the steps."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 
-from orchestrator.errors import Category
+from orchestrator.errors import Category, InfrastructureError
+from orchestrator.execution.added_libraries import AddedLibraries, with_libraries
 from orchestrator.execution.gpus import Lease, lease
 from orchestrator.execution.logger import CellLogger
+from orchestrator.execution.missing_toolkit import named_in_source, with_hosts_toolkit
 from orchestrator.execution.outcomes import blank_outcome, error_outcome, mark_expected
 from orchestrator.execution.preparation import Prepared, fetch_sources, prepare
 from orchestrator.execution.request import CellRequest, RunContext
@@ -16,6 +18,7 @@ from orchestrator.execution.session import CellSession
 from orchestrator.execution.steps import StepsResult, run_steps
 from orchestrator.execution.verdict import make_diagnosis
 from orchestrator.runtimes.base import Runtime
+from orchestrator.sources.snapshot import Snapshot
 from orchestrator.store.records import Outcome
 from orchestrator.support.hashing import digest
 
@@ -45,6 +48,7 @@ class CellRunner:
         self._context, self._request, self._runtime = context, request, runtime
         self.logger = CellLogger(context, request)
         self._known = blank_outcome(request.job, runtime.name, runtime.host)  # each stage adds to it
+        self._added = AddedLibraries(context.results, context.matrix, request.job)
 
     def prepare(self) -> CellResult | None:
         """Gets the source and the environment. Returns a reused result or an error, or None if the steps must run."""
@@ -54,10 +58,10 @@ class CellRunner:
             if snapshots:
                 source, files = snapshots[0], digest([each.digest for each in snapshots])
                 self._known = replace(self._known, commit=source.commit, release=source.release, files=files)
-            self._prepared = prepared = prepare(context, runtime, self._request, snapshots, self.logger)
-            built = prepared.environment
-            self._known = replace(self._known, image=built.base, environment=built.identity, warnings=prepared.warnings)
-            self._cache = ResultCache(prepared)
+            libraries = self._request.libraries
+            if libraries is None:
+                libraries = () if context.options.refresh else self._added.recall()
+            self._prepare_environment(snapshots, libraries)
             return self._reuse()
         except Exception as error:
             return CellResult(error_outcome(context, self._known, self.logger, error))
@@ -65,14 +69,52 @@ class CellRunner:
     def execute(self, compilers: int, lease_gpu: Lease = lease) -> CellResult:
         """Runs the steps with so many compilers at once, unless an equal cell has just done so."""
         try:
-            with self._cache.lock(self.logger.activity):
-                return self._reuse() or self._run_steps(compilers, lease_gpu)
+            while True:
+                with self._cache.lock(self.logger.activity):
+                    if reused := self._reuse():
+                        return reused
+                    started_ns = time.time_ns()
+                    steps = run_steps(self._prepared, self.logger, compilers, lease_gpu)
+                    if not steps.verdict.lacks:
+                        return self._store(steps, started_ns)
+                if not self._add_libraries(steps.verdict.lacks):
+                    return self._store(steps, started_ns)
         except Exception as error:
             return CellResult(error_outcome(self._context, self._known, self.logger, error))
 
     def close(self) -> None:
         with suppress(OSError):
             self.logger.log.close()
+
+    def _prepare_environment(self, snapshots: Sequence[Snapshot], libraries: Collection[str]) -> None:
+        """Builds the environment with these packages added to its toolkit, and records that."""
+        request = replace(self._request, job=with_libraries(self._request.job, libraries))
+        self._prepared = prepared = prepare(self._context, self._runtime, request, list(snapshots), self.logger)
+        built = prepared.environment
+        self._known = replace(self._known, image=built.base, environment=built.identity, warnings=prepared.warnings)
+        self._known = replace(self._known, added_libraries=tuple(sorted(libraries)))
+        self._cache = ResultCache(prepared)
+        self._added.remember(libraries, self.logger.activity)
+
+    def _add_libraries(self, lacking: Collection[str]) -> bool:
+        """Adds packages that the steps lacked, and says whether that could be done.
+
+        They are large, so a cell first gets only those. If it then lacks more, it gets all that its source names.
+        """
+        before, activity = set(self._known.added_libraries), self.logger.activity
+        guessed = named_in_source(self._prepared) if before else ()
+        for packages in dict.fromkeys([frozenset({*lacking, *guessed}) - before, frozenset(lacking) - before]):
+            if not packages:
+                break
+            activity.note(f"adding {', '.join(sorted(packages))} to the toolkit, to run the steps again")
+            try:
+                self._prepare_environment(self._prepared.snapshots, before | packages)
+                return True
+            except InfrastructureError as fault:
+                if fault.category is not Category.DEPENDENCY:
+                    raise
+                activity.note(f"that cannot be done: {fault}")
+        return False
 
     def _reuse(self) -> CellResult | None:
         stored = self._cache.get()
@@ -83,9 +125,8 @@ class CellRunner:
         own = {name: getattr(self._known, name) for name in _OWN_FIELDS}
         return CellResult(self._finish(replace(stored, **own, log=self.logger.log_name, cached=True)))
 
-    def _run_steps(self, compilers: int, lease_gpu: Lease) -> CellResult:
-        started_ns, log = time.time_ns(), self.logger.log
-        steps = run_steps(self._prepared, self.logger, compilers, lease_gpu)
+    def _store(self, steps: StepsResult, started_ns: int) -> CellResult:
+        log = self.logger.log
         with ExitStack() as on_failure:
             if steps.session:
                 on_failure.push(steps.session)
@@ -96,7 +137,7 @@ class CellRunner:
         return result
 
     def _outcome_of(self, steps: StepsResult) -> Outcome:
-        verdict, gpu = steps.verdict, steps.gpu
+        verdict, gpu = with_hosts_toolkit(steps.verdict, self._prepared, steps.inputs.host_reads), steps.gpu
         return replace(
             self.logger.stamp(self._known),
             status=verdict.status,

@@ -71,7 +71,7 @@ def with_omissions(verdict: Verdict, snapshots: Sequence[Snapshot], log: Path, s
         return verdict
     hint = _hidden_module(cause, log, start)
     if not hint and cause.category is not Category.TIMEOUT and any(snapshot.omissions for snapshot in snapshots):
-        omission = _OmissionSearch(cause, snapshots, _output(log, start)).find()
+        omission = _OmissionSearch(cause, snapshots, step_output(log, start)).find()
         hint = _EXPLANATIONS[omission.reason].format(omission.name) if omission else None
     return replace(verdict, status="error", diagnosis=replace(cause, hint=hint)) if hint else verdict
 
@@ -86,7 +86,8 @@ def _hidden_module(cause: Diagnosis, log: Path, start: LogPosition) -> str | Non
     return _HIDDEN_MODULE.format(missing[1]) if missing[1] in hidden else None
 
 
-def _output(log: Path, start: LogPosition) -> str:
+def step_output(log: Path, start: LogPosition) -> str:
+    """The end of what the step printed."""
     with log.open("rb") as file:
         file.seek(max(start.offset, log.stat().st_size - _MAX_OUTPUT_BYTES))
         return re.sub(TERMINAL_CODE, "", file.read().decode(errors="replace"))

@@ -1,4 +1,4 @@
-"""Tells a program, a CUDA library or a secret that the cell lacks from a mistake in the project."""
+"""Tells a program or a secret that the cell lacks from a mistake in the project."""
 
 import posixpath
 import re
@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from orchestrator.diagnosis.model import Diagnosis, Reading
-from orchestrator.environments.recipe import Recipe
 from orchestrator.errors import DOWNLOAD_FAULTS, Category
 from orchestrator.execution.failed_step import FailedStep
 from orchestrator.execution.verdict import make_diagnosis
@@ -38,25 +37,6 @@ _LOOKED_FOR = re.compile(r"(?:command -v |type -[pP] |(?:^|[!(`;]|if) *(?:which|
 _CHOSEN = re.compile(r"\b(?:CC|CXX|DCMAKE_\w+_(?:COMPILER|PROGRAM))=([\w./+-]+)(?!\S)")
 _ABOUT_ACCESS = re.compile(r"token|secret|credential|password|api.?key|authori[sz]|authenticat|\b40[13]\b", re.I)
 
-# The parts of NVIDIA's toolkit that the `cuda` axis leaves out for their size, by their headers and libraries.
-_CUDA_LIBRARIES = {
-    "libcublas-dev": r"cublas(?:_v2|_api|Lt|Xt)?",
-    "libcufft-dev": r"cufft(?:Xt|w)?",
-    "libcufile-dev": r"cufile",
-    "libcurand-dev": r"curand(?:_(?:kernel|globals|poisson|(?:uniform|(?:log)?normal|discrete|philox|mtgp|mrg)\w*))?",
-    "libcusolver-dev": r"cusolver(?:Dn|Sp|Rf|Mg|_common|Sp_LOWLEVEL_PREVIEW)?",
-    "libcusparse-dev": r"cusparse(?:_v2)?",
-    "libnpp-dev": r"npp(?:core|defs|c|s|i[a-z]{0,4}|[is]_\w+_(?:functions|operations|transforms|conversion))?",
-    "libnvjpeg-dev": r"nvjpeg",
-    "libnvjitlink-dev": r"nvJitLink",
-    "cuda-nvrtc-dev": r"nvrtc",
-    "cuda-nvml-dev": r"nvml",
-    "cuda-nvtx-dev": r"nvtx3/\w+|nvToolsExt\w*",
-    "cuda-profiler-api": r"cuda_profiler_api",
-    "cuda-cupti-dev": r"cupti(?:_(?:activity|callbacks|events|metrics|result|version|target|profiler_\w+))?",
-}
-_MISSING_FILE = re.compile(r"(?:error: '?|source file \")([\w/]+)\.h(?:pp)?\b|cannot find -l(\w+?)(?:_static)?\b")
-
 
 def missing_tool(step: FailedStep, reading: Reading) -> Diagnosis | None:
     """The cause, if the step ended for want of a program that is not the project's to make."""
@@ -86,19 +66,6 @@ def missing_tool(step: FailedStep, reading: Reading) -> Diagnosis | None:
     return replace(cause, category=Category.DEPENDENCY, hint=hint)
 
 
-def missing_cuda_library(cause: Diagnosis, recipe: Recipe) -> Diagnosis | None:
-    """The cause with its remedy, if the missing file is in a part of the toolkit that the `cuda` axis left out."""
-    toolchain = recipe.toolchain
-    match = cause.category in (Category.MISSING_HEADER, Category.LINK_ERROR) and _MISSING_FILE.search(cause.line)
-    if not (toolchain and toolchain.cuda and match):
-        return None
-    package = next((each for each, names in _CUDA_LIBRARIES.items() if re.fullmatch(names, match[1] or match[2])), None)
-    if not package or any(spec.startswith(package) for spec in (*toolchain.extra, *toolchain.cuda_specs)):
-        return None
-    hint = f"The `cuda` axis brings the compiler and the runtime. Add {package} to `environment.conda`."
-    return replace(cause, hint=hint)
-
-
 def missing_secret(step: FailedStep, reading: Reading) -> Diagnosis | None:
     """The cause, if a secret that is not set can explain the failure. CI gives a fork's job empty ones."""
     context = step.prepared.context
@@ -114,7 +81,7 @@ def missing_secret(step: FailedStep, reading: Reading) -> Diagnosis | None:
         return None
     is_unexplained = not reading.is_explained or reading.cause.category in DOWNLOAD_FAULTS
     is_named = is_about(reading.subject) or is_about(reading.cause.line)
-    if not (is_named or (is_unexplained and any(map(named.search, _scripts(step))))):
+    if not (is_named or (is_unexplained and any(map(named.search, scripts(step))))):
         return None
     line = f"The step failed without the secret {' or '.join(unset)}, which is not set"
     line += f": {reading.cause.line}" if reading.cause.line else "."
@@ -124,7 +91,7 @@ def missing_secret(step: FailedStep, reading: Reading) -> Diagnosis | None:
 
 def build_scripts(step: FailedStep) -> Iterator[str]:
     """The text of the failed command, and then that of each file of the source that says how to build it."""
-    return _scripts(step, _BUILD_FILE)
+    return scripts(step, _BUILD_FILE)
 
 
 def _silently_missing(step: FailedStep, reading: Reading) -> str | None:
@@ -146,7 +113,7 @@ def _asked_for(step: FailedStep, reading: Reading) -> str | None:
     if reading.proofs:
         return None
     words = set(_PROGRAM.findall(reading.cause.line.rstrip(".")))
-    return next((name for text in _scripts(step) for name in _LOOKED_FOR.findall(text) if name in words), None)
+    return next((name for text in scripts(step) for name in _LOOKED_FOR.findall(text) if name in words), None)
 
 
 def _is_projects(name: str, step: FailedStep) -> bool:
@@ -164,7 +131,7 @@ def _is_projects(name: str, step: FailedStep) -> bool:
     return any(map(makes.search, build_scripts(step)))
 
 
-def _scripts(step: FailedStep, names: re.Pattern[str] | None = None) -> Iterator[str]:
+def scripts(step: FailedStep, names: re.Pattern[str] | None = None) -> Iterator[str]:
     """The text of the failed command, and then that of each file of the source that may steer it."""
     yield step.command
     for archive in step.prepared.archives:

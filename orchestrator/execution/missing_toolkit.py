@@ -1,0 +1,120 @@
+"""Keeps the code from being blamed where the cell's toolkit is not as NVIDIA installs it: whole, in /usr/local/cuda."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from orchestrator.catalog.toolkit import Need, needs_in_output, needs_in_sources
+from orchestrator.errors import Category
+from orchestrator.execution.failed_step import FailedStep
+from orchestrator.execution.missing_tools import scripts
+from orchestrator.execution.preparation import Prepared
+from orchestrator.execution.verdict import Verdict, make_diagnosis
+from orchestrator.sources.mentions import texts_in_archive
+
+_USUAL_FOLDER = "/usr/local/cuda"
+_USE_CUDA_HOME = (
+    "With no container, the cell's toolkit is in $CUDA_HOME, and not in {}. "
+    "Have the build take it from there, or run the cell in Docker."
+)
+_NOT_ABOUT_FILES = (Category.COMPILE_ERROR, Category.KERNEL_ERROR, Category.UNSUPPORTED_ARCH, Category.TIMEOUT)
+_MISSING_FILE = re.compile(r"(?:error: '?|source file \")([\w/.]+)|cannot find -l([\w-]+)|(lib[\w.-]+): cannot open")
+_NO_TOOLKIT = re.compile(
+    r"/usr/local/cuda|(?:nvcc|cuda)\b.*\b(?:not found|no such file|not exist|is required)"
+    r"|\b(?:no|find|locate) (?:the |a )?(?:nvcc|cuda)\b",
+    re.IGNORECASE,
+)
+_FIND_IN_TOOLKIT = """
+for folder in "$CUDA_HOME/include" "$CUDA_HOME/include/cccl" "$CUDA_HOME/extras/CUPTI/include" "$CUDA_HOME/lib64" \
+  "$CUDA_HOME/lib64/stubs" $more; do
+  [ ! -e "$folder/$name" ] || echo found
+done
+"""
+# nvcc reads it for each source, and so does a host compiler for CUDA's headers. A search for a toolkit does not.
+_SIGN_OF_USE = "/crt/host_defines.h"
+
+
+def with_missing_part(verdict: Verdict, step: FailedStep, output: str) -> Verdict:
+    """The verdict, or an `error` if the step lacked a part of the toolkit, or looked for it in the wrong place."""
+    cause, prepared = verdict.diagnosis, step.prepared
+    cuda = _release(prepared)
+    if not (cause and cuda) or cause.category is Category.TIMEOUT:
+        return verdict
+    catalog = prepared.context.planner.catalog
+    if not _is_from_conda(prepared):
+        needs = [need for need in needs_in_output(catalog, cuda, cause.line) if _lacks_header(step, need)]
+        if verdict.status != "fail" or not needs:
+            return verdict
+        hint = f"The CUDA toolkit of the image or host lacks {needs[0].title}. Install it, or name a `devel` image."
+        return Verdict("error", step.name, replace(cause, hint=hint))
+    if packages := _not_installed(prepared, needs_in_output(catalog, cuda, output)):
+        hint = f"The cell lacks {', '.join(packages)}. Name an nvidia/cuda `devel` image, which has the whole toolkit."
+        return Verdict("error", step.name, replace(cause, hint=hint), lacks=packages)
+    if step.workspace.sees_host_files and _looked_in_usual_folder(step, verdict):
+        return Verdict("error", step.name, replace(cause, hint=_USE_CUDA_HOME.format(_USUAL_FOLDER)))
+    return verdict
+
+
+def named_in_source(prepared: Prepared) -> tuple[str, ...]:
+    """The packages that the cell lacks, of those that its source and its steps name."""
+    texts = (text.decode(errors="replace") for archive in prepared.archives for _, text in texts_in_archive(archive))
+    catalog, cuda = prepared.context.planner.catalog, str(_release(prepared))
+    needs = needs_in_sources(catalog, cuda, texts) + needs_in_sources(catalog, cuda, prepared.context.matrix.commands)
+    return _not_installed(prepared, needs)
+
+
+def with_hosts_toolkit(verdict: Verdict, prepared: Prepared, host_reads: Iterable[str]) -> Verdict:
+    """The verdict, or an `error` if the steps compiled with a toolkit of the host's that is another release."""
+    cuda = _release(prepared)
+    if verdict.status == "error" or not _is_from_conda(prepared):
+        return verdict
+    for header in (line.removeprefix("read ") for line in host_reads if line.endswith(_SIGN_OF_USE)):
+        folder = Path(header.removesuffix(_SIGN_OF_USE)).resolve()
+        if (other := _release_of_headers(folder)) and other != cuda:
+            line = f"The cell asks for CUDA {cuda} but the steps used the host's {other} in {folder}."
+            cause = make_diagnosis(Category.CUDA_MISMATCH, line, _USE_CUDA_HOME.format("that folder"))
+            return Verdict("error", verdict.stage or "build", cause)
+    return verdict
+
+
+def _release(prepared: Prepared) -> str | None:
+    return prepared.job.found_cuda or prepared.job.recipe.stack.base.cuda
+
+
+def _is_from_conda(prepared: Prepared) -> bool:
+    return prepared.job.recipe.stack.base.adds_cuda and bool(prepared.environment.packages)
+
+
+def _not_installed(prepared: Prepared, needs: Iterable[Need]) -> tuple[str, ...]:
+    wanted = {package for need in needs for package in need.packages}
+    return tuple(sorted(package for package in wanted if f"conda:{package}" not in prepared.environment.packages))
+
+
+def _lacks_header(step: FailedStep, need: Need) -> bool:
+    return bool(need.header) and not _toolkit_has(step, need.header, more="/usr/include")
+
+
+def _toolkit_has(step: FailedStep, name: str, more: str = "") -> bool:
+    variables = step.prepared.variables | {"name": name, "more": more}
+    return "found" in step.workspace.capture(_FIND_IN_TOOLKIT, variables, step.activity).text
+
+
+def _looked_in_usual_folder(step: FailedStep, verdict: Verdict) -> bool:
+    """Whether the step missed something that the toolkit has, in a project that names /usr/local/cuda."""
+    cause = verdict.diagnosis
+    if not cause or cause.category in _NOT_ABOUT_FILES:
+        return False
+    if missing := _MISSING_FILE.search(cause.line):
+        is_about_toolkit = _toolkit_has(step, missing[1] or missing[3] or f"lib{missing[2]}.so")
+    else:
+        is_about_toolkit = bool(_NO_TOOLKIT.search(cause.line))
+    return is_about_toolkit and any(_USUAL_FOLDER in text for text in scripts(step))
+
+
+def _release_of_headers(folder: Path) -> str | None:
+    with suppress(OSError):
+        if found := re.search(rb"#define CUDA_VERSION (\d+)", (folder / "cuda.h").read_bytes()):
+            return f"{int(found[1]) // 1000}.{int(found[1]) % 1000 // 10}"
+    return None
