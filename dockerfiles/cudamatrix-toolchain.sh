@@ -63,7 +63,10 @@ compiler() {
       "$headers" "$linking" "/usr/lib/$multiarch/" >>"$folder/specs"
   done
   if [ -e "$prefix/bin/clang" ]; then
-    for name in clang clang++; do echo "$headers" >>"$prefix/bin/$name.cfg"; done
+    for name in clang clang++; do # it reads the first of these that is there
+      for file in "$prefix"/bin/*-linux-gnu-"$name.cfg"; do [ ! -e "$file" ] || printf '\n%s\n' "$headers" >>"$file"; done
+      echo "$headers" >>"$prefix/bin/$name.cfg"
+    done
     echo "$linking" >"$prefix/clang/linking"
   fi
   hide_duplicates
@@ -97,7 +100,7 @@ link_to_images_c_library() {
 
 # Python brings libraries such as ICU and OpenSSL. The linker must not pair them with the image's headers.
 hide_duplicates() {
-  if echo | "$prefix/bin/gcc" -E -v - 2>&1 | grep -q "^ $prefix/include$"; then return; fi
+  case ${C_INCLUDE_PATH-} in *"$prefix/include"*) return ;; esac # `environment.conda` puts their own headers first
   for file in "$prefix"/lib/lib*.so; do
     case $(readlink "$file") in "" | */* | libgcc* | libgomp* | libomp* | libstdc++* | libpython* | libcudnn* | libnccl*) continue ;; esac
     [ ! -e "/usr/lib/$multiarch/${file##*/}" ] && [ ! -e "/usr/lib64/${file##*/}" ] || rm "$file"

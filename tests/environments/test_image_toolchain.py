@@ -47,9 +47,11 @@ KERNEL = "#include <cuda.h>\n__global__ void k() {}\nint main(int n, char **) { 
 # As in NVIDIA's images, with cuDNN where older ones have it.
 OLD_TOOLKIT = """
 FROM {{ image }}
-RUN old=/usr/local/cuda-{{ old }} && mkdir -p $old/bin $old/targets/x86_64-linux/lib $old/targets/x86_64-linux/include \\
- && cd $old && ln -s targets/x86_64-linux/include include && ln -s targets/x86_64-linux/lib lib64 \\
- && printf '#!/bin/sh\\necho release {{ old }}, V{{ old }}.1\\n' >bin/nvcc && cp bin/nvcc bin/nvprune && chmod +x bin/* \\
+RUN old=/usr/local/cuda-{{ old }} && mkdir -p $old/bin $old/targets/x86_64-linux/lib && cd $old \\
+ && mkdir targets/x86_64-linux/include \\
+ && ln -s targets/x86_64-linux/include include && ln -s targets/x86_64-linux/lib lib64 \\
+ && printf '#!/bin/sh\\necho release {{ old }}, V{{ old }}.1\\n' >bin/nvcc \\
+ && cp bin/nvcc bin/nvprune && chmod +x bin/* \\
  && echo '#error old' >include/cublas_v2.h && echo '#define CUDNN_MAJOR 8' >include/cudnn.h \\
  && for name in libcudart.so libcudart.so.{{ old[:2] }} libcublas.so libcublas.so.{{ old[:2] }}; do \\
       cp /lib/*/libz.so.1 lib64/$name; done \\
@@ -65,7 +67,7 @@ def docker(tmp_path, engine):
     return Project(tmp_path, "--runtime", "docker")
 
 
-@pytest.mark.parametrize("compiler", [{"gcc": "12"}, {"gcc": "14"}, {"clang": "17"}], ids=str)
+@pytest.mark.parametrize("compiler", [{"gcc": "12"}, {"gcc": "14"}, {"clang": "14"}, {"clang": "17"}], ids=str)
 def test_a_compiler_sees_the_images_headers_and_libraries(docker, make_debian, compiler):
     for name, text in {"a.cpp": PROGRAM, "ext.cpp": EXTENSION, "CMakeLists.txt": CMAKE}.items():
         docker.write(f"src/{name}", text)
