@@ -21,6 +21,12 @@ _STEP = """\
 if command -v bash >/dev/null 2>&1; then set -- bash -eo pipefail -c "$1"; else set -- /bin/sh -e -c "$1"; fi
 exec ${CUDAMATRIX_LAUNCHER:+"$CUDAMATRIX_LAUNCHER" $CUDAMATRIX_LAUNCHER_OPTIONS} "$@"
 """
+# A person's tools come last, so that they hide nothing that a step would find.
+_TOOLS = """\
+export PATH="$PATH${CUDAMATRIX_TOOLS:+:$CUDAMATRIX_TOOLS}"
+if command -v less >/dev/null 2>&1; then export PAGER="${PAGER:-less}"; fi
+if command -v nano >/dev/null 2>&1; then export EDITOR="${EDITOR:-nano}"; fi
+"""
 # Steps read no start-up file, so neither does this.
 _PROMPT = """\
 if command -v bash >/dev/null 2>&1; then PS1='(cell) \\W \\$ ' exec bash --norc; fi
@@ -40,7 +46,7 @@ def launch(script: str) -> list[str]:
 
 def launch_attached(script: str | None) -> list[str]:
     """The command that runs a script, or else a shell, on the caller's standard streams."""
-    return ["/bin/sh", "-c", _SETUP + (_PROMPT if script is None else _STEP), "cudamatrix", script or ""]
+    return ["/bin/sh", "-c", _SETUP + _TOOLS + (_PROMPT if script is None else _STEP), "cudamatrix", script or ""]
 
 
 def nvcc_release(output: str) -> str | None:

@@ -1,6 +1,7 @@
 import fcntl
 import os
 import select
+import shutil
 import signal
 import struct
 import subprocess
@@ -116,6 +117,51 @@ def test_a_signal_restores_the_terminal_and_removes_the_cell(screen, project, re
     screen.process.terminate()
     assert screen.ending() == 130
     assert not leftovers()
+
+
+def test_a_shell_has_tools_that_a_step_lacks(project, request):
+    project.image = project.image and request.getfixturevalue("debian_image")  # they need a whole C library
+    project.write("a.txt", "first line\n")
+    project.matrix(files=["a.txt"], build="! command -v cuobjdump")
+    command = '$PAGER a.txt; $EDITOR --version; cuobjdump --version; ccache --show-config; echo "files:" *'
+    code, stdout, _ = piped(project, "-c", command)
+    assert code == 0
+    for text in ("first line", "GNU nano", "Cuda compilation tools", "/objects", "files: a.txt\n"):
+        assert text in stdout
+    if project.image or not shutil.which("cuobjdump"):
+        assert project.run().verdicts == [("pass", None)]
+
+
+@pytest.mark.torch
+def test_the_editor_works_on_any_terminal(in_docker):
+    in_docker.env["TERM"] = "alacritty"
+    in_docker.matrix(build="true")
+    screen = Screen(in_docker)
+    with screen.process:
+        try:
+            screen.answers("", "(cell) ")
+            screen.answers("nano a.txt\n", "GNU nano")
+            screen.answers("typed\x13\x18", "(cell) ")
+            screen.answers('echo "<$(<a.txt)>"\n', "<typed>")
+        finally:
+            screen.process.terminate()
+
+
+@pytest.mark.torch
+def test_a_shell_opens_where_its_tools_cannot_be_had(in_docker, tmp_path):
+    in_docker.env |= {"CUDAMATRIX_CACHE": str(tmp_path / "cache"), "CONDA_CHANNEL_ALIAS": (tmp_path / "none").as_uri()}
+    in_docker.matrix(build="true")
+    code, stdout, stderr = piped(in_docker, "-c", "echo opened")
+    assert (code, stdout) == (0, "opened\n")
+    assert "the shell lacks less, nano, cuobjdump" in stderr
+
+
+@pytest.mark.torch
+def test_a_shell_gets_the_objects_of_a_run(local, own_environment):
+    local.write("a.cu", f"__global__ void kernel() {{}} // {local.folder}\n")
+    assert local.run(files=["a.cu"], matrix={"cuda": "12.4"}, build="nvcc -c a.cu").code == 0
+    stdout = piped(local, "-c", 'nvcc -c a.cu; cuobjdump -sass a.o; cat "$CUDAMATRIX_WRAPPER/calls"')[1]
+    assert "_Z6kernelv" in stdout and "cache_hit" in stdout
 
 
 def test_a_suitable_gpu_is_attached(local):

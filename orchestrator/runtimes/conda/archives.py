@@ -1,4 +1,4 @@
-"""The two archives that a Dockerfile may add: the base, which is a whole root file system, and a toolchain."""
+"""Archives of conda packages: the base, which is a whole root file system, a toolchain, and a shell's tools."""
 
 import os
 import shutil
@@ -45,6 +45,17 @@ def write_toolchain(forge: CondaForge, lock: Lock, archive: Path, activity: Acti
     with scratch_folder() as scratch:
         forge.install(lock, scratch / "prefix", activity, seen_at=PREFIX)
         _pack({PREFIX.lstrip("/"): scratch / "prefix"}, archive, activity)
+
+
+def write_tool(forge: CondaForge, lock: Lock, name: str, archive: Path, activity: Activity) -> None:
+    """Pack a program that runs from any folder, as the folder `name`. What only builds need is left out."""
+    with scratch_folder() as scratch:
+        prefix = scratch / "prefix"
+        forge.install(lock, prefix, activity, seen_at="/usr")
+        remove_tree(prefix / "include")
+        for library in prefix.glob("lib/*.a"):
+            library.unlink()
+        _pack({name: prefix}, archive, activity)
 
 
 def write_base(forge: CondaForge, lock: Lock, archive: Path, activity: Activity) -> None:
