@@ -55,8 +55,3 @@ class AddedLibraries:
     @property
     def _path(self) -> Path:
         return self._results.folder / "reuse" / f"libraries-{digest(self._family, self._toolkit)}.json"
-
-
-def as_last_run(results: Results, matrix: Matrix, job: Job) -> Job:
-    """The job with the libraries that runs have added to it."""
-    return with_libraries(job, AddedLibraries(results, matrix, job).recall())

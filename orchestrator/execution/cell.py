@@ -6,7 +6,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 
 from orchestrator.errors import Category, InfrastructureError
-from orchestrator.execution.added_libraries import AddedLibraries, with_libraries
+from orchestrator.execution.added_libraries import AddedLibraries
 from orchestrator.execution.gpus import Lease, lease
 from orchestrator.execution.logger import CellLogger
 from orchestrator.execution.missing_toolkit import named_in_source, with_hosts_toolkit
@@ -24,7 +24,18 @@ from orchestrator.support.hashing import digest
 
 _MAX_NAMED = 5
 # What a reused outcome takes from the cell that reuses it. It still names the host that ran the steps.
-_OWN_FIELDS = ("id", "axes", "resolved", "commit", "release", "files", "image", "machine", "warnings")
+_OWN_FIELDS = (
+    "id",
+    "axes",
+    "resolved",
+    "commit",
+    "release",
+    "files",
+    "image",
+    "machine",
+    "warnings",
+    "added_libraries",
+)
 
 
 @dataclass(frozen=True)
@@ -88,7 +99,7 @@ class CellRunner:
 
     def _prepare_environment(self, snapshots: Sequence[Snapshot], libraries: Collection[str]) -> None:
         """Builds the environment with these packages added to its toolkit, and records that."""
-        request = replace(self._request, job=with_libraries(self._request.job, libraries))
+        request = replace(self._request, libraries=tuple(sorted(libraries)))
         self._prepared = prepared = prepare(self._context, self._runtime, request, list(snapshots), self.logger)
         built = prepared.environment
         self._known = replace(self._known, image=built.base, environment=built.identity, warnings=prepared.warnings)
