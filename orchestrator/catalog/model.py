@@ -115,6 +115,18 @@ class Symbol(Row):
     advice: str = ""
 
 
+class ToolkitPart(Row):
+    """A library or a program of NVIDIA's toolkit."""
+
+    packages: Many[Word]  # of conda-forge
+    static: Word | None = None  # the package with its static library
+    headers: Many[str] = ()  # the first is in every release that has the part
+    names: Many[str] = ()  # of its libraries, CMake targets and programs
+    sonames: dict[int, str] = {}  # the number after `.so` by CUDA's major version, where it is not the same
+    added: Number | None = None
+    removed: Number | None = None
+
+
 class Catalog(BaseModel):
     """All the tables."""
 
@@ -133,6 +145,7 @@ class Catalog(BaseModel):
     tensorrt: dict[Number, TensorRt] = {}
     libraries: dict[Word, dict[Number, Library]] = {}
     symbols: dict[Word, Symbol] = {}
+    toolkit: dict[str, ToolkitPart] = {}
 
     def torch_row(self, version: str) -> Torch | None:
         """The row of its series, with the fields that a row for this one release overrides."""

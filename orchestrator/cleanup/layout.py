@@ -45,6 +45,7 @@ _FOLDERS = (
     _CacheFolder(CacheKind.DOWNLOADS, "conda", "index", files=_CONDA_INDEX),
     _CacheFolder(CacheKind.DOWNLOADS, "pip-downloads", "http|http-v2", files=_PIP_DOWNLOAD),
     _CacheFolder(CacheKind.DOWNLOADS, "ccache", "x86_64|aarch64|ppc64le", files=_CCACHE_PROGRAM, is_limited=False),
+    _CacheFolder(CacheKind.DOWNLOADS, "shell-tools", r"[0-9a-f]{64}\.tar"),
     _CacheFolder(CacheKind.SOURCES, "sources/archives", r"[0-9a-f]{64}\.tar", beside="{stem}.json"),
     _CacheFolder(CacheKind.SOURCES, "sources/completed", "[0-9a-f]{32}", "objects/info"),
     _CacheFolder(CacheKind.SOURCES, "sources/mirrors", "[0-9a-f]{32}", "HEAD"),

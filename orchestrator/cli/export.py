@@ -15,6 +15,7 @@ def export(
     file: options.MatrixFile,
     output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write.", show_default=False)],
     only: options.Only = None,
+    results: options.ResultsFolder = options.DEFAULT_RESULTS,
     force: options.Force = False,
     untracked: Untracked = False,
     as_json: options.Json = False,
@@ -24,18 +25,21 @@ def export(
     import shlex
     from dataclasses import asdict
 
+    from orchestrator.execution.added_libraries import AddedLibraries, with_libraries
     from orchestrator.execution.axis_usage import check_axes_are_used_offline
     from orchestrator.execution.pins import pin_values
     from orchestrator.execution.plan import Planner, select_single_job
     from orchestrator.exporting.export import export_job
     from orchestrator.matrix.load import load_matrix
     from orchestrator.reports.terminal import plain
+    from orchestrator.store.results import Results
     from orchestrator.support.activity import Activity
     from orchestrator.support.cache import cache_held
     from orchestrator.support.text import printable
 
     matrix = pin_values(load_matrix(file, only or ()))
     job = Planner(matrix).on_machine(select_single_job(matrix, force=force), platform.machine())
+    job = with_libraries(job, AddedLibraries(Results(results), matrix, job).recall())
     doubts = check_axes_are_used_offline(matrix, output)
     console = make_console(as_json=as_json)
     with console.status("exporting") as status, cache_held():

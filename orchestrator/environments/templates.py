@@ -117,6 +117,7 @@ def template_view(recipe: Recipe, *, has_image: bool) -> dict[str, object]:
     installs = install_commands("python" if own_python else ANY_PYTHON, stack.torch, recipe.pip)
     return {
         "image": recipe.image,
+        "has_image": has_image,
         "system": stack.base.system,
         "manager": "apt" if stack.base.l4t is not None else package_manager(stack.base.system),
         "cuda": stack.base.cuda,
@@ -132,6 +133,7 @@ def template_view(recipe: Recipe, *, has_image: bool) -> dict[str, object]:
         "install": installs,
         "mirrors": {name.removeprefix("CUDAMATRIX_").lower(): mirrors.in_shell(name) for name in mirrors.DEFAULTS},
         "toolchain": tools,
+        "toolchain_parts": tools.parts_to_set_up(has_image=has_image) if tools else [],
         "toolchain_variables": variables,
         "prefix": toolchain.PREFIX,
         "base_archive": toolchain.BASE_ARCHIVE,

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from orchestrator.environments.recipe import Apex
+from orchestrator.execution.added_libraries import with_libraries
 from orchestrator.execution.gpus import GpuChoice, choose_gpus
 from orchestrator.execution.logger import CellLogger
 from orchestrator.execution.plan import Job
@@ -73,6 +74,7 @@ def prepare(
     names_its_toolkit = base.cuda and (job.requested["cuda"] or base.image)
     if not names_its_toolkit and (cuda := runtime.toolkit_of_base(job.recipe, activity)):
         job = context.planner.with_toolkit(job, cuda)
+    job = with_libraries(job, request.libraries or ())
 
     survey = runtime.survey_gpus(job.recipe, activity) if context.matrix.uses_gpu and not base.is_cpu else GpuSurvey()
     choice = choose_gpus(context.planner.catalog, job, survey, force=context.options.force)

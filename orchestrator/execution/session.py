@@ -7,6 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from orchestrator.errors import InfrastructureError
+from orchestrator.execution import shell_tools
+from orchestrator.execution.added_libraries import AddedLibraries
 from orchestrator.execution.gpus import choose_gpus, lease
 from orchestrator.execution.instruments import Instruments
 from orchestrator.execution.logger import CellLogger
@@ -66,7 +68,7 @@ class CellSession(ExitStack):
 @contextmanager
 def open_shell_session(context: RunContext, runtime: Runtime, job: Job) -> Iterator[CellSession]:
     """A session for a person: no step runs, and nothing is stored. It holds a GPU, if the host has one that suits."""
-    request = CellRequest(job)
+    request = CellRequest(job, libraries=AddedLibraries(context.results, context.matrix, job).recall())
     with ExitStack() as stack:
         logger = CellLogger(replace(context, results=Results(stack.enter_context(scratch_folder()))), request)
         stack.enter_context(closing(logger.log))
@@ -77,14 +79,19 @@ def open_shell_session(context: RunContext, runtime: Runtime, job: Job) -> Itera
             gpus = prepared.choice.gpus
             gpu = stack.enter_context(lease(runtime, gpus, activity)) if gpus else None
             session = CellSession(prepared, activity, compilers=compilers, lifetime=_SHELL_LIFETIME, gpu=gpu)
+            stack.push(session)
+            with thread_pool(1, context.cancellation) as pool:
+                tools = pool.submit(shell_tools.install, prepared, session.workspace, activity).result()
+            session.variables = tools | session.variables
         except InfrastructureError as fault:
             raise _with_end_of_log(fault, logger.log) from None
-        yield stack.enter_context(session)
+        yield session
 
 
 def _prepare_with_gpu(context: RunContext, runtime: Runtime, request: CellRequest, logger: CellLogger) -> Prepared:
     """Prepares the job with a GPU even if it has no smoke step. The target stays that of its steps."""
     prepared = prepare(context, runtime, request, fetch_sources(context, runtime, request.job, logger), logger)
+    prepared = shell_tools.with_compiler_cache(prepared, logger.activity)
     survey = runtime.survey_gpus(prepared.job.recipe, logger.activity)
     choice = choose_gpus(context.planner.catalog, prepared.job, survey, force=context.options.force)
     return replace(prepared, choice=replace(choice, sm=prepared.choice.sm))

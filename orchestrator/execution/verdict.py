@@ -23,8 +23,9 @@ Each check can give a verdict, or overturn the one before. A failed build skips 
 
 In a cell with `cuda: cpu`, cpu_cells.judge_smoke takes the place of the checks of a smoke step on a GPU.
 
-Two rules in `cell.py` apply outside the steps, and there are no others. Any exception is an `error`. `built` becomes
-`error` with `--require-gpu`, or where the host's driver is broken. Known failures never change a status.
+Four rules in `cell.py` apply outside the steps, and there are no others. Any exception is an `error`. `built` becomes
+`error` with `--require-gpu`, or where the host's driver is broken. Steps that lack a part of the toolkit run again with
+it. The use of a host's toolkit in place of the cell's is an `error`. Known failures never change a status.
 """
 
 from dataclasses import dataclass
@@ -43,6 +44,7 @@ class Verdict:
     stage: str | None = None  # where a `fail` or an `error` happened
     diagnosis: Diagnosis | None = None  # its cause
     reason: str | None = None  # why a `built` is not a `pass`
+    lacks: tuple[str, ...] = ()  # packages of NVIDIA's toolkit whose addition may cure an `error`
 
 
 def make_diagnosis(category: Category, line: str, hint: str = "") -> Diagnosis:

@@ -169,6 +169,7 @@ def _described(report: Report, cell: Outcome, most: int) -> dict[str, Hashable]:
         "commit": (cell.commit or "")[:12],
         "release": cell.release,
         "image": (cell.image or "").removeprefix("sha256:")[:12],
+        "libraries added": ", ".join(cell.added_libraries),
         "result": "reused" if cell.cached else None,
     }
     return {

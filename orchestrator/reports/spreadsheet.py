@@ -45,6 +45,7 @@ def _columns(cell: Outcome, tools: list[str], facts: dict[str, str]) -> dict[str
         "targets": code and " ".join(code.targets),
         "ptx": code and " ".join(code.ptx),
         "warnings": "; ".join(cell.warnings),
+        "libraries added": " ".join(cell.added_libraries),
     }
 
 

@@ -128,6 +128,9 @@ def notes(run: Run) -> list[str]:
             warnings.setdefault(warning, []).append(cell)
     lines = [f"{len(cells)} built: {reason}{_which(cells, built)}" for reason, cells in reasons.items()]
     lines += [f"warning: {warning}{_which(cells, run.cells)}" for warning, cells in warnings.items()]
+    for added in dict.fromkeys(cell.added_libraries for cell in run.cells if cell.added_libraries):
+        cells = [cell for cell in run.cells if cell.added_libraries == added]
+        lines.append(f"added to the toolkit: {', '.join(added)}{_which(cells, run.cells)}")
     unseen = [cell for cell in run.cells if cell.status == "pass" and not cell.kernels]
     if unseen and not only_builds(run):
         lines.append(f"{len(unseen)} pass with no record of a kernel's launch{_which(unseen, run.cells)}")

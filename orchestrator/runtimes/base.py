@@ -92,8 +92,8 @@ class Workspace(ABC):
     sees_host_files = False
 
     @abstractmethod
-    def unpack(self, archive: Path, activity: Activity) -> None:
-        """Lay an archive over the work folder."""
+    def unpack(self, archive: Path, activity: Activity, folder: str = "") -> None:
+        """Lay an archive over a folder: by default, the work folder."""
 
     @abstractmethod
     def write(self, folder: str, files: Mapping[str, bytes]) -> None:

@@ -99,6 +99,7 @@ class Outcome(Cell):
     environment: str | None = None
     timings: dict[str, float] = field(default_factory=dict)
     packages: dict[str, str] = field(default_factory=dict)
+    added_libraries: tuple[str, ...] = ()  # packages of NVIDIA's toolkit that were added, as the steps lacked some
     reuse: Reuse = field(default_factory=Reuse)
 
     def passed(self, step: str | None) -> bool:

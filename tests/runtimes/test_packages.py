@@ -72,8 +72,8 @@ def test_cmake_finds_the_toolkit_and_a_library_left_out_of_it_is_no_verdict(loca
         build=['CUDAFLAGS="-D$MATRIX_FLAG" cmake -B out', "cmake --build out"],
         check=["out/k", 'test -f "$CUDA_HOME/include/cuda_runtime.h" -a -f "$CUDA_HOME/lib64/libcudart.so"'],
     )
-    assert result.verdicts == [("pass", None), ("error", "build")]
-    assert "libcublas-dev" in result.cells[1]["diagnosis"]["hint"]
+    assert result.verdicts == [("pass", None), ("pass", None)]
+    assert result.cells[1]["added_libraries"] == ["libcublas-dev"]
 
 
 def test_another_index_is_another_environment(bare):

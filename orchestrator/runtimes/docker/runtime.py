@@ -188,9 +188,9 @@ class _DockerWorkspace(Workspace):
     def run(self, script: str, variables: Mapping[str, str], timeout: float, activity: Activity) -> Exit:
         return self._container.run(shell.launch(script), variables, timeout, activity)
 
-    def unpack(self, archive: Path, activity: Activity) -> None:
+    def unpack(self, archive: Path, activity: Activity, folder: str = "") -> None:
         with archive.open("rb") as file:
-            self._container.unpack(WORK_FOLDER, file)
+            self._container.unpack(folder or WORK_FOLDER, file)
 
     def write(self, folder: str, files: Mapping[str, bytes]) -> None:
         parent, name = posixpath.split(folder)

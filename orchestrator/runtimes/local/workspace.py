@@ -46,8 +46,8 @@ class LocalWorkspace(Workspace):
     def interact(self, script: str | None, variables: Mapping[str, str]) -> int:
         return terminal.run_attached(shell.launch_attached(script), self.root / "work", self._env(variables))
 
-    def unpack(self, archive: Path, activity: Activity) -> None:
-        unpack_archive(archive, self.root / "work", activity)
+    def unpack(self, archive: Path, activity: Activity, folder: str = "") -> None:
+        unpack_archive(archive, Path(folder or self.paths.work), activity)
 
     def write(self, folder: str, files: Mapping[str, bytes]) -> None:
         for name, content in files.items():

@@ -15,6 +15,7 @@ import ray
 from ray.exceptions import RayError
 
 from orchestrator.errors import Category, InfrastructureError, Interrupted
+from orchestrator.execution.added_libraries import AddedLibraries
 from orchestrator.execution.cell import CellResult
 from orchestrator.execution.logger import CellLogger
 from orchestrator.execution.outcomes import blank_outcome, error_outcome, mark_expected
@@ -104,11 +105,15 @@ class RemoteCellTask:
         with lock_result(context, inputs, activity):
             last_host, entries = self._index.entries_for(inputs)
             fields = {name: value for name, value in vars(self.request).items() if name != "job"}
+            added = AddedLibraries(context.results, context.matrix, job)
+            fields["libraries"] = () if context.options.refresh else added.recall()
             cpus = _cpus_for(context, self.request, self.placement)
             message = RemoteRequest(job.cell, fields, tuple(map(upload, snapshots)), apex, entries, cpus)
             may_reuse = entries and not context.options.fresh
             response, ran_on = self._first_verdict(message, last_host if may_reuse else None)
             outcome = self._store_log(response, ran_on)
+            if outcome.environment:
+                added.remember(outcome.added_libraries, activity)
             for key, entry in response.changes.items():
                 self._index.put(key, entry and replace(entry, host=outcome.host))
             if response.changes:
