@@ -9,26 +9,43 @@ from packaging.utils import canonicalize_name
 from orchestrator.catalog.stack import TorchWheel
 from orchestrator.environments import mirrors
 
-ANY_PYTHON = '"$(command -v python3 || echo python)"'
-
 # The variable in which a runtime gives pip a cache. Without it, as in an export, pip keeps none.
 CACHE_OPTION = "CUDAMATRIX_PIP_CACHE"
 
-# What building an extension against torch takes, with no build isolation.
-_BUILD_TOOLS = ("numpy", "setuptools", "wheel", "packaging", "ninja")
-_DOWNLOAD = "import sys, urllib.request; urllib.request.urlretrieve(*sys.argv[1:])"
+# The newest below 80 serves the most projects: 61 reads `[project]` and 77 its present `license`, while 80 changed
+# `setup.py develop` and 82 dropped pkg_resources. `core` renews the libraries that it would find too old in an image.
+SETUPTOOLS = "setuptools[core]<80"
+
+# What else building an extension against torch takes, with no build isolation.
+_BUILD_TOOLS = ("numpy", "wheel", "packaging", "ninja")
 _AND = " \\\n && "
 
 
 def install_commands(python: str, wheel: TorchWheel | None, pip: Sequence[str]) -> dict[str, str]:
-    """The commands for `torch`, the `packages` in `pip`, and `apex`; "" for nothing to do. `python` is a shell word."""
+    """The commands for `torch`, the `packages` in `pip`, `apex`, and a last `check`; "" for nothing to do.
+
+    `python` is a shell word.
+    """
     # apex is built in its checkout. Its setup.py takes these flags in every version; pip does not pass them on.
     apex = [
         f"{python} setup.py bdist_wheel --cpp_ext --cuda_ext",
         "ls build/lib*/*.so",
         f"{python} -m pip install --no-cache-dir --no-deps --force-reinstall dist/*.whl",
     ]
-    return {"torch": _torch(python, wheel), "packages": _packages(python, wheel, pip), "apex": _AND.join(apex)}
+    torch = _torch(python, wheel)
+    return {
+        "torch": torch,
+        "packages": _packages(python, wheel, pip),
+        "apex": _AND.join(apex),
+        # A torch that cannot load is a fault of the environment, which a step would be blamed for.
+        "check": f"{python} -c 'import torch'" if torch else "",
+    }
+
+
+def renew_pip(python: str) -> str:
+    """The command that renews a host's pip, if it cannot read today's wheels. An image's is renewed by its script."""
+    is_old = f'case "$({python} -m pip --version)" in "pip "?.*|"pip 1"?.*|"pip 20."[012]*)'
+    return f"{is_old} {_pip_install(python, 'pip==20.3.4')};; esac"
 
 
 def _torch(python: str, wheel: TorchWheel | None) -> str:
@@ -40,15 +57,19 @@ def _torch(python: str, wheel: TorchWheel | None) -> str:
     index = f"{mirrors.in_shell(mirrors.JETSON_INDEX if wheel.origin == 'jetson' else mirrors.TORCH_INDEX)}/"
     folder = index + shlex.quote(wheel.folder)
     beside = {"links": f"--find-links {index}torch_stable.html ", "index": f"--extra-index-url {folder} "}
-    if wheel.saved_as:  # pip reads a wheel's version in its file's name
-        file = shlex.quote(f"./{wheel.saved_as}")
-        download = f"{python} -c {shlex.quote(_DOWNLOAD)} {requirement} {file}"
-        return _AND.join([download, _pip_install(python, f"{file} {tools}"), f"rm {file}"])
     # Where a build has no suffix, only leaving out the default index keeps pip from taking that one's.
     alone = {"plain": f"--no-index --find-links {folder}/torch_stable.html", "jetson": f"--index-url {folder}"}
-    alone["bare"] = alone["jetson"]
-    first = [f"--no-deps {alone[wheel.origin]} {requirement}"] if wheel.origin in alone else []
-    return _pip_install(python, *first, f"{beside.get(wheel.origin, '')}{requirement} {tools}")
+    # setuptools has a call of its own, so that a torch which needs a later one can still have it.
+    calls = [f"--upgrade {shlex.quote(_setuptools(wheel))}"]
+    if wheel.origin in alone:
+        calls.append(f"--no-deps {alone[wheel.origin]} {requirement}")
+    return _pip_install(python, *calls, f"{beside.get(wheel.origin, '')}{requirement} {tools}")
+
+
+def _setuptools(wheel: TorchWheel) -> str:
+    """Our choice of setuptools, within the limits of this torch."""
+    limits = [re.sub(r"^\w+", "", each) for each in wheel.needs if _name(each) == "setuptools"]
+    return ",".join([SETUPTOOLS, *filter(None, limits)])
 
 
 def _packages(python: str, wheel: TorchWheel | None, pip: Sequence[str]) -> str:
@@ -64,9 +85,7 @@ def _packages(python: str, wheel: TorchWheel | None, pip: Sequence[str]) -> str:
 def _pip_install(python: str, *calls: str) -> str:
     """A `pip install` with each of these argument texts."""
     install = f'{python} -m pip install "${{{CACHE_OPTION}:---no-cache-dir}}"'
-    # An old pip is renewed first. It cannot read today's wheels, and before 9 would take packages for a newer Python.
-    is_old = f'case "$({python} -m pip --version)" in "pip "?.*|"pip 1"?.*|"pip 20."[012]*)'
-    return _AND.join([f"{is_old} {install} pip==20.3.4;; esac", *(f"{install} {arguments}" for arguments in calls)])
+    return _AND.join(f"{install} {arguments}" for arguments in calls)
 
 
 def _name(requirement: str) -> str:

@@ -4,17 +4,18 @@ import os
 import traceback
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import jinja2
 from jinja2 import meta, nodes
 
 from orchestrator.catalog.jetpack import mounts_toolkit
-from orchestrator.catalog.stack import Base, TensorRtBuild
+from orchestrator.catalog.stack import Base, TensorRtBuild, TorchWheel
 from orchestrator.catalog.tags import package_manager
 from orchestrator.catalog.versions import major, parts
 from orchestrator.environments import mirrors, quoting, toolchain
-from orchestrator.environments.installs import ANY_PYTHON, install_commands
+from orchestrator.environments.installs import install_commands
 from orchestrator.environments.jinja import reads, template_error, variables
 from orchestrator.environments.recipe import APEX_ARCHIVE, APEX_FOLDER, Recipe
 from orchestrator.errors import InputError
@@ -114,7 +115,12 @@ def template_view(recipe: Recipe, *, has_image: bool) -> dict[str, object]:
             variables[name] = folders + (f":{variables[name]}" if name in variables else f"${{{name}:+:${name}}}")
         variables |= tools.variables(toolchain.PREFIX)
     own_python = bool(tools and tools.has_python)
-    installs = install_commands("python" if own_python else ANY_PYTHON, stack.torch, recipe.pip)
+    is_jetson_wheel = bool(stack.torch and stack.torch.origin != "image" and stack.base.l4t is not None)
+    wheel = _with_jetsons_numpy(stack.torch, stack.base) if stack.torch and is_jetson_wheel else stack.torch
+    asks_for_pip = "python3-pip" in (*apt, *yum) and "python-pip" not in apt  # with that, `python` is meant to be 2
+    uses_python = has_image and bool(stack.torch or recipe.pip or recipe.apex or asks_for_pip)
+    # On a template's own base we may not be root, and then cannot add the command `python`.
+    python = "python" if own_python or recipe.image else '"$(command -v python3 || echo python)"'
     return {
         "image": recipe.image,
         "has_image": has_image,
@@ -123,14 +129,17 @@ def template_view(recipe: Recipe, *, has_image: bool) -> dict[str, object]:
         "cuda": stack.base.cuda,
         "jetpack": stack.base.jetpack,
         "mounts_toolkit": bool(stack.base.l4t and mounts_toolkit(stack.base.l4t)),
-        "needs_python": has_image and not own_python and bool(installs["torch"] or installs["packages"]),
+        "uses_python": uses_python,
+        "needs_python": uses_python and not own_python,  # the image's
+        "torch": wheel and wheel.requirement,
+        "is_jetson_wheel": is_jetson_wheel,
         "apt": apt,
         "yum": yum,
         "pip": recipe.pip,
         "env": dict(recipe.env),
         "tensorrt": stack.tensorrt and _tensorrt(stack.tensorrt, stack.base),
         "apex": recipe.apex,
-        "install": installs,
+        "install": install_commands(python, wheel, recipe.pip),
         "mirrors": {name.removeprefix("CUDAMATRIX_").lower(): mirrors.in_shell(name) for name in mirrors.DEFAULTS},
         "toolchain": tools,
         "toolchain_parts": tools.parts_to_set_up(has_image=has_image) if tools else [],
@@ -156,6 +165,14 @@ def _tensorrt(build: TensorRtBuild, base: Base) -> dict[str, object]:
         "repository": "cuda" if major(version) >= 8 else "machine-learning",
         "archive": f"{'.'.join(map(str, parts(version)[:3]))}/tars/{archive}",
     }
+
+
+def _with_jetsons_numpy(wheel: TorchWheel, base: Base) -> TorchWheel:
+    """Before JetPack 7, wheels are built for NumPy 1 whatever their version. NumPy 1.19.5 crashes on a Jetson."""
+    if base.cuda and major(base.cuda) >= 13:
+        return wheel
+    others = (each for each in wheel.needs if not each.startswith("numpy"))
+    return replace(wheel, needs=("numpy<2,!=1.19.5", *others))
 
 
 class _FolderLoader(jinja2.FileSystemLoader):
