@@ -80,9 +80,11 @@ renew_pip() {
 renew_setuptools() {
   ask='import setuptools as s, sys; sys.version_info >= (3, 7) and print(s.__version__.split(".")[0], s.__file__)'
   set -- $("$python" -c "$ask" 2>/dev/null)
-  case ${2-} in
-    /usr/lib/* | $own/*) [ "$1" -ge 77 ] || pip_install --upgrade 'setuptools[core]<80' ;;
-  esac
+  case ${2-} in /usr/lib/* | $own/*) [ "$1" -lt 77 ] || return 0 ;; *) return 0 ;; esac
+  # It prefers an installed copy of these to its own, however old.
+  names='importlib.metadata|more.itertools|packaging|wheel'
+  libraries=$("$python" -m pip list --format=freeze | cut -d= -f1 | grep -xE "$names" || :)
+  pip_install --upgrade 'setuptools<80' $libraries
 }
 
 # Rocky Linux and CentOS lack it, and older releases of torch find their compiler with it.

@@ -13,11 +13,11 @@ from orchestrator.environments import mirrors
 CACHE_OPTION = "CUDAMATRIX_PIP_CACHE"
 
 # The newest below 80 serves the most projects: 61 reads `[project]` and 77 its present `license`, while 80 changed
-# `setup.py develop` and 82 dropped pkg_resources. `core` renews the libraries that it would find too old in an image.
-SETUPTOOLS = "setuptools[core]<80"
+# `setup.py develop` and 82 dropped pkg_resources.
+SETUPTOOLS = "setuptools<80"
 
 # What else building an extension against torch takes, with no build isolation.
-_BUILD_TOOLS = ("numpy", "wheel", "packaging", "ninja")
+_BUILD_TOOLS = ("numpy", "ninja")
 _AND = " \\\n && "
 
 
@@ -59,8 +59,8 @@ def _torch(python: str, wheel: TorchWheel | None) -> str:
     beside = {"links": f"--find-links {index}torch_stable.html ", "index": f"--extra-index-url {folder} "}
     # Where a build has no suffix, only leaving out the default index keeps pip from taking that one's.
     alone = {"plain": f"--no-index --find-links {folder}/torch_stable.html", "jetson": f"--index-url {folder}"}
-    # setuptools has a call of its own, so that a torch which needs a later one can still have it.
-    calls = [f"--upgrade {shlex.quote(_setuptools(wheel))}"]
+    # These have a call of their own, so that a torch which needs a later setuptools can still have it.
+    calls = [f"--upgrade {shlex.quote(_setuptools(wheel))} wheel packaging"]
     if wheel.origin in alone:
         calls.append(f"--no-deps {alone[wheel.origin]} {requirement}")
     return _pip_install(python, *calls, f"{beside.get(wheel.origin, '')}{requirement} {tools}")
