@@ -18,6 +18,7 @@ SETUPTOOLS = "setuptools<80"
 
 # What else building an extension against torch takes, with no build isolation.
 _BUILD_TOOLS = ("numpy", "ninja")
+_DOWNLOAD = "import sys, urllib.request; urllib.request.urlretrieve(*sys.argv[1:])"
 _AND = " \\\n && "
 
 
@@ -57,13 +58,17 @@ def _torch(python: str, wheel: TorchWheel | None) -> str:
     index = f"{mirrors.in_shell(mirrors.JETSON_INDEX if wheel.origin == 'jetson' else mirrors.TORCH_INDEX)}/"
     folder = index + shlex.quote(wheel.folder)
     beside = {"links": f"--find-links {index}torch_stable.html ", "index": f"--extra-index-url {folder} "}
+    # A call of its own, so that a torch which needs a later setuptools can still have it.
+    upgrade = f"--upgrade {shlex.quote(_setuptools(wheel))} wheel packaging"
+    if wheel.saved_as:  # pip reads a wheel's version in its file's name
+        file = shlex.quote(f"./{wheel.saved_as}")
+        download = f"{python} -c {shlex.quote(_DOWNLOAD)} {requirement} {file}"
+        return _AND.join([download, _pip_install(python, upgrade, f"{file} {tools}"), f"rm {file}"])
     # Where a build has no suffix, only leaving out the default index keeps pip from taking that one's.
     alone = {"plain": f"--no-index --find-links {folder}/torch_stable.html", "jetson": f"--index-url {folder}"}
-    # These have a call of their own, so that a torch which needs a later setuptools can still have it.
-    calls = [f"--upgrade {shlex.quote(_setuptools(wheel))} wheel packaging"]
-    if wheel.origin in alone:
-        calls.append(f"--no-deps {alone[wheel.origin]} {requirement}")
-    return _pip_install(python, *calls, f"{beside.get(wheel.origin, '')}{requirement} {tools}")
+    alone["bare"] = alone["jetson"]
+    first = [f"--no-deps {alone[wheel.origin]} {requirement}"] if wheel.origin in alone else []
+    return _pip_install(python, upgrade, *first, f"{beside.get(wheel.origin, '')}{requirement} {tools}")
 
 
 def _setuptools(wheel: TorchWheel) -> str:
