@@ -21,10 +21,20 @@ apt_install() {
 apt_update() {
   if said=$(LC_ALL=C apt-get update 2>&1) && [ "$said" = "${said#*NO_PUBKEY}" ]; then
     echo "$said"
-  elif ! { fetch_missing_keys && follow_retired_ubuntu && apt-get update; }; then
+  elif ! { fetch_missing_keys && follow_retired_ubuntu && update_without_stale_sources; }; then
     echo "$said"
     return 1
   fi
+}
+
+# Another party's source may have changed its key or gone, as Kitware's has in l4t-pytorch. apt then takes nothing from it.
+update_without_stale_sources() {
+  again=$(LC_ALL=C apt-get update 2>&1) && echo "$again" && return
+  stale='^E: The repository .([^ ]*) .*(is not signed|is no longer signed|have a Release file).*'
+  echo "$again" | grep -qE "$stale" || return
+  ! echo "$again" | grep '^E: ' | grep -qvE "$stale" || return
+  ! echo "$again" | grep -E "$stale" | grep -qE '/(cuda|machine-learning)/repos/|(ubuntu\.com|debian\.org)/' || return
+  echo "$again" | sed -nE "s/$stale/Going on without the source \1/p"
 }
 
 # NVIDIA changed its key in April 2022. It keeps each key in the repository that it signs, named by the end of its id.

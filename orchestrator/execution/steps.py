@@ -18,6 +18,7 @@ from orchestrator.execution.instruments import Inputs
 from orchestrator.execution.logger import CellLogger
 from orchestrator.execution.our_targets import excuse_target, with_other_target
 from orchestrator.execution.preparation import Prepared
+from orchestrator.execution.python_tools import excuse_python_tools
 from orchestrator.execution.session import CellSession
 from orchestrator.execution.verdict import Verdict
 from orchestrator.execution.versions import DetectedVersions, read_versions, verify_versions
@@ -216,6 +217,7 @@ class _Attempt:
                 found.calls, found.hits, installed.note, found.failed, self._request.uncached, ignored, off_target
             )
         verdict = verify_versions(verdict, step.name, found, prepared)
+        verdict = excuse_python_tools(verdict, step.name, found.packages, workspace, self._activity)
         verdict, result.refused_target = excuse_target(verdict, found.versions, prepared, workspace, self._activity)
         if verdict.status == "error" or verdict.stage == "build":
             return verdict

@@ -119,8 +119,8 @@ def test_a_matrix_that_picks_its_own_host_compiler_is_tried(job):
 @pytest.mark.parametrize(
     ("cell", "wanted", "unwanted"),
     [
-        ("torch=2.1.2 cuda=12.1", "torch==2.1.2 'numpy<2' 'setuptools<70'", "index"),
-        ("torch=v2.5 cuda=12.6", "torch==2.5.1 numpy setuptools ", "index"),
+        ("torch=2.1.2 cuda=12.1", "torch==2.1.2 'numpy<2' 'setuptools!=70.*,<82'", "index"),
+        ("torch=v2.5 cuda=12.6", "torch==2.5.1 numpy ninja", "index"),
         ("torch=2.4.1 cuda=12.4", '--extra-index-url "${CUDAMATRIX_TORCH_INDEX:-', "numpy<2"),
         ("torch=2.4.1+cu124", "/cu124 torch==2.4.1+cu124", "cu121"),
         (f"{CUDA}11.1.1-devel-ubuntu20.04 torch=1.8.1", "/torch_stable.html torch==1.8.1+cu111", "toolchain"),

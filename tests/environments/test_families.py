@@ -79,7 +79,7 @@ def test_ubuntu_installs_with_apt(render, tag):
     assert text.startswith(f"FROM nvidia/cuda:{tag}\nUSER root\n")
     system, python, pip = commands(text)
     assert "packages.sh apt libdeb-dev" in system
-    assert "apt python3 python3-dev python3-venv" in python
+    assert "python.sh install" in python
     assert pip.endswith("'numpy <2'")
     assert "yum" not in text
 
@@ -89,7 +89,7 @@ def test_centos_rocky_and_ubi_install_with_yum(render, tag):
     text = render(EVERYTHING, image=f"nvidia/cuda:{tag}")
     system, python, _ = commands(text)
     assert "yum rpm-devel" in system
-    assert "yum python3 python3-devel" in python
+    assert "python.sh install" in python
     assert "apt" not in text
 
 

@@ -221,7 +221,7 @@ def test_a_wheel_with_a_hash_for_a_name_is_planned_and_then_read(site, matrix):
     assert [job.skip for job in plan(unread)] == [None, None]
     job, junk = plan(pin_values(unread))
     assert job.resolved == {"torch": "1.13.0"}
-    assert "setuptools<70" in job.recipe.stack.torch.needs
+    assert "setuptools!=70.*,<82" in job.recipe.stack.torch.needs
     assert job.recipe.stack.torch.saved_as == "torch-1.13.0a0+nv22-py3-none-any.whl"
     with pytest.raises(InfrastructureError, match=r"junk\.whl is not a wheel of torch"):
         junk.require_resolved()

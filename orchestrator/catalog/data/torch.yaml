@@ -4,7 +4,7 @@ sources:
   - "spack-packages: py_torch/package.py; setuptools issue 4385"
 
 x-old: &old {needs: [numpy<2, setuptools<59.6], cuda_arm: []}
-x-before-2.2: &before-2-2 {needs: [numpy<2, setuptools<70], cuda_arm: []}
+x-before-2.2: &before-2-2 {needs: [numpy<2, "setuptools!=70.*,<82"], cuda_arm: []}
 x-bare-on-arm: &bare-on-arm {cuda_arm: 12.4, form_arm: bare}
 x-manylinux: &manylinux {glibc: 2.28}
 x-from-3.10: &from-3-10 {<<: *manylinux, python: [3.10, 3.11, 3.12, 3.13, 3.14], free_threaded: [3.13t, 3.14t]}

@@ -30,6 +30,7 @@ def for_containers(settings: HostSettings) -> InjectedSettings:
     """The caller's settings, over the proxies of the Docker client's own config."""
     proxies = ProxyConfig.from_dict(load_general_config().get("proxies", {}).get("default", {})).get_environment()
     variables = {name: str(value) for name, value in proxies.items()} | settings.with_bundle_at(f"{FOLDER}/ca.pem")
+    variables["PIP_BREAK_SYSTEM_PACKAGES"] = "1"  # a container has no system to protect
     files = {}
     if settings.ca_bundle:
         files = {"ca.pem": settings.ca_bundle, "apt.conf": f'Acquire::https::CaInfo "{FOLDER}/ca.pem";\n'.encode()}

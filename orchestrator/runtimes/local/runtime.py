@@ -9,7 +9,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from orchestrator.environments.installs import CACHE_OPTION, install_commands
+from orchestrator.environments.installs import CACHE_OPTION, install_commands, renew_pip
 from orchestrator.environments.recipe import Recipe
 from orchestrator.environments.toolchain import BASE_GLIBC, Toolchain
 from orchestrator.runtimes.base import INSTALL_TIMEOUT, Environment, Host, Runtime, Workspace
@@ -134,6 +134,8 @@ class LocalRuntime(Runtime):
 
         installs = install_commands("python", recipe.stack.torch, recipe.pip)
         scripts = list(filter(None, (installs["torch"], installs["packages"], installs["apex"] if recipe.apex else "")))
+        if scripts:
+            scripts = list(filter(None, (None if toolchain else renew_pip("python"), *scripts, installs["check"])))
         apex = recipe.apex and recipe.apex.archive and (recipe.apex.archive.stem, recipe.apex.target)
 
         def install(path: Path) -> None:
