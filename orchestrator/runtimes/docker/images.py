@@ -31,6 +31,10 @@ _REMEDIES = (
     "Check the tag, and `docker login` for a private image. NVIDIA deletes old tags: "
     "name a mirror's copy in `image`, or use the `cuda` axis, which needs no registry."
 )
+_LOOPBACK_REMEDY = (
+    "names a loopback address, which is not yours in Docker Desktop, in rootless Docker or on another host. "
+    "There, give an address that containers can reach, such as host.docker.internal."
+)
 _NO_SUCH_PLATFORM = re.compile("no matching manifest|no image found in (manifest list|image index)")
 _OTHER_CPU = "Name an image for this host's CPU, or use a host of the image's kind."
 
@@ -83,7 +87,12 @@ class Images:
 
         def make(tag: str) -> None:
             activity.note(f"RUN {command[-1]}")
-            install_packages(command[-1], partial(run, tag), activity, refresh=self._refresh)
+            try:
+                install_packages(command[-1], partial(run, tag), activity, refresh=self._refresh)
+            except InfrastructureError as error:
+                if error.category is Category.NETWORK and (names := self._settings.on_loopback):
+                    error.hint = f"{error.hint} {names[0]} {_LOOPBACK_REMEDY}".strip()
+                raise
 
         key = digest(parent, command, variables, self._settings.index_digest)
         return self._layer(key, parent, make, activity, again=self._refresh)

@@ -3,6 +3,7 @@
 `docker commit` keeps neither a volume nor the variables of an exec, so none of this reaches an image.
 """
 
+import re
 from dataclasses import dataclass
 
 from docker.utils.config import load_general_config
@@ -14,6 +15,7 @@ from orchestrator.support.activity import Activity
 
 FOLDER = "/run/cudamatrix"
 
+_LOOPBACK = re.compile(r"(^|//|@)(localhost|127(\.\d+){3}|\[::1\])(:|/|\s|$)")
 _MAX_WHEELHOUSE_BYTES = 256 << 20  # every container gets a copy
 
 
@@ -24,6 +26,13 @@ class InjectedSettings:
     archive: bytes  # a tar, for `FOLDER`
     variables: dict[str, str]
     index_digest: str
+
+    @property
+    def on_loopback(self) -> list[str]:
+        """The variables that name a proxy or an index on the caller's loopback address."""
+        return [
+            name for name, value in self.variables.items() if name.lower() != "no_proxy" and _LOOPBACK.search(value)
+        ]
 
 
 def for_containers(settings: HostSettings) -> InjectedSettings:
