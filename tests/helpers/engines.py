@@ -37,8 +37,8 @@ _DOCKER_PROGRAMS = ("dockerd", "containerd", "containerd-shim-runc-v2")
 
 
 @contextmanager
-def podman(folder, **variables):
-    """Runs the `podman` on the PATH, with more variables if given. Yields its URL."""
+def podman(folder):
+    """Runs the service of the `podman` on the PATH. Yields the variables that lead a client or the command to it."""
     require_programs("podman", "runc")
     require(os.geteuid() == 0, "an engine of our own needs root")
     files = {
@@ -48,14 +48,15 @@ def podman(folder, **variables):
     }
     for name, text in files.items():
         (folder / name).write_text(text.format(folder=folder))
-    env = {**os.environ, **variables, **{name: str(folder / name) for name in files}}
     url = f"unix://{folder}/socket"
+    variables = {"DOCKER_HOST": url, **{name: str(folder / name) for name in files}}
+    env = os.environ | variables
     with (folder / "log").open("wb") as log:
         service = subprocess.Popen(["podman", "system", "service", "--time=0", url], env=env, stdout=log, stderr=log)
     try:
         wait_until(lambda: service.poll() is not None or _answers(url))
         assert service.poll() is None, (folder / "log").read_text()
-        yield url
+        yield variables
     finally:
         subprocess.run(["podman", "rm", "--all", "--force", "--time=0"], env=env, capture_output=True)
         service.kill()
@@ -67,7 +68,7 @@ def podman(folder, **variables):
 
 @contextmanager
 def containerd_store(folder):
-    """Runs the `dockerd` on the PATH, or Debian 13's if that is too old to have the store. Yields its URL."""
+    """Runs the `dockerd` on the PATH, or Debian 13's if that is too old to have the store. Yields its variables."""
     require_programs("dockerd")
     require(os.geteuid() == 0, "an engine of our own needs root")
     if int(re.search(r"\d+", subprocess.check_output(["dockerd", "--version"], text=True))[0]) < 24:
@@ -76,7 +77,7 @@ def containerd_store(folder):
     options = [f"--config-file={folder}/store.json", "--ip6tables=false", "--ip-forward=false"]
     daemon = Daemon(folder, options, ["env", f"PATH={folder}/bin:{os.environ['PATH']}"])
     try:
-        yield daemon.url
+        yield {"DOCKER_HOST": daemon.url}
     finally:
         daemon.stop()
 

@@ -2,6 +2,7 @@
 
 import io
 import os
+import shutil
 import subprocess
 import sys
 import tarfile
@@ -23,7 +24,7 @@ from orchestrator.support.activity import Activity
 from tests.helpers import engines
 from tests.helpers.project import ROOT, Project
 
-BOTH = pytest.mark.parametrize("url", ["podman", "containerd_store"], indirect=True)
+BOTH = pytest.mark.parametrize("other_engine", ["podman", "containerd_store"], indirect=True)
 ENGINE_TESTS = (
     "tests/runtimes/test_docker.py",
     "tests/runtimes/test_pulls.py",
@@ -33,13 +34,12 @@ ENGINE_TESTS = (
 
 
 @pytest.fixture
-def url(request, monkeypatch):
-    with (
-        tempfile.TemporaryDirectory(prefix="cm", dir="/tmp") as folder,
-        getattr(engines, request.param)(Path(folder)) as url,
-    ):
-        monkeypatch.setenv("DOCKER_HOST", url)
-        yield url
+def other_engine(request, monkeypatch):
+    start = getattr(engines, request.param)
+    with tempfile.TemporaryDirectory(prefix="cm", dir="/tmp") as folder, start(Path(folder)) as variables:
+        for name, value in variables.items():
+            monkeypatch.setenv(name, value)
+        yield
 
 
 def archive_of(name):
@@ -52,11 +52,11 @@ def archive_of(name):
 
 
 @pytest.mark.parametrize(
-    "url",
+    "other_engine",
     [pytest.param("podman", marks=pytest.mark.slow), pytest.param("containerd_store", marks=pytest.mark.torch)],
     indirect=True,
 )
-def test_layers_of_each_kind_are_made_frozen_and_cleaned(url, tmp_path, monkeypatch):
+def test_layers_of_each_kind_are_made_frozen_and_cleaned(other_engine, tmp_path, monkeypatch):
     monkeypatch.setenv("CUDAMATRIX_CACHE", str(tmp_path / "cache"))
     engine, again, activity = Engine(), Engine(), Activity()
     with closing(engine.link), closing(again.link):
@@ -82,13 +82,34 @@ def test_layers_of_each_kind_are_made_frozen_and_cleaned(url, tmp_path, monkeypa
 @pytest.mark.torch
 @BOTH
 @pytest.mark.parametrize("tests", ENGINE_TESTS)
-def test_the_tests_of_docker_pass(url, tests):
+def test_the_tests_of_docker_pass(other_engine, tests):
     assert subprocess.run([sys.executable, "-m", "pytest", "-n0", "-q", tests], cwd=ROOT).returncode == 0
 
 
 @pytest.mark.torch
+@pytest.mark.parametrize(
+    "other_engine, hidden", [("podman", ""), ("podman", "docker"), ("containerd_store", "")], indirect=["other_engine"]
+)
+def test_an_export_gives_its_verdict_with_either_command(other_engine, hidden, tmp_path):
+    (tmp_path / "bin").mkdir()
+    for program in {each.name for folder in os.get_exec_path() for each in Path(folder).glob("*")} - {hidden}:
+        if path := shutil.which(program):
+            (tmp_path / "bin" / program).symlink_to(path)
+    project = Project(tmp_path, image=import_image(docker.from_env(), tiny_root("bash")))
+    project.write("given", "text")
+    project.write("my.j2", 'FROM {{ image }}\nSHELL ["/bin/bash", "-c"]\nRUN [[ -s $SSL_CERT_FILE ]] && touch /made\n')
+    steps = {"build": "cat given /made", "check": "false"}
+    project.matrix(environment={"template": "my.j2"}, files=["given"], **steps)
+    assert project.command("export", "m.yaml", "--output=out").code == 0
+    env = os.environ | {"PATH": str(tmp_path / "bin")}
+    ran = subprocess.run([tmp_path / "out/run.sh"], env=env, stdout=subprocess.PIPE, text=True)
+    assert (ran.returncode, "fail: the check step" in ran.stdout) == (1, True), ran.stdout
+    assert docker.from_env().api.containers(all=True) == []
+
+
+@pytest.mark.torch
 @BOTH
-def test_the_demo_finds_its_bug(url, tmp_path):
+def test_the_demo_finds_its_bug(other_engine, tmp_path):
     project = Project(tmp_path)
     project.env["CUDA_VISIBLE_DEVICES"] = ""
     result = project.command("demo", "--runtime=docker", "--json")
