@@ -102,8 +102,8 @@ def test_an_export_gives_its_verdict_with_either_command(other_engine, hidden, t
     project.matrix(environment={"template": "my.j2"}, files=["given"], **steps)
     assert project.command("export", "m.yaml", "--output=out").code == 0
     env = os.environ | {"PATH": str(tmp_path / "bin")}
-    ran = subprocess.run([tmp_path / "out/run.sh"], env=env, stdout=subprocess.PIPE, text=True)
-    assert (ran.returncode, "fail: the check step" in ran.stdout) == (1, True), ran.stdout
+    ran = subprocess.run([tmp_path / "out/run.sh"], env=env, capture_output=True, text=True)
+    assert (ran.returncode, "fail: the check step" in ran.stderr) == (1, True), ran.stdout + ran.stderr
     assert docker.from_env().api.containers(all=True) == []
 
 
