@@ -22,11 +22,16 @@ waiting_for() {
   return "$child_status"
 }
 
+# One at a time, as Podman 4 removes none if one of them is not there.
+remove_containers() {
+  for each_container; do docker rm -f -v "$each_container" >/dev/null 2>&1 || :; done
+}
+
 clean_up() {
   ending=$?
   trap '' INT TERM HUP
   kill $child $watchdog 2>/dev/null || :
-  docker rm -f -v "$run_name" "$run_name-gpu" >/dev/null 2>&1 || :
+  remove_containers "$run_name" "$run_name-gpu"
   docker rmi --no-prune "$run_name:built" >/dev/null 2>&1 || :
   docker rmi --no-prune "$run_name:image" >/dev/null 2>&1 || :
   rm -rf "$scratch"
@@ -44,8 +49,9 @@ prepare() {
   started_in=$PWD
   CDPATH= cd -- "$(dirname -- "$(readlink -f -- "$0" 2>/dev/null || printf %s "$0")")"
 
-  engine=$(docker info --format '{{.Architecture}} {{.NCPU}} {{.MemTotal}}') || no_verdict "Docker does not answer."
-  set -- $engine
+  accept_podman
+  engine=$(docker info --format "$engine_facts") || no_verdict "Docker does not answer."
+  set -- $(echo "$engine" | sed 's/^amd64 /x86_64 /; s/^arm64 /aarch64 /') # Podman gives Go's names
   [ $# = 3 ] || no_verdict "Docker does not answer."
   [ "${architecture:-$1}" = "$1" ] || no_verdict "this export is for $architecture, and Docker runs on $1."
   compilers=$(($3 / 2147483648))
@@ -66,6 +72,19 @@ prepare() {
   for each_name in $secret_names; do
     is_set "$each_name" || say "The secret $each_name is not set, so steps will not see it."
   done
+}
+
+# Podman's command stands in where there is no `docker`. Some systems also install it under that name.
+accept_podman() {
+  engine_facts='{{.Architecture}} {{.NCPU}} {{.MemTotal}}'
+  if ! command -v docker >/dev/null && command -v podman >/dev/null; then
+    mkdir "$scratch/bin" && printf '#!/bin/sh\nexec podman "$@"\n' >"$scratch/bin/docker" && chmod +x "$scratch/bin/docker"
+    PATH=$scratch/bin:$PATH
+  fi
+  if docker info --format '{{.Host.Arch}}' >/dev/null 2>&1; then
+    engine_facts='{{.Host.Arch}} {{.Host.CPUs}} {{.Host.MemTotal}}'
+    export BUILDAH_FORMAT=docker # its own format ignores SHELL
+  fi
 }
 
 # fetch_git ARCHIVE URL REF [PATH...]

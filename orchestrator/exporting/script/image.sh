@@ -40,6 +40,7 @@ build_image() {
     }
     keyword == "RUN" && hides && !/^[ \t]*[A-Za-z]+[ \t]+\[[ \t]*"/ { sub(/[A-Za-z]+/, "& eval \"$FTP_PROXY\";") }
     { print }' Dockerfile >"$scratch/Dockerfile"
+  echo "WORKDIR $work_folder" >>"$scratch/Dockerfile" # Podman would not make one that `run -w` names
   if grep -q "^COPY --from=$holder " "$scratch/Dockerfile" && ! docker image inspect "$holder" >/dev/null 2>&1; then
     tar -C "$scratch" -cf - injected | docker import - "$holder" >/dev/null || no_verdict "Docker could not take files."
   fi

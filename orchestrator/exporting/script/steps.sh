@@ -4,9 +4,9 @@
 start_container() {
   container=$1 from=$2
   shift 2
-  docker run -d -i --rm --name "$container" --network host --entrypoint '' --no-healthcheck -w "$work_folder" \
+  docker run -d -i --rm --name "$container" --network host --entrypoint '' --no-healthcheck \
     -v "$injected_folder" --shm-size 2g --memory "$memory" --memory-swap "$memory" -e NVIDIA_DISABLE_REQUIRE=1 "$@" \
-    "$from" /bin/sh -c "sleep $((3 * step_seconds + 3600)) || read -r _" >/dev/null ||
+    --stop-timeout 0 --pids-limit -1 "$from" /bin/sh -c "sleep $((3 * step_seconds + 3600)) || read -r _" >/dev/null ||
     no_verdict "the container did not start."
   docker cp "$injected/." "$container:$injected_folder" || no_verdict "the CA bundle could not be copied."
   load_observers
