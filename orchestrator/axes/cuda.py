@@ -9,14 +9,16 @@ from orchestrator.catalog.stack import Base
 from orchestrator.catalog.versions import major, parts, series
 from orchestrator.errors import Category
 
+OLDEST_WHEELS = 13  # from this major version on, NVIDIA's wheels hold a whole toolkit but for the stub of libcuda
+DRIVER_STUB = "cuda-driver-dev"
 # Not the `cuda-nvcc` metapackage: it brings a compiler of its own choosing, and activation scripts full of flags.
-_PACKAGES = ("cuda-nvcc-impl", "cuda-nvcc-tools", "cuda-cudart-dev", "cuda-cccl", "cuda-driver-dev", "cuda-cuobjdump")
+_PACKAGES = ("cuda-nvcc-impl", "cuda-nvcc-tools", "cuda-cudart-dev", "cuda-cccl", DRIVER_STUB, "cuda-cuobjdump")
 # Some mirrors lack these for some releases, and nvcc works without them.
-OPTIONAL_PACKAGES = ("cuda-cccl", "cuda-driver-dev")
+OPTIONAL_PACKAGES = ("cuda-cccl", DRIVER_STUB)
 
-# The start of a conda spec for any part of the toolkit.
 _PART = re.compile(
-    r"cuda-(?!python|bindings|core|pathfinder)|lib(?:cu(?:blas|fft|file|rand|solver|sparse)|npp|nv(?:fatbin|jitlink|jpeg))\b"
+    r"cuda-(?!python|bindings|core|pathfinder)"
+    r"|lib(?:cublas|cufft|cufile|curand|cusolver|cusparse|npp|nvfatbin|nvjitlink|nvjpeg)\b"
 )
 
 _FIRST_WITH_UPDATES = 11
@@ -55,6 +57,7 @@ class CudaAxis(Axis):
             return None
         return Addition(
             base.cuda,
+            specs=_compiler_limit(cell),
             toolkit_specs=(f"cuda-version={base.cuda}", *_PACKAGES),
             update=cell.requested["cuda_update"],
             variables={"CUDA_HOME": "{prefix}/cuda", "CUDA_PATH": "{prefix}/cuda", "CUDACXX": "{prefix}/bin/nvcc"},
@@ -88,4 +91,17 @@ def for_toolkit(conda: Iterable[str], base: Base) -> tuple[str, ...]:
 
     The catalog's image has all of its own, and conda-forge's would be of another release.
     """
-    return tuple(spec for spec in conda if not ((base.image_for or base.is_cpu) and _PART.match(spec)))
+    return tuple(spec for spec in conda if not ((base.image_for or base.is_cpu) and is_toolkit_part(spec)))
+
+
+def is_toolkit_part(spec: str) -> bool:
+    """Whether a conda spec names one of the packages that make up the toolkit."""
+    return bool(_PART.match(spec))
+
+
+def _compiler_limit(cell: Resolution) -> tuple[str, ...]:
+    """Keeps a GCC of our choosing to one that nvcc accepts. conda-forge's packages do that themselves, but no wheel."""
+    cuda = str(cell.stack.base.cuda)
+    row = cell.catalog.cuda.get(cuda)
+    newest = row and (row.gcc_safe or row.gcc_max)
+    return (f"gxx<{newest + 1}",) if newest and major(cuda) >= OLDEST_WHEELS and not cell.requested["gcc"] else ()

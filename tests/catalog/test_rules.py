@@ -67,7 +67,7 @@ def test_impossible_cells_get_the_reason_and_the_nearest_that_works(job, cell, r
     ("cell", "warning"),
     [
         ("cuda=14.0 gcc=19 sm=5.0", "CUDA 14.0 is not confirmed"),
-        ("cuda=13.5 gcc=17", "CUDA 13.5 is not confirmed"),
+        ("cuda=13.4.9", "CUDA 13.4.9 is not in the catalog"),
         ("cuda=12.3 gcc=13", "GCC 12 is safe"),
         ("cuda=13.0 sm=15.0", "sm 15.0 is not confirmed"),
         ("torch=3.0.0 cuda=13.0 python=3.16", "torch 3.0.0 is not confirmed"),

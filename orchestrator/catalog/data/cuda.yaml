@@ -36,7 +36,7 @@ cuda:
   13.2: {gcc_min: 6, gcc_max: 15, clang_max: 21, driver: 580, image: 13.2.1-devel-ubuntu24.04}
   13.3: {gcc_min: 6, gcc_max: 15, driver: 580, image: 13.3.0-devel-ubuntu24.04}
   13.4: {gcc_safe: 15, gcc_max: 16, driver: 580}
-  13.5: {driver: 580, unverified: true}
+  13.5: {gcc_max: 16, clang_max: 22, driver: 580}
 
 # The number that `nvcc --version` prints in each update. An update that changed only libraries keeps the one before.
 nvcc: {

@@ -6,17 +6,19 @@ import re
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import yaml
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from orchestrator.axes.base import Addition
-from orchestrator.axes.cuda import OPTIONAL_PACKAGES
+from orchestrator.axes.cuda import DRIVER_STUB, OLDEST_WHEELS, OPTIONAL_PACKAGES, is_toolkit_part
+from orchestrator.catalog.versions import major
 from orchestrator.environments.toolchain import BASE_GLIBC, BASE_TOOLS, Toolchain
 from orchestrator.errors import Category, InfrastructureError
 from orchestrator.runtimes.base import INSTALL_TIMEOUT
@@ -28,6 +30,9 @@ from orchestrator.support.hashing import digest, file_digest
 from orchestrator.support.once import Once
 from orchestrator.support.processes import run_process
 from orchestrator.support.retries import with_retries
+
+if TYPE_CHECKING:
+    from orchestrator.runtimes.conda.wheels import ToolkitWheels
 
 _PLATFORMS = {"x86_64": "linux-64", "aarch64": "linux-aarch64", "ppc64le": "linux-ppc64le"}
 
@@ -49,15 +54,17 @@ class Lock:
 
     packages: tuple[dict[str, Any], ...]
     additions: tuple[Addition, ...] = ()  # those that put links or scripts among their files
+    wheels: tuple[dict[str, Any], ...] = ()  # the toolkit, where conda-forge lacks it
 
     @property
     def digest(self) -> str:
-        files = sorted((package["fn"], package.get("sha256")) for package in self.packages)
+        files = sorted((package["fn"], package.get("sha256")) for package in (*self.packages, *self.wheels))
         return digest(files, *((addition.links, addition.scripts) for addition in self.additions))
 
     @property
     def versions(self) -> dict[str, str]:
-        return {f"conda:{package['name']}": package["version"] for package in self.packages}
+        versions = {f"conda:{package['name']}": package["version"] for package in self.packages}
+        return versions | {f"toolkit:{wheel['name']}": wheel["version"] for wheel in self.wheels}
 
 
 class CondaForge:
@@ -70,19 +77,29 @@ class CondaForge:
         self._locks: Once[Lock] = Once()
 
     def base(self, activity: Activity, glibc: str = BASE_GLIBC) -> Lock:
-        return self._solve([*BASE_TOOLS, self._sysroot(glibc)], [], glibc, activity)
+        return self._solve([*BASE_TOOLS, self._sysroot(glibc)], glibc, activity)
 
     def toolchain(self, toolchain: Toolchain, glibc: str, activity: Activity) -> Lock:
         """A toolchain's packages. What it builds must load, so its sysroot is no newer than the C library there."""
         specs = [*toolchain.host_specs, *toolchain.extra, *([self._sysroot(glibc)] if toolchain.has_compiler else [])]
-        if toolchain.gcc:  # a pair that nvcc's packages forbid is still installed, and nvcc has the last word
-            lock = self._solve(specs, toolchain.cuda_specs, glibc, activity)
-        else:
-            lock = self._solve(specs + toolchain.cuda_specs, [], glibc, activity)
+        # A GCC that nvcc's packages forbid is still installed, and nvcc has the last word.
+        together, apart = (specs, toolchain.cuda_specs) if toolchain.gcc else (specs + toolchain.cuda_specs, [])
+        cuda, update = toolchain.cuda, next(filter(None, (each.update for each in toolchain.additions)), None)
+
+        def choose() -> list[dict[str, Any]]:
+            try:
+                return self._choose(together, apart, glibc, activity, update)
+            except InfrastructureError as error:
+                if error.category is not Category.DEPENDENCY or not cuda or major(cuda) < OLDEST_WHEELS:
+                    raise
+                activity.note(f"{error} Trying NVIDIA's wheels for the toolkit.")
+                return self._choose_with_wheels(update or cuda, together + apart, glibc, activity)
+
+        lock = self._stored((together, apart, glibc, *filter(None, [update])), choose, activity)
         return replace(lock, additions=tuple(each for each in toolchain.additions if each.links or each.scripts))
 
     def tool(self, spec: str, glibc: str, activity: Activity) -> Lock:
-        return self._solve([spec], [], glibc, activity)
+        return self._solve([spec], glibc, activity)
 
     def install(self, lock: Lock, target: Path, activity: Activity, seen_at: str | None = None) -> None:
         """Install into a new folder. `seen_at` is where that will be when its programs run, if not at `target`."""
@@ -101,6 +118,8 @@ class CondaForge:
             with_retries(attempt, activity)
         for folder in folders:
             mark_used(folder)
+        if lock.wheels:
+            self._wheels().install(lock.wheels, target, activity)
         if any(target.glob("targets/*-linux")):
             _add_files(_CUDA_HOME, target)
         for addition in lock.additions:
@@ -136,9 +155,19 @@ class CondaForge:
             raise InfrastructureError(f"conda-forge has no packages for {self._architecture}.", hint="Name an `image`.")
         return _PLATFORMS[self._architecture]
 
-    def _solve(self, specs: Sequence[str], apart: Sequence[str], glibc: str, activity: Activity) -> Lock:
-        """The stored choice, or a new one. `apart` are solved on their own if they cannot be with the rest."""
-        key = digest(specs, apart, glibc, self._platform)
+    def _wheels(self) -> "ToolkitWheels":
+        from orchestrator.runtimes.conda.wheels import ToolkitWheels  # late, as few runs need an HTTP client
+
+        return ToolkitWheels(self._architecture, self._settings)
+
+    def _solve(self, specs: Sequence[str], glibc: str, activity: Activity) -> Lock:
+        return self._stored((specs, [], glibc), partial(self._choose, specs, [], glibc, activity), activity)
+
+    def _stored(
+        self, request: Sequence[object], choose: Callable[[], list[dict[str, Any]]], activity: Activity
+    ) -> Lock:
+        """The stored choice for a request, or a new one."""
+        key = digest(*request, self._platform)
 
         def solve() -> Lock:
             path = cache_folder("conda", "locks") / f"{key}.json"
@@ -146,16 +175,27 @@ class CondaForge:
                 packages = None if self._refresh else read_cached_json(path)
                 if not _is_lock(packages):
                     activity.progress("choosing packages")
-                    packages = self._choose(specs, apart, glibc, activity)
+                    packages = choose()
                     write_json(path, packages)
-            return Lock(tuple(packages or ()))
+            wheels = tuple(each for each in packages or () if each["fn"].endswith(".whl"))
+            return Lock(tuple(each for each in packages or () if each not in wheels), wheels=wheels)
 
         return self._locks.get(key, solve)
 
-    def _choose(
-        self, specs: Sequence[str], apart: Sequence[str], glibc: str, activity: Activity
+    def _choose_with_wheels(
+        self, cuda: str, specs: Sequence[str], glibc: str, activity: Activity
     ) -> list[dict[str, Any]]:
-        request = {"specs": specs, "apart": apart, "glibc": glibc}
+        """The toolkit's parts as wheels. What is built for CUDA, such as cuDNN, may be for any of its major version."""
+        parts = [spec for spec in specs if is_toolkit_part(spec) and not spec.startswith(("cuda-version", DRIVER_STUB))]
+        rest = [spec for spec in specs if spec not in parts and not spec.startswith("cuda-version")]
+        packages = self._choose([*rest, f"cuda-version={major(cuda)}"], [], glibc, activity)
+        return packages + self._wheels().choose(cuda, parts, activity)
+
+    def _choose(
+        self, specs: Sequence[str], apart: Sequence[str], glibc: str, activity: Activity, update: str | None = None
+    ) -> list[dict[str, Any]]:
+        """`apart` are solved on their own if they cannot be with the rest. `update` is that of the toolkit's parts."""
+        request = {"specs": specs, "apart": apart, "glibc": glibc, "update": update}
         try:
             return with_retries(lambda: self._run_worker(request, activity), activity)
         except InfrastructureError as error:
@@ -165,7 +205,7 @@ class CondaForge:
                 raise
         activity.note(f"this release of CUDA has no {absent[0]}")
         rest, others = ([spec for spec in listed if spec not in absent] for listed in (specs, apart))
-        return self._choose(rest, others, glibc, activity)
+        return self._choose(rest, others, glibc, activity, update)
 
     def _run_worker(self, request: dict[str, Any], activity: Activity) -> list[dict[str, Any]]:
         request |= {"channel": _channel(), "platform": self._platform, "cache": str(cache_folder("conda"))}
@@ -196,6 +236,14 @@ class CondaForge:
         return packages
 
 
+class _LockedWheel(BaseModel, strict=True):
+    """A wheel in a stored lock."""
+
+    name: str
+    version: str
+    fn: str = Field(pattern=r"\.whl$")
+
+
 class _Locked(BaseModel, strict=True):
     """What we read of a package in a stored lock."""
 
@@ -209,7 +257,7 @@ class _Locked(BaseModel, strict=True):
 
 def _is_lock(value: object) -> bool:
     try:
-        return bool(TypeAdapter(list[_Locked]).validate_python(value))
+        return bool(TypeAdapter(list[_Locked | _LockedWheel]).validate_python(value))
     except ValidationError:
         return False
 

@@ -16,6 +16,8 @@ import rattler
 from rattler.exceptions import SolverError
 
 _READ_TIMEOUT_SECONDS = 1800
+# Empty packages, which have the toolkit's own version and require those of its parts.
+_TOOLKIT_LISTS = ("cuda-compiler", "cuda-libraries-dev", "cuda-command-line-tools")
 
 
 def _send(**message: object) -> None:
@@ -53,6 +55,18 @@ class _Progress(rattler.InstallerReporter):
             _send(progress=text)
 
 
+async def _parts_of(
+    update: str, gateway: rattler.Gateway, channels: list[str], platforms: list[rattler.Subdir]
+) -> list[str]:
+    """The specs that hold each part of the toolkit to the version that it has in an update."""
+    found = await gateway.query(channels, platforms, [f"{name}=={update}" for name in _TOOLKIT_LISTS], recursive=False)
+    lists = {record.name.normalized: record.depends for records in found for record in records}
+    if len(lists) < len(_TOOLKIT_LISTS):
+        raise SolverError(f"There is no CUDA {update}.")
+    specs = [spec for listed in lists.values() for spec in listed if spec.startswith(("cuda-", "lib"))]
+    return [spec.replace("cuda-nvcc ", "cuda-nvcc-tools ") for spec in specs]
+
+
 async def _solve(request: dict[str, Any], client: rattler.Client) -> None:
     gateway = rattler.Gateway(cache_dir=Path(request["cache"], "index"), client=client)
     system = [
@@ -60,9 +74,11 @@ async def _solve(request: dict[str, Any], client: rattler.Client) -> None:
         for name, version in (("__glibc", request["glibc"]), ("__linux", "4.18"), ("__unix", "0"))
     ]
 
+    channels, platforms = [request["channel"]], [rattler.Subdir(request["platform"]), rattler.Subdir("noarch")]
+    pins = await _parts_of(request["update"], gateway, channels, platforms) if request["update"] else []
+
     async def solve(specs: list[str]) -> list[rattler.RepoDataRecord]:
-        platforms = [rattler.Subdir(request["platform"]), rattler.Subdir("noarch")]
-        return await rattler.solve([request["channel"]], specs, gateway, platforms, virtual_packages=system)
+        return await rattler.solve(channels, specs, gateway, platforms, virtual_packages=system, constraints=pins)
 
     try:
         records = await solve(request["specs"] + request["apart"])
