@@ -1,4 +1,4 @@
-"""A short matrix for a project, which needs no container registry and no GPU."""
+"""A short matrix for a project, which needs no GPU, and no container registry unless its torch is old."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,7 +7,7 @@ from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 
-from orchestrator.catalog.images import OLDEST_CONDA_CUDA
+from orchestrator.catalog.images import needs_image
 from orchestrator.catalog.load import load_catalog
 from orchestrator.catalog.torch import DEFAULT_PYTHON
 from orchestrator.catalog.versions import parts, series
@@ -28,29 +28,29 @@ def draft_from_project(folder: Path) -> Draft:
             ".cu file. Name the project's folder, or start from a bug report with --from-report FILE."
         )
     draft = Draft(project.name, "path", folder, project.steps)
-    candidates = _toolkits(project) if project.torch is None else _torches(project)
+    candidates = list(_toolkits(project) if project.torch is None else _torches(project))
     count = len(_USUAL_CUDA if project.torch is None else _USUAL_TORCH)
-    cells = list(islice(possible(draft, candidates), count))
+    recent = (axes for axes in candidates if not needs_image(axes["cuda"].text))
+    cells = list(islice(possible(draft, recent), count))
     remarks = ["A first matrix, drafted by reading the project. Add the versions that your users have."]
     if not cells:
-        cells = list(islice(possible(draft, _images(project)), 2))
+        cells = list(islice(possible(draft, candidates), count))
         draft = replace(draft, steps=replace(project.steps, libraries=[]))
         remarks.append("The project's torch is built for CUDA before 12, which comes only from NVIDIA's images.")
     if not cells:
         limits = {"torch": project.torch, "Python": project.python, "CUDA": project.cuda}
         named = ", ".join(f"{name}{limit}" for name, limit in limits.items() if limit)
         raise InputError(f"{folder}: the catalog has nothing that fits {named}. Write a matrix from docs/matrix.md.")
-    if len(cells) == 1 and "cuda" in cells[0] and "gcc" not in cells[0]:
+    if len(cells) == 1 and not needs_image(cells[0]["cuda"].text) and "gcc" not in cells[0]:
         cells.append(cells[0] | {"gcc": Value("11", note="an older compiler")})
     cells.sort(key=lambda axes: parts((axes.get("torch") or axes["cuda"]).text))
     return replace(draft, cells=tuple(map(DraftCell, cells)), remarks=tuple(remarks))
 
 
 def _toolkits(project: Project) -> Iterator[Values]:
-    known = [name for name, row in load_catalog().cuda.items() if row.image]
     python = _python(project, [f"3.{minor}" for minor in range(8, 15)])
-    for cuda in dict.fromkeys([*_USUAL_CUDA, *known]):
-        if parts(cuda) >= parts(OLDEST_CONDA_CUDA) and cuda in project.cuda and python is not None:
+    for cuda in dict.fromkeys([*_USUAL_CUDA, *load_catalog().cuda]):
+        if cuda in project.cuda and python is not None:
             yield {"cuda": Value(cuda), **python}
 
 
@@ -76,13 +76,6 @@ def _torches(project: Project) -> Iterator[Values]:
         yield axes
         if series(version) == "2.1" and "12.4" in project.cuda:
             yield axes | {"cuda": Value("12.4")}
-
-
-def _images(project: Project) -> Iterator[Values]:
-    if not project.torch:
-        return
-    for version, cuda, python in _torch_releases(project):
-        yield {"image": Value(f"nvidia/cuda:{load_catalog().cuda[cuda].image}"), "torch": Value(version), **python}
 
 
 def _python(project: Project, versions: list[str]) -> Values | None:

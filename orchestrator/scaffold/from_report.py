@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from orchestrator.catalog.images import OLDEST_CONDA_CUDA
+from orchestrator.catalog.images import image_of, needs_image
 from orchestrator.catalog.jetpack import jetpack_of
 from orchestrator.catalog.load import load_catalog
 from orchestrator.catalog.model import Catalog
@@ -125,14 +125,15 @@ def _steps(project: Project | None, command: str | None, axes: Values, uses_torc
     steps = project.steps if project else DraftSteps([Value(_ANY_BUILD, "FILL IN: the report gives no build command")])
     if not project and uses_torch:
         steps.env["FORCE_CUDA"] = Value("1", "many torch extensions leave their kernels out when they see no GPU")
-    if "cuda" not in axes:
+    has_image = "cuda" not in axes or needs_image(axes["cuda"].text)
+    if has_image:
         steps = replace(steps, libraries=[])
     if command:
         # The project's own check may look for what this command does not install.
         steps = replace(steps, build=[Value(command)], check=[], is_from_report=True)
         if "pip" in command and "--no-build-isolation" not in command and uses_torch:
             steps.env["PIP_NO_BUILD_ISOLATION"] = Value("0", "0 turns isolation off, so pip sees torch")
-    elif "cuda" not in axes:
+    elif has_image:  # whose Python may be old
         steps = replace(steps, check=[step for step in steps.check if "importlib.metadata" not in step.text])
     if "cmake" in steps.build[0].text and not steps.conda:
         steps = replace(steps, conda=[Value("cmake", "the build may call it")])
@@ -156,12 +157,14 @@ def _reporters_cell(facts: Values, catalog: Catalog) -> Values:
         axes = {"image": image}
     elif not cuda:
         return {}
-    elif parts(cuda.text) < parts(OLDEST_CONDA_CUDA):
+    elif needs_image(cuda.text):
         axes = _image(cuda, facts["system"].text if "system" in facts else None, catalog)
+        if axes["image"].text == image_of(catalog, cuda.text):  # the reporter's system needs no other
+            axes = {"cuda": cuda}
     else:
         axes = {"cuda": cuda}
     if gcc := facts.get("gcc"):
-        system = _SYSTEMS.get(parse_image(axes["image"].text).system or "") if "image" in axes else None
+        system = _SYSTEMS.get(_system_of(axes, catalog) or "")
         if int(gcc.text) >= _OLDEST_CONDA_GCC and not (system and system.gcc == gcc.text):
             axes["gcc"] = gcc
     axes |= _pick(facts, "python", "torch", "tensorrt", "sm")
@@ -258,7 +261,7 @@ def _neighbours(axes: Values, catalog: Catalog) -> Iterator[tuple[str, list[Valu
             names = [name for name in names if "sm" not in axes or axes["sm"].text in catalog.jetpack[name].sm]
             yield f"{word} JetPack", [_on_jetson(Value(name), catalog) | rest for name in names]
         elif cuda := _cuda_of(axes):
-            names = _beyond((name for name, row in catalog.cuda.items() if row.image), cuda, step)
+            names = _beyond((name for name, row in catalog.cuda.items() if row.image or "cuda" in axes), cuda, step)
             if "cuda" in axes:
                 yield f"{word} CUDA", [axes | {"cuda": Value(name)} for name in names]
             else:
@@ -286,6 +289,14 @@ def _cuda_of(axes: Values) -> str | None:
     if "cuda" in axes:
         return axes["cuda"].text
     return parse_image(axes["image"].text).cuda if "image" in axes else None
+
+
+def _system_of(axes: Values, catalog: Catalog) -> str | None:
+    """The system of the image that the cell names, or that its toolkit comes in."""
+    if "image" in axes:
+        return parse_image(axes["image"].text).system
+    cuda = axes["cuda"].text
+    return parse_image(image_of(catalog, cuda) or "").system if needs_image(cuda) else None
 
 
 def _pick(axes: Values, *names: str) -> Values:

@@ -52,6 +52,12 @@ def test_a_torch_extension(tmp_path, limit, expected):
         assert part in text
 
 
+def test_an_old_torch_gets_its_toolkit_from_the_same_axis(tmp_path):
+    jobs = jobs_of(draft_from_project(write(tmp_path, {"setup.py": SETUP.format(limit="<2"), "k.cu": KERNEL})))
+    assert [(job.cell.axes["cuda"], job.cell.axes["torch"]) for job in jobs] == [("10.2", "1.12.1"), ("11.7", "1.13.1")]
+    assert not any(job.skip or "image" in job.cell.axes for job in jobs)
+
+
 def test_pyproject_and_cmake_limits(tmp_path):
     pyproject = (
         '[build-system]\nrequires = [\n "scikit-build-core", # backend\n]\n[project]\nrequires-python = ">=3.12"\n'

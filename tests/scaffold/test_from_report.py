@@ -59,15 +59,15 @@ CUDA runtime version: Could not collect
         (MXNET, "image=nvidia/cuda:8.0-devel-centos7 sm=6.0 commit=9d3ce81ac23dae15e538242e02d8a2b2e76f5b1f"),
         (TENSORFLOW, "jetpack=3.1 image=local/jetpack:3.1 sm=6.2"),
         (MODERN, "cuda=12.4 gcc=11 python=3.10 torch=2.4.1+cu121 sm=8.9"),
-        (OLD, "image=nvidia/cuda:10.1-devel-ubuntu18.04 python=3.7 torch=1.4.0"),
+        (OLD, "cuda=10.1 python=3.7 torch=1.4.0"),
         ("Jetson Nano\n# R32 (release), REVISION: 7.1", "jetpack=4.6.1 sm=5.3"),
         ("JetPack 5.1.2, torch 2.1.0", "jetpack=5.1.2 torch=2.0.1"),
         (
             "CUDA 9.0\n/usr/lib/python3.5/dist-packages/torch/a.h",
-            "image=nvidia/cuda:9.0-devel-ubuntu16.04 python=3.5 torch=1.1.0",
+            "cuda=9.0 python=3.5 torch=1.1.0",
         ),
         ("Jetson Orin Nano, R35.4.1", "jetpack=5.1.2 sm=8.7"),
-        ("/usr/local/cuda-9.0/bin/nvcc, torch-1.0.1.dist-info", "image=nvidia/cuda:9.0-devel-ubuntu16.04 torch=1.0.1"),
+        ("/usr/local/cuda-9.0/bin/nvcc, torch-1.0.1.dist-info", "cuda=9.0 torch=1.0.1"),
         ("It works with CUDA 12.1, and fails with CUDA 12.6 and TensorRT 10.7", "cuda=12.6 tensorrt=10.7"),
     ],
 )
@@ -76,6 +76,11 @@ def test_the_reporters_cell_comes_first_and_all_can_run(tmp_path, report, expect
     assert jobs[0].cell.axes == dict(pair.split("=") for pair in expected.split())
     assert len(jobs) > 1
     assert not any(job.skip for job in jobs)
+
+
+def test_old_and_new_toolkits_share_one_axis(tmp_path):
+    jobs = jobs_of(draft_from_report("OS: Ubuntu 22.04\nnvcc: 11.8\nGCC version: 11.4.0", tmp_path))
+    assert [job.cell.axes for job in jobs] == [{"cuda": cuda} for cuda in ("11.8", "12.0", "11.7")]
 
 
 def test_guesses_verdicts_and_the_command_are_marked(tmp_path):
