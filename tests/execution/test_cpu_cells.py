@@ -1,0 +1,48 @@
+"""A cell with `cuda: cpu` runs every step with no toolkit and no GPU, and never claims a kernel."""
+
+import pytest
+
+from tests.helpers.needs import require
+
+KERNEL = "__global__ void scale(float *x) { x[threadIdx.x] *= 2; }\n"
+
+
+@pytest.fixture
+def run(local):
+    from orchestrator.runtimes.local.host import describe_host
+
+    require(not describe_host().cuda, "the host has a toolkit, which the local runtime cannot hide")
+    local.write("src/k.cu", KERNEL)
+
+    def run(*flags, matrix=None, **keys):
+        keys = {"source": {"path": "src"}, "build": "true", **keys}
+        return local.run(*flags, matrix={"cuda": "cpu", **(matrix or {})}, **keys)
+
+    return run
+
+
+def test_the_smoke_step_is_judged_by_whether_it_wanted_cuda(run):
+    tests = {
+        "works": "true",
+        "wrong": "echo 'AssertionError: the sum is 3, not 4'; false",
+        "torch": "echo 'AssertionError: Torch not compiled with CUDA enabled'; false",
+        "device": "echo 'error: no CUDA-capable device is detected'; false",
+        "unclear": "echo '    assert torch.cuda.is_available()'; echo AssertionError; false",
+    }
+    smoke = f"case $MATRIX_TEST in {' '.join(f'{name}) {text};;' for name, text in tests.items())} esac"
+    cells = run("--require-gpu", matrix={"test": list(tests)}, smoke=smoke).cells
+    assert [cell["status"] for cell in cells] == ["built", "fail", "built", "built", "error"]
+    assert "succeeded on the CPU" in cells[0]["reason"]
+    assert "needs CUDA" in cells[2]["reason"]
+
+
+def test_a_result_is_reused_only_for_the_same_smoke_step(run):
+    first, again = run(smoke="true").cell, run(smoke="true").cell
+    assert (again["cached"], again["reason"]) == (True, first["reason"])
+    assert run(smoke="false").verdicts == [("fail", "smoke")]
+
+
+def test_a_toolkit_that_turns_up_gives_no_verdict(run):
+    nvcc = "printf '#!/bin/sh\\necho Cuda compilation tools, release 12.4, V12.4.131' >$VIRTUAL_ENV/bin/nvcc"
+    cell = run(build=[nvcc, "chmod +x $VIRTUAL_ENV/bin/nvcc"]).cell
+    assert (cell["status"], cell["diagnosis"]["line"]) == ("error", "The cell asks for cuda cpu but has CUDA 12.4.")
