@@ -5,7 +5,7 @@ from dataclasses import replace
 from orchestrator.catalog.model import Catalog
 from orchestrator.catalog.stack import Base, Notes, Requested
 from orchestrator.catalog.tags import Tag
-from orchestrator.catalog.versions import agree, major, parts, series
+from orchestrator.catalog.versions import agree, is_within, major, parts, series
 
 _JETSON_REGISTRY = "nvcr.io/nvidia/"
 
@@ -19,17 +19,27 @@ def jetpack_of(catalog: Catalog, l4t: str) -> str | None:
 
 
 def runs_on_l4t(image: str, host: str) -> bool:
-    """Whether a host can run an image. Up to JetPack 4 it mounts its own toolkit, so it must have that very release."""
+    """Whether a host can run an image. Up to JetPack 4 it mounts its own toolkit, so it must have that very release.
+
+    The updates of 32.5 and of 32.7 changed no toolkit, and have no images of their own.
+    """
     if major(image) != major(host):
         return False
     if major(image) == 36:
         return (parts(image) < (36, 4)) == (parts(host) < (36, 4))
-    return major(image) >= 35 or agree(image, host) or series(image) == series(host) == "32.7"
+    return (
+        major(image) >= 34 or agree(image, host) or (series(image) == series(host) and series(host) in ("32.5", "32.7"))
+    )
 
 
 def mounts_toolkit(l4t: str) -> bool:
     """Whether the toolkit is kept on the host and mounted into a container, as in JetPack 4."""
     return major(l4t) == 32
+
+
+def can_be_emulated(base: Base) -> bool:
+    """Whether it is a Jetson's base that can build with no board: from JetPack 5 on, the image holds the toolkit."""
+    return base.l4t is not None and (not base.l4t or major(base.l4t) >= 34)
 
 
 def jetpack_base(catalog: Catalog, requested: Requested, tag: Tag, notes: Notes) -> Base:
@@ -43,15 +53,16 @@ def jetpack_base(catalog: Catalog, requested: Requested, tag: Tag, notes: Notes)
         notes.impossible(f"{base.image} is for L4T {tag.l4t}, and JetPack {wanted} has L4T {row.l4t}.", "jetpack")
     if requested["image"] or requested.own_base:
         return base
+    torch = requested.to_install("torch")
+    # NVIDIA's image of a series of torch has its first release, or a preview of that.
+    if torch and not requested["torch_url"] and any(is_within(f"{each}.0", torch) for each in row.torch):
+        prefix = row.torch_tag or str(row.image).partition(":")[2]
+        return replace(base, image=f"{_JETSON_REGISTRY}l4t-pytorch:{prefix}-pth{series(torch)}-py3", has_torch=True)
     if not row.image:
         notes.impossible(
             f"NVIDIA has no image for JetPack {wanted}. Add your own `image` of L4T {row.l4t} to the cell."
         )
         return base
-    torch = requested.to_install("torch")
-    if torch and not requested["torch_url"] and series(torch) in row.torch:
-        image = f"l4t-pytorch:{row.torch_tag or row.image.partition(':')[2]}-pth{series(torch)}-py3"
-        return replace(base, image=_JETSON_REGISTRY + image, has_torch=True)
     if row.unverified:
         notes.warn(f"the image {row.image} is not confirmed. If the pull fails, name your own `image`.")
     return replace(base, image=row.image if "/" in row.image else _JETSON_REGISTRY + row.image)

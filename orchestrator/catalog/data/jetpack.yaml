@@ -1,7 +1,7 @@
 sources:
   - "OE4T/meta-tegra: recipe versions, by branch"
   - "jetson_stats: jetson_variables.py"
-  - "jetson-containers: l4t_version.py, docs/setup.md and packages/pytorch"
+  - "jetson-containers: l4t_version.py, scripts/docker_base.sh, docs/setup.md and packages/pytorch"
 
 x-tx: &tx {sm: [6.2, 5.3]}
 x-four: &four {sm: [7.2, 6.2, 5.3]}
@@ -17,9 +17,9 @@ jetpack:
   3.3.3: {<<: *tx, l4t: 28.4, system: ubuntu16.04, cuda: 9.0, cudnn: 7.1.5, tensorrt: 4.0}
   4.1.1: {<<: *four, l4t: 31.1, system: ubuntu18.04, cuda: 10.0, cudnn: 7.3.1, tensorrt: 5.0.3}
   4.2: {<<: *four, l4t: 32.1, system: ubuntu18.04, cuda: 10.0, cudnn: 7.3.1, tensorrt: 5.0.6}
-  4.2.1: {<<: *four, l4t: 32.2.0, system: ubuntu18.04, cuda: 10.0, cudnn: 7.5.0, tensorrt: 5.1.6, image: l4t-base:r32.2.0}
+  4.2.1: {<<: *four, l4t: 32.2.0, system: ubuntu18.04, cuda: 10.0, cudnn: 7.5.0, tensorrt: 5.1.6, image: l4t-base:r32.2}
   4.2.2: {<<: *four, l4t: 32.2.1, system: ubuntu18.04, cuda: 10.0, cudnn: 7.5.0, tensorrt: 5.1.6, image: l4t-base:r32.2.1}
-  4.2.3: {<<: *four, l4t: 32.2.3, system: ubuntu18.04, cuda: 10.0, cudnn: 7.5.0, tensorrt: 5.1.6, image: l4t-base:r32.2.3}
+  4.2.3: {<<: *four, l4t: 32.2.3, system: ubuntu18.04, cuda: 10.0, cudnn: 7.5.0, tensorrt: 5.1.6, image: l4t-base:r32.2.3, unverified: true}
   4.3: {<<: *four, l4t: 32.3.1, system: ubuntu18.04, cuda: 10.0, cudnn: 7.6.3, tensorrt: 6.0.1, image: l4t-base:r32.3.1}
   4.4: {<<: *four, l4t: 32.4.3, system: ubuntu18.04, cuda: 10.2, cudnn: 8.0.0, tensorrt: 7.1.3, image: l4t-base:r32.4.3, torch: 1.6}
   4.4.1: {<<: *four, l4t: 32.4.4, system: ubuntu18.04, cuda: 10.2, cudnn: 8.0.0, tensorrt: 7.1.3, image: l4t-base:r32.4.4, torch: 1.6}
@@ -32,7 +32,7 @@ jetpack:
   4.6.4: {<<: *four, l4t: 32.7.4, system: ubuntu18.04, cuda: 10.2, cudnn: 8.2.1, tensorrt: 8.2.1, image: l4t-base:r32.7.1, torch: [1.9, 1.10]}
   4.6.5: {<<: *four, l4t: 32.7.5, system: ubuntu18.04, cuda: 10.2, cudnn: 8.2.1, tensorrt: 8.2.1, image: l4t-base:r32.7.1, torch: [1.9, 1.10]}
   4.6.6: {<<: *four, l4t: 32.7.6, system: ubuntu18.04, cuda: 10.2, cudnn: 8.2.1, tensorrt: 8.2.1, image: l4t-base:r32.7.1, torch: [1.9, 1.10]}
-  5.0.1: {<<: *five, l4t: 34.1.1, system: ubuntu20.04, cuda: 11.4, cudnn: 8.3.2, tensorrt: 8.4.0, image: l4t-jetpack:r34.1.1, torch: [1.11, 1.12]}
+  5.0.1: {<<: *five, l4t: 34.1.1, system: ubuntu20.04, cuda: 11.4, cudnn: 8.3.2, tensorrt: 8.4.0, torch: [1.11, 1.12], torch_tag: r34.1.1}
   5.0.2: {<<: *five, l4t: 35.1.0, system: ubuntu20.04, cuda: 11.4, cudnn: 8.4.1, tensorrt: 8.4.1, image: l4t-jetpack:r35.1.0, torch: [1.11, 1.12, 1.13]}
   5.1: {<<: *five, l4t: 35.2.1, system: ubuntu20.04, cuda: 11.4, cudnn: 8.6.0, tensorrt: 8.5.2, image: l4t-jetpack:r35.2.1, torch: 2.0}
   5.1.1: {<<: *five, l4t: 35.3.1, system: ubuntu20.04, cuda: 11.4, cudnn: 8.6.0, tensorrt: 8.5.2, image: l4t-jetpack:r35.3.1, torch: 2.0, torch_tag: r35.2.1}
@@ -41,7 +41,7 @@ jetpack:
   5.1.4: {<<: *five, l4t: 35.6.0, system: ubuntu20.04, cuda: 11.4, cudnn: 8.6.0, tensorrt: 8.5.2, image: l4t-jetpack:r35.4.1, torch: 2.0, torch_tag: r35.2.1}
   5.1.5: {<<: *five, l4t: 35.6.1, system: ubuntu20.04, cuda: 11.4, cudnn: 8.6.0, tensorrt: 8.5.2, image: l4t-jetpack:r35.4.1, torch: 2.0, torch_tag: r35.2.1}
   5.1.6: {<<: *five, l4t: 35.6.4, system: ubuntu20.04, cuda: 11.4, cudnn: 8.6.0, tensorrt: 8.5.2, image: l4t-jetpack:r35.4.1, torch: 2.0, torch_tag: r35.2.1}
-  6.0: {<<: *six, l4t: 36.3.0, system: ubuntu22.04, cuda: 12.2, cudnn: 8.9.4, tensorrt: 8.6.2, image: l4t-jetpack:r36.3.0, unverified: true}
+  6.0: {<<: *six, l4t: 36.3.0, system: ubuntu22.04, cuda: 12.2, cudnn: 8.9.4, tensorrt: 8.6.2, image: l4t-jetpack:r36.3.0}
   6.1: {<<: *six, l4t: 36.4.0, system: ubuntu22.04, cuda: 12.6, cudnn: 9.3.0, tensorrt: 10.3.0, image: l4t-jetpack:r36.4.0, torch_index: jp6/cu126}
   6.2: {<<: *six, l4t: 36.4.3, system: ubuntu22.04, cuda: 12.6, cudnn: 9.3.0, tensorrt: 10.3.0, image: l4t-jetpack:r36.4.0, torch_index: jp6/cu126}
   6.2.1: {<<: *six, l4t: 36.4.4, system: ubuntu22.04, cuda: 12.6, cudnn: 9.3.0, tensorrt: 10.3.0, image: l4t-jetpack:r36.4.0, torch_index: jp6/cu126}
