@@ -13,7 +13,7 @@ class JetPackAxis(VerifiedElsewhere):
     """The release of NVIDIA's software for Jetson boards."""
 
     name = "jetpack"
-    description = "JetPack versions, for Jetson hosts."
+    description = "JetPack versions, for Jetsons and for x86 hosts that emulate arm64."
     example = "5.1.2"
     spellings = ((_L4T, r"R\1"), (rf"(?:jp|jetpack)?{VERSION}", r"\1"))
     verified_by = "runtimes/jetson.py refuses a host of another release. Other axes check what it comes with."

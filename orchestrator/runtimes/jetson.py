@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from orchestrator.catalog.jetpack import runs_on_l4t
+from orchestrator.catalog.jetpack import mounts_toolkit, runs_on_l4t
 from orchestrator.catalog.load import load_catalog
 from orchestrator.catalog.stack import Base
 from orchestrator.catalog.versions import Sm
@@ -21,6 +21,18 @@ class JetsonHost:
 
     l4t: str
     chip: str = ""
+    has_runtime: bool = True  # whether its engine has the NVIDIA runtime, which alone mounts the driver's libraries
+
+    def runtime_variables(self, *, hides_gpu: bool) -> dict[str, str] | None:
+        """The variables of a container under the NVIDIA runtime, or None if containers must do without that.
+
+        A build needs the runtime for the driver's libraries, and in JetPack 4 for the toolkit. They come only with the
+        GPU, so that is hidden in another way.
+        """
+        visible = {"CUDA_VISIBLE_DEVICES": "" if hides_gpu else "0"}
+        if mounts_toolkit(self.l4t):
+            return {"NVIDIA_REQUIRE_JETPACK": "csv-mounts=all", **visible}
+        return visible if self.has_runtime else None
 
     def gpu(self, route: str) -> Gpu:
         """Its GPU, from the catalog, as most Jetsons have no nvidia-smi to ask."""

@@ -14,6 +14,7 @@ from orchestrator.runtimes.base import Host, Runtime
 from orchestrator.runtimes.gpus import GpuSurvey
 from orchestrator.runtimes.registry import choose_runtime, names_for, remove_leftovers, runtime_class
 from orchestrator.scheduling.connect import Target, join_cluster, reach
+from orchestrator.scheduling.placement import ask_for_emulator
 from orchestrator.store.results import Results
 from orchestrator.support.activity import Activity
 from orchestrator.support.cache import cache_folder, cache_root
@@ -21,6 +22,10 @@ from orchestrator.support.cache import cache_folder, cache_root
 _MIN_FREE_BYTES = 10 << 30
 _NAME_AN_IMAGE = "Name an image that the engine has, with --image."
 _TELL_RAY = "If it has one, start Ray there with --num-gpus."
+_TURN_ON_EMULATION = (
+    "To build JetPack cells with no Jetson, install qemu-user-static on that host, or run "
+    "`docker run --privileged --rm tonistiigi/binfmt --install arm64` there. Either changes the whole host."
+)
 
 
 @dataclass(frozen=True)
@@ -79,6 +84,7 @@ def _hosts(runtimes: dict[str, Runtime | InfrastructureError], job: Job) -> Iter
             yield _gpus(name, runtime.survey_gpus(job.recipe, Activity()), runtime.gpu_remedy)
         except InfrastructureError as error:
             yield Check(f"{name} GPU", False, f"cannot look: {error}", _NAME_AN_IMAGE)
+        yield from _emulation(name, ask_for_emulator(runtime))
         runtime.close()
 
 
@@ -86,11 +92,13 @@ def _nodes(where: Target, context: RunContext, job: Job) -> Iterator[Check]:
     with closing(join_cluster(where, lambda _: None)) as cluster:
         yield from (Check(each.host, False, each.trouble) for each in cluster.troubles)
         cluster.survey(context, [job])
+        cluster.ask_for_emulators(context)
         for node in cluster.nodes:
             name, runtime, survey = node.name, node.runtime_name, node.survey
             yield _host(name, runtime, node.host)
             remedy = runtime_class(runtime).gpu_remedy if node.gpus else _TELL_RAY
             yield _gpus(name, survey, remedy) if survey else Check(f"{name} GPU", False, "cannot look", _NAME_AN_IMAGE)
+            yield from _emulation(name, node.emulates_arm64)
 
 
 def _host(name: str, runtime: str, host: Host) -> Check:
@@ -102,6 +110,14 @@ def _host(name: str, runtime: str, host: Host) -> Check:
         detail += f", a Jetson with L4T {l4t}"
     facts = {"architecture": host.architecture, "cpus": host.cpus, "memory": host.memory, "l4t": l4t}
     return Check(name, True, detail, runtime=runtime, facts=dict(facts))
+
+
+def _emulation(host: str, emulates: bool | None) -> Iterator[Check]:
+    """A line for a host that could emulate arm64, whether it does or not."""
+    if emulates is not None:
+        detail = "emulated, so it can build cells of JetPack 5 and later" if emulates else "not emulated"
+        remedy = "" if emulates else _TURN_ON_EMULATION
+        yield Check(f"{host} arm64", emulates, detail, remedy, facts={"emulates_arm64": emulates})
 
 
 def _gpus(host: str, survey: GpuSurvey, remedy: str) -> Check:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Generic, TypeVar
 
+from orchestrator.catalog.jetpack import can_be_emulated
 from orchestrator.errors import Category, InfrastructureError
 from orchestrator.execution.gpus import choose_gpus
 from orchestrator.execution.logger import CellLogger
@@ -28,6 +29,7 @@ class HostProfile(HostHealth):
     host: Host
     survey: GpuSurvey | None = None  # None where no one has looked for GPUs, or could
     is_listed: bool = True  # whether it is one of a hosts file or a cluster
+    emulates_arm64: bool | None = None  # None where no one has asked, or it never could
 
     @property
     def name(self) -> str:
@@ -64,12 +66,8 @@ def place(context: RunContext, job: Job, profiles: Sequence[H]) -> Placement[H]:
     if job.skip and not (context.options.force and job.recipe.has_base):
         return Placement(reason=job.skip)
     fits = {each: _fit(context, job, each) for each in profiles if not _objection(each, job)}
-    if not fits and len(profiles) == 1:
-        return Placement(reason=str(_objection(profiles[0], job)))
     if not fits:
-        names = {_objection(each, job): each.name for each in profiles}
-        listed = " ".join(f"On {name}: {objection}" for objection, name in list(names.items())[:3])
-        return Placement(reason=f"no host is of its kind. {listed}")
+        return _without_its_kind(context, job, profiles)
     best_fit = max(fits.values())
     best = [each for each, fit in fits.items() if fit is best_fit]
     # One kind of CPU for all that it can serve, so that the table does not depend on which host was free.
@@ -77,6 +75,19 @@ def place(context: RunContext, job: Job, profiles: Sequence[H]) -> Placement[H]:
     # A host that could not be surveyed may not be able to run the cell either.
     others = fits if best_fit is _Fit.UNKNOWN else best
     return Placement(usual, tuple(each for each in others if each not in usual))
+
+
+def needs_emulator(context: RunContext, jobs: Sequence[Job], profiles: Sequence[HostProfile]) -> bool:
+    """Whether only an emulator could build one of the jobs. No host is asked for one otherwise."""
+    wanted = (job for job in jobs if _may_emulate(context, job) and (context.options.force or not job.skip))
+    return any(all(_objection(each, job) for each in profiles) for job in wanted)
+
+
+def ask_for_emulator(runtime: Runtime) -> bool | None:
+    """Whether a host emulates arm64. None if it never could, or gave no answer."""
+    with suppress(InfrastructureError):
+        return runtime.emulates_arm64()
+    return None
 
 
 def kind_of(job: Job) -> object:
@@ -117,6 +128,26 @@ def stranded(context: RunContext, request: CellRequest, hosts: Sequence[HostProf
     hint = "`cudamatrix doctor`, with the same --hosts or --ray, says what each host lacks."
     fault = InfrastructureError(f"No host is left for it: {why}", Category.NETWORK, hint=hint)
     return _error(context, request, hosts, fault)
+
+
+def _without_its_kind(context: RunContext, job: Job, profiles: Sequence[H]) -> Placement[H]:
+    """The hosts that can emulate one of the job's kind, or else the reason that it has no host."""
+    may_emulate = _may_emulate(context, job)
+    if may_emulate and (emulators := tuple(each for each in profiles if each.emulates_arm64)):
+        return Placement(emulators)
+    if len(profiles) == 1:
+        reason = str(_objection(profiles[0], job))
+    else:
+        names = {_objection(each, job): each.name for each in profiles}
+        listed = " ".join(f"On {name}: {objection}" for objection, name in list(names.items())[:3])
+        reason = f"no host is of its kind. {listed}"
+    if may_emulate and any(each.emulates_arm64 is False for each in profiles):
+        reason += " To build it with no Jetson, turn on arm64 emulation: `cudamatrix doctor` says how."
+    return Placement(reason=reason)
+
+
+def _may_emulate(context: RunContext, job: Job) -> bool:
+    return can_be_emulated(job.recipe.stack.base) and not context.options.require_gpu
 
 
 def _objection(profile: HostProfile, job: Job) -> str | None:

@@ -15,7 +15,16 @@ from orchestrator.execution.plan import Job
 from orchestrator.execution.request import CellRequest, RunContext
 from orchestrator.runtimes.base import Readiness, Runtime
 from orchestrator.scheduling.executor import Executor
-from orchestrator.scheduling.placement import jobs_for_survey, kind_of, place, refused, stranded, survey_gpus
+from orchestrator.scheduling.placement import (
+    ask_for_emulator,
+    jobs_for_survey,
+    kind_of,
+    needs_emulator,
+    place,
+    refused,
+    stranded,
+    survey_gpus,
+)
 from orchestrator.scheduling.queue import Assignment, JobGroup, JobQueue, QueuedJob, spread
 from orchestrator.scheduling.retries import lacks_image, may_go_better_elsewhere
 from orchestrator.scheduling.worker import Worker
@@ -250,7 +259,7 @@ class HostPool(Executor):
         found = place(context, job, self._workers)
         if not found.hosts:
             raise InfrastructureError(f"{job.cell.label} cannot run here: {found.reason}")
-        return max(found.hosts, key=lambda worker: worker.runtime.readiness(job.recipe)).runtime
+        return max(found.hosts, key=lambda worker: worker.runtime.readiness(job.recipe)).runtime.for_recipe(job.recipe)
 
     @property
     def troubles(self) -> tuple[HostTrouble, ...]:
@@ -261,7 +270,7 @@ class HostPool(Executor):
             runtime.close()
 
     def _survey(self, context: RunContext, jobs: Sequence[Job]) -> None:
-        """Looks for each host's GPUs, if there are hosts to choose among."""
+        """Looks for each host's GPUs, if there are hosts to choose among, and for an emulator if a job needs one."""
 
         def look(worker: Worker) -> None:
             activity = Activity(cancellation=context.cancellation)
@@ -274,3 +283,9 @@ class HostPool(Executor):
         if len(self._workers) > 1 and unknown:
             with thread_pool(len(unknown), context.cancellation) as pool:
                 list(pool.map(look, unknown))
+        unasked = [worker for worker in self._workers if worker.emulates_arm64 is None and worker.is_up]
+        if unasked and needs_emulator(context, jobs, self._workers):
+            with thread_pool(len(unasked), context.cancellation) as pool:
+                answers = pool.map(ask_for_emulator, [worker.runtime for worker in unasked])
+                for worker, answer in zip(unasked, answers, strict=True):
+                    worker.emulates_arm64 = answer

@@ -11,7 +11,7 @@ from orchestrator.matrix.load import load_matrix
 from orchestrator.runtimes.base import Host
 from orchestrator.runtimes.gpus import GpuSurvey, read_survey
 from orchestrator.runtimes.jetson import read_jetson
-from orchestrator.scheduling.placement import HostProfile, place
+from orchestrator.scheduling.placement import HostProfile, needs_emulator, place
 from orchestrator.store.results import Results
 
 DESCRIBED = yaml.safe_load(Path(__file__).with_name("hosts.yaml").read_text())
@@ -25,10 +25,14 @@ def profile(name):
     return HostProfile("docker", Host(name, said.get("architecture", "x86_64"), 8, 32 << 30, "", jetson), survey)
 
 
-def placed(folder, axes, names):
+def placed(folder, axes, names, emulating=None, **options):
     (folder / "m.yaml").write_text(json.dumps({"matrix": axes, "build": "true", "smoke": "true"}))
-    context = open_context(load_matrix(folder / "m.yaml"), Results(folder), RunOptions())
-    found = place(context, context.planner.jobs()[0], list(map(profile, names.split())))
+    context = open_context(load_matrix(folder / "m.yaml"), Results(folder), RunOptions(**options))
+    jobs, profiles = context.planner.jobs(), list(map(profile, names.split()))
+    if emulating is not None and needs_emulator(context, jobs, profiles):
+        for each in profiles:
+            each.emulates_arm64 = each.name in emulating
+    found = place(context, jobs[0], profiles)
     return found.reason or " ".join(each.name for each in found.hosts)
 
 
@@ -84,3 +88,31 @@ def test_a_cell_that_none_fits_is_told_why(tmp_path, axes, listed, said):
 def test_a_jetsons_gpu_is_known_by_its_chip(name, model, sm):
     (gpu,) = profile(name).survey.gpus
     assert (gpu.model, str(gpu.sm)) == (model, sm)
+
+
+@pytest.mark.parametrize(
+    ("jetpack", "listed", "chosen"),
+    [("6.1", "h200 no-gpu orin", "orin"), ("6.1", "h200 no-gpu xavier", "no-gpu"), ("7.0", "no-gpu", "no-gpu")],
+)
+def test_an_emulator_takes_a_cell_only_if_no_jetson_fits(tmp_path, jetpack, listed, chosen):
+    assert placed(tmp_path, {"jetpack": jetpack}, listed, emulating=["no-gpu"]) == chosen
+
+
+def test_emulation_is_offered_only_where_it_would_help(tmp_path):
+    assert "turn on arm64 emulation" in placed(tmp_path, {"jetpack": "5.1.2"}, "h200", emulating=[])
+    for said in (
+        placed(tmp_path, {"jetpack": "4.6.1"}, "h200", emulating=["h200"]),
+        placed(tmp_path, {"jetpack": "5.1.2"}, "h200", emulating=["h200"], require_gpu=True),
+    ):
+        assert "needs a Jetson" in said
+        assert "emulation" not in said
+
+
+@pytest.mark.parametrize(
+    ("axes", "listed", "is_needed"),
+    [({"cuda": "12.4"}, "orin", False), ({"jetpack": "6.1"}, "h200 orin", False), ({"jetpack": "6.1"}, "h200", True)],
+)
+def test_hosts_are_asked_for_an_emulator_only_if_a_cell_needs_one(tmp_path, axes, listed, is_needed):
+    (tmp_path / "m.yaml").write_text(json.dumps({"matrix": axes, "build": "true"}))
+    context = open_context(load_matrix(tmp_path / "m.yaml"), Results(tmp_path), RunOptions())
+    assert needs_emulator(context, context.planner.jobs(), list(map(profile, listed.split()))) == is_needed

@@ -25,7 +25,15 @@ from orchestrator.execution.result_cache import inputs_key, lock_result
 from orchestrator.matrix.model import Matrix
 from orchestrator.runtimes.docker.build_context import BuildContext
 from orchestrator.scheduling.executor import Executor
-from orchestrator.scheduling.placement import HostProfile, Placement, jobs_for_survey, kind_of, place, refused
+from orchestrator.scheduling.placement import (
+    HostProfile,
+    Placement,
+    jobs_for_survey,
+    kind_of,
+    needs_emulator,
+    place,
+    refused,
+)
 from orchestrator.scheduling.queue import spread
 from orchestrator.scheduling.ray import messages, node
 from orchestrator.scheduling.ray.client import NodeMonitor, join, last_line, leave, living, on, wait_for
@@ -244,7 +252,7 @@ class Cluster(Executor):
         return CellResult(outcome)
 
     def survey(self, context: RunContext, jobs: Sequence[Job]) -> None:
-        """Looks for the GPUs of all nodes at once."""
+        """Looks for the GPUs of all nodes at once, and for an emulator if a job needs one."""
         answers = {}
         for each in self.nodes:
             if not each.survey and (fitting := jobs_for_survey(context, each, jobs)):
@@ -252,6 +260,16 @@ class Cluster(Executor):
         for each, answer in answers.items():
             with suppress(RayError):
                 each.survey = wait_for(answer, context.cancellation)
+        if needs_emulator(context, jobs, self.nodes):
+            self.ask_for_emulators(context)
+
+    def ask_for_emulators(self, context: RunContext) -> None:
+        """Asks all nodes at once whether they emulate arm64."""
+        unasked = [each for each in self.nodes if each.emulates_arm64 is None]
+        answers = {each: _on_node(each.id, node.emulates_arm64, self._spec(context)) for each in unasked}
+        for each, answer in answers.items():
+            with suppress(RayError):
+                each.emulates_arm64 = wait_for(answer, context.cancellation)
 
     @property
     def troubles(self) -> tuple[HostTrouble, ...]:

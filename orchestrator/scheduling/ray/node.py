@@ -24,7 +24,7 @@ from orchestrator.runtimes.base import Host, Runtime
 from orchestrator.runtimes.gpus import Gpu, GpuSurvey
 from orchestrator.runtimes.local.workspace import unpack_archive
 from orchestrator.runtimes.registry import choose_runtime, remove_leftovers
-from orchestrator.scheduling.placement import survey_gpus
+from orchestrator.scheduling.placement import ask_for_emulator, survey_gpus
 from orchestrator.scheduling.ray.client import living, on, this_node, wait_for
 from orchestrator.scheduling.ray.messages import BUILD, ProgressSender, RemoteRequest, RemoteResponse, RunSpec
 from orchestrator.sources.snapshot import Snapshot
@@ -52,6 +52,11 @@ def describe(runtime_name: str, coordinators_build: str) -> tuple[str, Host, flo
 def survey(spec: RunSpec, cells: Sequence[Cell]) -> GpuSurvey | None:
     with cache_held(), _local_matrix(spec) as matrix:
         return survey_gpus(_runtime(spec, refresh=spec.refresh), list(map(Planner(matrix).job, cells)), Activity())
+
+
+def emulates_arm64(spec: RunSpec) -> bool | None:
+    with cache_held():
+        return ask_for_emulator(_runtime(spec, refresh=spec.refresh))
 
 
 def run(spec: RunSpec, message: RemoteRequest, board: Any) -> RemoteResponse:

@@ -1,0 +1,106 @@
+"""Judges a Jetson's cell that ran without all that a board gives: under an emulator, or without the board's driver.
+
+The patterns suit both Python and `grep -E`, as an export uses them too.
+"""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from orchestrator.diagnosis.model import Diagnosis
+from orchestrator.errors import Category
+from orchestrator.execution.preparation import Prepared
+from orchestrator.execution.verdict import Verdict, make_diagnosis
+from orchestrator.sources.mentions import texts_in_archive
+from orchestrator.store.log_search import LogSearch, read_blocks
+from orchestrator.store.records import Outcome
+from orchestrator.support.processes import Exit
+
+# A fault of the emulator looks like a crash of the program that it runs. Only an abort is the program's own doing.
+CRASH_WORDS = (
+    r"^qemu: uncaught target signal ([^6]|6[0-9])|(qemu-aarch64[a-z-]*|aarch64-binfmt-P): |^Bail out!"
+    r"|Segmentation fault|Illegal instruction|Bus error|Trace/breakpoint trap|Signals.SIG(SEGV|ILL|BUS|KILL|TERM)"
+    r"|signal terminated program|died due to signal|unable to execute command: |(Killed|Terminated)( {2}|$)"
+    r"|(Error|[Ee]xit (status|code):?) (13[2579]|143|-(4|7|9|11|15))([^0-9]|$)"
+)
+# What an emulator cannot do, and files that only a board has.
+LIMIT_WORDS = (
+    r"^qemu: [Uu]n(supported|handled)|Function not implemented|Unsupported (ioctl|syscall|setsockopt)"
+    r"|LeakSanitizer has encountered a fatal|ThreadSanitizer: (unsupported|unexpected memory)|sudo: effective uid"
+    r"|(unknown value|does not support) .{1,3}(-mcpu=|-march=)?native"
+    r"|(nv_tegra_release|/device-tree/|/sys/module/tegra|/sys/devices/soc0).*No such file"
+    r"|No such file.*(nv_tegra_release|/device-tree/|/sys/module/tegra|/sys/devices/soc0)"
+)
+# The libraries that the NVIDIA runtime mounts from a board. An image has none of them, or empty files in their place.
+_DRIVER = "(cuda|nv(dla|rm|os|buf|media|sci|argus|eglstream|v4l2|ddk|socsys|tegra|idia-)[a-z0-9_-]*)"
+DRIVER_WORDS = (
+    rf"lib{_DRIVER}\.so.*(not found|cannot open|No such file|too short|not recognized|file is empty|missing)"
+    rf"|(cannot find|unable to find library) -l{_DRIVER}([^a-z]|$)|No rule to make target.*lib{_DRIVER}\.so"
+    r"|\.so[.0-9]*: undefined (reference to .{1,3}|symbol: )(nvdla::|_ZN5nvdla|Nv(Rm|Os|Dla|Sci|Media))"
+    r"|^ *CUDA_(CUDA|cuda_driver)_LIBRARY"
+)
+_ABORTED = 134
+_SIGNALS = range(129, 160)
+_OWN_ABORT = re.compile(r"[Aa]ssertion .*failed|terminate called|what\(\)")
+_X86_OPTION = re.compile(r"(?:unrecognized|unknown|unsupported).* .{1,3}-m(?:avx|s?sse|fma|f16c|bmi|aes|popcnt|pclmul)")
+_ASKS_THE_CPU = re.compile(r"cpuinfo|lscpu")
+_NO_BUILD_SCRIPT = re.compile(r".*\.(?:[ch](?:c|pp|xx)?|cuh?|md|rst)")
+_ON_A_BOARD = "Run the cell on a Jetson."
+
+
+def at_most_built(outcome: Outcome) -> Outcome:
+    """An emulated cell never passes, even if it has no smoke step."""
+    if not outcome.emulated or outcome.status not in ("pass", "built"):
+        return outcome
+    return replace(outcome, status="built", reason="arm64 was emulated, and only a Jetson can run it")
+
+
+def excused(verdict: Verdict, ending: Exit, prepared: Prepared, log: Path) -> Verdict:
+    """An `error` in place of a `fail` that a board might not have had."""
+    host, failure = prepared.runtime.host, verdict.diagnosis
+    if verdict.status != "fail" or not failure:
+        return verdict
+    excuse = _emulators_fault(failure, ending, prepared, log) if host.is_emulated else None
+    lacks_driver = host.is_emulated or (host.jetson and not host.jetson.has_runtime)
+    if not excuse and lacks_driver and failure.category is not Category.COMPILE_ERROR:
+        excuse = _missing_driver(prepared, log)
+    return Verdict("error", verdict.stage, replace(excuse, infrastructure=True)) if excuse else verdict
+
+
+def _emulators_fault(failure: Diagnosis, ending: Exit, prepared: Prepared, log: Path) -> Diagnosis | None:
+    if ending.timed_out:
+        hint = "An emulator can hang, or be slower still. Raise `timeout`, or run the cell on a Jetson."
+        return replace(failure, hint=hint)
+    has_given_up = ending.code == _ABORTED and _printed(_OWN_ABORT.pattern, prepared, log)
+    crash = _printed(CRASH_WORDS, prepared, log)
+    if crash or (ending.code in _SIGNALS and not has_given_up):
+        line = f"A program crashed under the arm64 emulator: {crash or f'signal {ending.code - 128}'}"
+        return make_diagnosis(Category.UNKNOWN, line, f"Old releases of QEMU do that: try a newer one. {_ON_A_BOARD}")
+    if failure.category is not Category.COMPILE_ERROR and (limit := _printed(LIMIT_WORDS, prepared, log)):
+        return make_diagnosis(Category.UNKNOWN, f"An emulated Jetson lacks what the step used: {limit}", _ON_A_BOARD)
+    if _X86_OPTION.search(failure.line) and _asks_the_cpu(prepared):
+        line = f"The build reads /proc/cpuinfo, which an emulator may leave as the x86 host's: {failure.line}"
+        return make_diagnosis(Category.UNKNOWN, line, _ON_A_BOARD)
+    return None
+
+
+def _missing_driver(prepared: Prepared, log: Path) -> Diagnosis | None:
+    if not (said := _printed(DRIVER_WORDS, prepared, log)):
+        return None
+    hint = (
+        "Run the cell on a Jetson whose Docker has the NVIDIA runtime. Or link without the driver: with "
+        "-L/usr/local/cuda/lib64/stubs for libcuda, and -Wl,--allow-shlib-undefined for TensorRT."
+    )
+    return make_diagnosis(Category.DRIVER, f"The step needs a library of a Jetson's driver: {said}", hint)
+
+
+def _printed(pattern: str, prepared: Prepared, log: Path) -> str:
+    """The first such line of any step, as a build may go on past a crash and leave a later step to fail."""
+    search = LogSearch(re.compile(pattern), prepared.context.matrix.steps[0].name)
+    return search.through(read_blocks(log)).decode(errors="replace").strip()[:300]
+
+
+def _asks_the_cpu(prepared: Prepared) -> bool:
+    files = (each for archive in prepared.archives for each in texts_in_archive(archive))
+    scripts = (text.decode(errors="replace") for path, text in files if not _NO_BUILD_SCRIPT.fullmatch(path))
+    return any(map(_ASKS_THE_CPU.search, prepared.context.matrix.commands)) or any(map(_ASKS_THE_CPU.search, scripts))
