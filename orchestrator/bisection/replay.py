@@ -210,7 +210,8 @@ class _Replay:
         logger.enter("build")
         start = logger.log.section(step_title("build", "only the compiler call that failed"))
         variables = {"wrapper": workspace.paths.wrapper, "call": call}
-        ending = workspace.run(_REPLAY, variables, self._context.matrix.timeout, logger.activity)
+        assert self._session
+        ending = workspace.run(_REPLAY, variables, self._session.prepared.timeout, logger.activity)
         if ending.timed_out:
             raise InfrastructureError("The replay ran out of time.")
         outcome = Outcome(
@@ -220,6 +221,7 @@ class _Replay:
             seconds=logger.timings()["build"],
             runtime=self._failure.runtime,
             host=self._failure.host,
+            emulated=self._failure.emulated,
             log=logger.log_name,
         )
         if ending.ok:

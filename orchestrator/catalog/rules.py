@@ -10,7 +10,7 @@ from orchestrator.catalog.tags import parse_image
 from orchestrator.catalog.targets import check_target
 from orchestrator.catalog.tensorrt import choose_tensorrt
 from orchestrator.catalog.torch import check_apex, choose_torch
-from orchestrator.catalog.versions import agree, major, parts
+from orchestrator.catalog.versions import agree, major, parts, series
 
 OLDEST_CONDA_CLANG = 14
 
@@ -126,6 +126,8 @@ def _remedy(catalog: Catalog, requested: Requested, axis: str, values: list[str]
 def _neighbours(catalog: Catalog, requested: Requested, axis: str, values: list[str]) -> Iterator[tuple[str, str]]:
     """Changes to one axis, the smallest first. A toolkit that comes with the image is changed with it."""
     current = requested[axis]
+    if axis == "torch" and requested["jetpack"]:  # NVIDIA's image of a series lacks its last release
+        values = list(map(series, values))
     if axis == "cuda" and not current:
         tag = parse_image(requested["image"] or "")
         if tag.cuda and not tag.for_jetson:

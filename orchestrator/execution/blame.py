@@ -113,7 +113,7 @@ def _judge_timeout(step: FailedStep) -> Verdict:
         line = f"The step ran out of time while it waited for {servers[0]}."
         hint = f"{_CHECK_THE_SERVER} If it is only slow, raise `timeout`."
         return _hosts_fault(step.name, make_diagnosis(Category.TIMEOUT, line, hint))
-    line = f"The {step.name} step was ended after {step.prepared.context.matrix.timeout:g} s."
+    line = f"The {step.name} step was ended after {step.prepared.timeout:g} s."
     cause = make_diagnosis(Category.TIMEOUT, line, "Raise `timeout` if it needs longer.")
     return Verdict("error" if step.name == "build" else "fail", step.name, cause)
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from orchestrator.errors import Category, InfrastructureError
 from orchestrator.execution.added_libraries import AddedLibraries
 from orchestrator.execution.gpus import Lease, lease
+from orchestrator.execution.jetson import at_most_built
 from orchestrator.execution.logger import CellLogger
 from orchestrator.execution.missing_toolkit import named_in_source, with_hosts_toolkit
 from orchestrator.execution.outcomes import blank_outcome, error_outcome, mark_expected
@@ -56,6 +57,7 @@ class CellRunner:
     _cache: ResultCache
 
     def __init__(self, context: RunContext, request: CellRequest, runtime: Runtime) -> None:
+        runtime = runtime.for_recipe(request.job.recipe)
         self._context, self._request, self._runtime = context, request, runtime
         self.logger = CellLogger(context, request)
         self._known = blank_outcome(request.job, runtime.name, runtime.host)  # each stage adds to it
@@ -172,7 +174,7 @@ class CellRunner:
         needs_gpu = self._prepared.choice.broken or self._context.options.require_gpu
         if outcome.status == "built" and needs_gpu and not self._prepared.is_cpu:
             outcome = _without_gpu_is_an_error(outcome)
-        return mark_expected(self._context, outcome)
+        return mark_expected(self._context, at_most_built(outcome))
 
 
 def _without_gpu_is_an_error(built: Outcome) -> Outcome:

@@ -22,7 +22,7 @@ def blank_outcome(job: Job, runtime: str, host: Host | None) -> Outcome:
     """What is known of a cell before it starts. As nothing has run, it is a `skip`."""
     outcome = Outcome(job.cell.id, dict(job.cell.axes), "skip", runtime=runtime, warnings=job.warnings)
     outcome = replace(outcome, resolved=job.resolved)
-    return replace(outcome, host=host.name, machine=host.architecture) if host else outcome
+    return replace(outcome, host=host.name, machine=host.architecture, emulated=host.is_emulated) if host else outcome
 
 
 def error_outcome(context: RunContext, known: Outcome, logger: CellLogger, error: Exception) -> Outcome:

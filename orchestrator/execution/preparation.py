@@ -14,6 +14,8 @@ from orchestrator.runtimes.gpus import GpuSurvey
 from orchestrator.sources.snapshot import Snapshot
 from orchestrator.store.records import BuildGpu
 
+_EMULATED_SLOWDOWN = 10
+
 
 @dataclass(frozen=True)
 class Prepared:
@@ -44,6 +46,11 @@ class Prepared:
         if not self.context.matrix.gpu_in_build or self.is_cpu:
             return None
         return "real" if self.choice.gpus else "simulated"
+
+    @property
+    def timeout(self) -> float:
+        """The seconds that each step has."""
+        return self.context.matrix.timeout * (_EMULATED_SLOWDOWN if self.runtime.host.is_emulated else 1)
 
     @property
     def warnings(self) -> tuple[str, ...]:

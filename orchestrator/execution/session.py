@@ -35,7 +35,7 @@ class CellSession(ExitStack):
     ) -> None:
         super().__init__()
         self.prepared, self.gpu = prepared, gpu
-        self._timeout = prepared.context.matrix.timeout
+        self._timeout = prepared.timeout
         jobs = prepared.variables.get("MAX_JOBS", str(compilers))
         defaults = {"MAX_JOBS": jobs, "CMAKE_BUILD_PARALLEL_LEVEL": jobs, "PYTHONUNBUFFERED": "1"}
         defaults["PIP_DISABLE_PIP_VERSION_CHECK"] = "1"  # asking the index would cost the result its reuse

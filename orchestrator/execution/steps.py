@@ -8,7 +8,7 @@ from orchestrator import smoke
 from orchestrator.catalog.versions import Sm
 from orchestrator.compilers import wrapper
 from orchestrator.errors import Category, InfrastructureError
-from orchestrator.execution import cpu_cells, kernels, sanitizer
+from orchestrator.execution import cpu_cells, jetson, kernels, sanitizer
 from orchestrator.execution.blame import blame
 from orchestrator.execution.commands import run_commands
 from orchestrator.execution.compiled import Compiled, hidden_failure, lacks_target, left_cuda_out
@@ -59,7 +59,7 @@ class _TryAgain(InfrastructureError):
 def run_steps(prepared: Prepared, logger: CellLogger, compilers: int, lease: Lease) -> StepsResult:
     """Runs the steps, and again after a transient fault. Each attempt has a new session, as the last may be spoilt."""
     matrix, request = prepared.context.matrix, prepared.request
-    lifetime = matrix.timeout * (len(matrix.steps) - 1 + request.repeat)
+    lifetime = prepared.timeout * (len(matrix.steps) - 1 + request.repeat)
 
     def attempt() -> StepsResult:
         nonlocal compilers
@@ -190,18 +190,18 @@ class _Attempt:
         matrix, log = self._matrix, self._logger.log
         variables = self._session.variables | self._instruments.variables(step.name)
         start = log.section(title)
-        ending, command = run_commands(workspace, step.commands, variables, matrix.timeout, self._activity)
+        ending, command = run_commands(workspace, step.commands, variables, self._prepared.timeout, self._activity)
         network = self._instruments.network(workspace)
         if not ending.timed_out:
             self._result.compiled = self._instruments.compiled(workspace)
         if not ending.ok:
             failed = FailedStep(step.name, command, ending, network, workspace, self._prepared, self._activity)
-            verdict = blame(failed, log, start)
+            verdict = jetson.excused(blame(failed, log, start), ending, self._prepared, log.path)
             if step.name == "smoke" and matrix.sanitize and not ending.timed_out:
                 return sanitizer.verdict_in(log.path, start) or verdict
             return verdict
         if step.name == "build" and (hidden := hidden_failure(self._result.compiled)):
-            return self._log_cause(hidden)
+            return self._log_cause(jetson.excused(hidden, ending, self._prepared, log.path))
         return None
 
     def _verify(self, workspace: Workspace, step: Step, verdict: Verdict) -> Verdict:

@@ -100,6 +100,7 @@ def _parts(bisect: Bisect, style: _Style) -> Iterator[str]:
         outcome = shown.outcome
         found = [f"{name} {version}" for name, version in outcome.versions.items() if name != "cuda"]
         facts = ", ".join([*found, *filter(None, [outcome.gpu]), f"{outcome.runtime} runtime"])
+        facts += ", emulated arm64" if outcome.emulated else ""
         cell = format_axes(bisect.axes)
         yield f"{strong('Environment:')} {code(cell) + ', with ' if cell else ''}{text(facts)}."
     yield f"{strong('To repeat it')} ({_cost(bisect.probes)}):"

@@ -97,6 +97,7 @@ def _described(cell: Outcome) -> dict[str, str]:
         "environment": cell.environment,
         "runtime": cell.runtime,
         "gpu": cell.gpu,
+        "CPU": "emulated" if cell.emulated else None,
     }
     short = {
         name: value.removeprefix("sha256:")[:12] if len(value) >= 40 else value

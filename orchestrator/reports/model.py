@@ -107,6 +107,8 @@ class Report:
         for cell in self.run.cells:
             if compilers_differ and not names_its_compiler(cell.axes) and (compiler := compiler_of(cell.versions)):
                 remarks[cell.id].append(compiler)
+            if cell.emulated:
+                remarks[cell.id].append("emulated")
             if warnings_differ and cell.warnings and cell.status != "skip":
                 remarks[cell.id].append("warning")
         return remarks

@@ -46,6 +46,7 @@ def _columns(cell: Outcome, tools: list[str], facts: dict[str, str]) -> dict[str
         "ptx": code and " ".join(code.ptx),
         "warnings": "; ".join(cell.warnings),
         "libraries added": " ".join(cell.added_libraries),
+        "emulated": cell.emulated,
     }
 
 

@@ -82,7 +82,7 @@ def summary_counts(text: str, status: Status) -> bool:
 
 
 def runtime(cell: Outcome) -> str:
-    return " ".join(filter(None, (cell.machine, cell.runtime)))
+    return " ".join(filter(None, ("emulated" if cell.emulated else "", cell.machine, cell.runtime)))
 
 
 def resolved(cell: Outcome) -> list[str]:
@@ -112,6 +112,7 @@ def evidence(cell: Outcome) -> dict[str, str]:
         "kernels built": str(code.kernels) if code else "",
         "targets": ", ".join(code.targets) if code else "",
         "PTX": ", ".join(code.ptx) if code else "",
+        "CPU": "emulated" if cell.emulated else "",
     }
     return {name: text for name, text in found.items() if text}
 

@@ -39,6 +39,7 @@ class Host:
     description: str  # of the runtime there, as in "Docker 27.1"
     jetson: JetsonHost | None = None
     cuda: str | None = None  # the release of its own nvcc, where cells can see that
+    is_emulated: bool = False  # its `architecture` is an emulator's
 
     @property
     def compilers(self) -> int:
@@ -164,6 +165,14 @@ class Runtime(ABC):
     @abstractmethod
     def refusal(host: Host, recipe: Recipe) -> str | None:
         """Why a host can never run a recipe on this runtime, if it cannot."""
+
+    def emulates_arm64(self) -> bool | None:
+        """Whether it can build a Jetson's cells under an emulator, by trying that. None if it never could."""
+        return None
+
+    def for_recipe(self, recipe: Recipe) -> "Runtime":
+        """What runs a recipe that was placed here: this runtime, or one that emulates the recipe's CPU."""
+        return self
 
     @property
     def losses(self) -> int:

@@ -80,6 +80,7 @@ class Outcome(Cell):
     runtime: str = ""
     host: str = ""
     machine: str = ""
+    emulated: bool = False  # `machine` was emulated, so the cell is `built` at best
     gpu: str | None = None
     build_gpu: BuildGpu | None = None  # with `gpu_in_build`
     versions: dict[str, str] = field(default_factory=dict)

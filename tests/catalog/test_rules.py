@@ -79,7 +79,7 @@ def test_impossible_cells_get_the_reason_and_the_nearest_that_works(job, cell, r
         ("jetpack=8.0", "JetPack 8.0 is not confirmed"),
         ("torch=2.15 cuda=13.0 apex=master", "apex needs torch's own CUDA"),
         ("jetpack=6.2.3 tensorrt=10.7", "as far as the catalog knows"),
-        ("jetpack=6.0", "is not confirmed"),
+        ("jetpack=4.2.3", "is not confirmed"),
         (f"{CUDA}9.0-devel-ubuntu16.04 tensorrt=2.1", "TensorRT 2.1 is not confirmed"),
         (f"{CUDA}13.0.1-devel-ubuntu24.04 tensorrt=12.0", "TensorRT 12.0 is not confirmed"),
         (f"{CUDA}12.4.1-runtime-ubuntu22.04", "has no nvcc"),

@@ -13,7 +13,6 @@ from docker.errors import APIError, NotFound
 from docker.types import LogConfig, Mount
 from docker.utils import parse_repository_tag
 
-from orchestrator.catalog.jetpack import mounts_toolkit
 from orchestrator.errors import HostLost, InfrastructureError
 from orchestrator.runtimes import shell, terminal
 from orchestrator.runtimes.docker import injected_settings
@@ -140,9 +139,8 @@ class Container:
         memory = int(host.memory * _HOST_MEMORY_SHARE)
         gpu = self.gpu
         variables = {"NVIDIA_DISABLE_REQUIRE": "1", **gpu.variables}
-        if host.jetson and mounts_toolkit(host.jetson.l4t):  # nvcc comes only with the GPU, so hide that another way
-            hidden = gpu.visible == "void"
-            variables |= {"NVIDIA_REQUIRE_JETPACK": "csv-mounts=all", "CUDA_VISIBLE_DEVICES": "" if hidden else "0"}
+        if host.jetson and (for_runtime := host.jetson.runtime_variables(hides_gpu=gpu.visible == "void")):
+            variables |= for_runtime
             gpu = GpuRequest("all", {"runtime": "nvidia"})
         host_config = api.create_host_config(
             network_mode=self.engine.network,
@@ -167,6 +165,7 @@ class Container:
             labels={OWNER_LABEL: this_process()},
             healthcheck={"test": ["NONE"]},
             use_config_proxy=False,
+            platform=self.engine.platform,
             host_config=host_config,
         )
 

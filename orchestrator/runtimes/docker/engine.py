@@ -10,6 +10,7 @@ import threading
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from http.client import HTTPException
 from typing import Any
 
@@ -40,6 +41,8 @@ _UNAME_ARCHITECTURES = {name: uname for uname, name in DOCKER_ARCHITECTURES.item
 
 class Engine:
     """An engine that answers, and the facts of its host."""
+
+    platform: str | None = None  # what to ask for in place of the host's own
 
     def __init__(self, address: Address | None = None) -> None:
         address = address or callers_address()
@@ -117,7 +120,8 @@ class Engine:
 
     def _jetson(self) -> JetsonHost | None:
         with translate_errors():
-            return (self.is_local and this_jetson()) or jetson_behind(self.api)
+            found = (self.is_local and this_jetson()) or jetson_behind(self.api)
+        return replace(found, has_runtime="nvidia" in (self.info.get("Runtimes") or {})) if found else None
 
 
 def api_version(about: Mapping[str, Any]) -> str:
@@ -168,14 +172,20 @@ def jetson_behind(api: Any, root: str = "") -> JetsonHost | None:
     return read_jetson(release, _host_file(api, f"{root}/{CHIP_FILE}")) if release else None
 
 
-def _host_file(api: Any, path: str) -> bytes:
-    """A file of the host, or nothing. It is read from a container that is never started, so nothing need be pulled."""
+def empty_image(api: Any) -> str:
+    """The name of an image with no files, which is made if it is not there."""
     if not api.images(_EMPTY_IMAGE):
         api.import_image_from_data(bytes(2 * tarfile.BLOCKSIZE), repository=_EMPTY_IMAGE)
+    return _EMPTY_IMAGE
+
+
+def _host_file(api: Any, path: str) -> bytes:
+    """A file of the host, or nothing. It is read from a container that is never started, so nothing need be pulled."""
+    image = empty_image(api)
     config = api.create_host_config(mounts=[Mount("/file", path, "bind", read_only=True)])
     name = new_container_name()
     try:
-        api.create_container(_EMPTY_IMAGE, "none", name=name, labels={OWNER_LABEL: this_process()}, host_config=config)
+        api.create_container(image, "none", name=name, labels={OWNER_LABEL: this_process()}, host_config=config)
         return file_in_tar(api.get_archive(name, "/file")[0])
     except (APIError, tarfile.TarError):
         return b""

@@ -161,7 +161,8 @@ class Images:
                 done, total = (sum(column) // 10**6 for column in zip(*sizes.values(), strict=True))
                 activity.progress(f"pulling {done} of {total} MB")
 
-        start = partial(self.engine.api.pull, *parse_repository_tag(name), auth_config=login, stream=True, decode=True)
+        pull = partial(self.engine.api.pull, auth_config=login, platform=self.engine.platform)
+        start = partial(pull, *parse_repository_tag(name), stream=True, decode=True)
         try:
             self._follow(start, show, activity)
         except InfrastructureError as error:
@@ -203,6 +204,7 @@ class Images:
         # Its base is here already, so the build needs no registry, and a broken credential helper must not stop it.
         self.engine.api._set_auth_headers = lambda headers: None
         options = {"dockerfile": uploads.DOCKERFILE, "tag": tag, "rm": True, "forcerm": True, "use_config_proxy": False}
+        options["platform"] = self.engine.platform
         with context.open("rb") as file:
             start = partial(self.engine.api.build, fileobj=file, custom_context=True, decode=True, **options)
             self._follow(start, lambda event: activity.write(event.get("stream", "").encode()), activity)

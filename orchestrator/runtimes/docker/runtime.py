@@ -1,5 +1,6 @@
 """The Docker runtime: an image for each environment, and a container for each cell."""
 
+import copy
 import posixpath
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -12,7 +13,7 @@ from orchestrator.errors import InfrastructureError
 from orchestrator.runtimes import shell
 from orchestrator.runtimes.base import CellPaths, Environment, Host, Readiness, Runtime, Workspace
 from orchestrator.runtimes.conda.solver import CondaForge
-from orchestrator.runtimes.docker import cleanup, gpus, registries, volumes
+from orchestrator.runtimes.docker import cleanup, emulation, gpus, registries, volumes
 from orchestrator.runtimes.docker.builder import Build
 from orchestrator.runtimes.docker.connection import Address
 from orchestrator.runtimes.docker.container import Container, GpuRequest
@@ -44,11 +45,15 @@ class DockerRuntime(Runtime):
 
     def __init__(self, settings: HostSettings, address: Address | None = None, *, refresh: bool = False) -> None:
         super().__init__(settings, refresh=refresh)
-        self._engine = Engine(address)
-        self.host = self._engine.host
         self._injected = for_containers(settings)
-        self._forge = CondaForge(self.host.architecture, settings, refresh=refresh)
-        self._images = Images(self._engine, self._injected, refresh=refresh)
+        self._emulating: Once[DockerRuntime] = Once()
+        self._use(Engine(address), Images)
+
+    def _use(self, engine: Engine, images: type[Images]) -> None:
+        """Set up all that depends on the CPU."""
+        self._engine, self.host = engine, engine.host
+        self._forge = CondaForge(self.host.architecture, self.settings, refresh=self._refresh)
+        self._images = images(self._engine, self._injected, refresh=self._refresh)
         self._probe = gpus.GpuProbe(self._engine)
         self._environments: Once[Environment] = Once()
         self._answers: Once[str] = Once()
@@ -56,6 +61,18 @@ class DockerRuntime(Runtime):
     @staticmethod
     def refusal(host: Host, recipe: Recipe) -> str | None:
         return jetson_refusal(recipe.stack.base, host.jetson, host.architecture)
+
+    def emulates_arm64(self) -> bool | None:
+        return emulation.emulates_arm64(self._engine) if self.host.architecture == "x86_64" else None
+
+    def for_recipe(self, recipe: Recipe) -> Runtime:
+        def make() -> DockerRuntime:
+            emulating = copy.copy(self)
+            emulating._use(emulation.as_arm64(self._engine), emulation.Arm64Images)
+            return emulating
+
+        is_foreign = recipe.stack.base.l4t is not None and self.host.architecture == "x86_64"
+        return self._emulating.get("arm64", make) if is_foreign else self
 
     @property
     def losses(self) -> int:
@@ -98,6 +115,8 @@ class DockerRuntime(Runtime):
         return shell.nvcc_release(self._answers.get(recipe.dockerfile, ask))
 
     def survey_gpus(self, recipe: Recipe, activity: Activity) -> GpuSurvey:
+        if self.host.is_emulated:
+            return GpuSurvey(reason="an emulated Jetson cannot use the host's")
         return self._probe.survey(Build(self._images, self._forge, recipe, activity).base, activity)
 
     def prepare(self, recipe: Recipe, activity: Activity) -> Environment:
@@ -106,6 +125,7 @@ class DockerRuntime(Runtime):
             image = build.whole()
             base = self._images.resolve(recipe.image, activity) if recipe.image and not recipe.context else None
             identity = f"{image} on L4T {self.host.jetson.l4t}" if self.host.jetson else image
+            identity += " under an emulator" if self.host.is_emulated else ""
             write_json(self._record(recipe), image)
             return Environment(recipe, identity, image, build.packages, self._warnings(image), base)
 

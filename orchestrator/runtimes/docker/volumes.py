@@ -35,16 +35,17 @@ def pip_mount() -> Mount:
 def install_ccache(engine: Engine, image: str, ccache: Path, activity: Activity) -> str:
     """Put ccache in its volume, unless it is there, and return its path. Any image will do."""
     container = Container(engine, image, mounts=(ccache_mount(),))
+    tools = "emulated-tools" if engine.host.is_emulated else "tools"
     with locked(f"objects on {engine.identity}", activity), container:
-        if "installed" not in container.output(f"[ -e {CCACHE_FOLDER}/tools/whole ] && echo installed", activity):
+        if "installed" not in container.output(f"[ -e {CCACHE_FOLDER}/{tools}/whole ] && echo installed", activity):
             container.upload(CCACHE_FOLDER, {"objects": None})
-            folders = dict.fromkeys(["tools", "tools/bin", "tools/lib"])
+            folders = dict.fromkeys([tools, f"{tools}/bin", f"{tools}/lib"])
             files = {
-                f"tools/{path.relative_to(ccache)}": os.readlink(path) if path.is_symlink() else path
+                f"{tools}/{path.relative_to(ccache)}": os.readlink(path) if path.is_symlink() else path
                 for path in ccache.glob("*/*")
             }
-            container.upload(CCACHE_FOLDER, {**folders, **files, "tools/whole": b""}, mode=0o755)
-    return f"{CCACHE_FOLDER}/tools/bin/ccache"
+            container.upload(CCACHE_FOLDER, {**folders, **files, f"{tools}/whole": b""}, mode=0o755)
+    return f"{CCACHE_FOLDER}/{tools}/bin/ccache"
 
 
 def link_pip_cache(container: Container) -> dict[str, str]:
