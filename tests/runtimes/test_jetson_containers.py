@@ -11,7 +11,7 @@ from orchestrator.runtimes.jetson import JetsonHost
 
 
 def created(jetson, **options):
-    engine = Mock(host=Host("board", "aarch64", 8, 8 << 30, "", jetson))
+    engine = Mock(host=Host("board", "aarch64", 8, 8 << 30, "", jetson), host_options={})
     with Container(engine, "image", **options):
         runtime = engine.api.create_host_config.call_args.kwargs.get("runtime")
         return runtime, engine.api.create_container.call_args.kwargs["environment"]
