@@ -25,6 +25,7 @@ default_ulimits = []
 [network]
 network_config_dir = "{folder}/networks"
 [engine]
+cdi_spec_dirs = ["{folder}/cdi"]
 cgroup_manager = "cgroupfs"
 events_logger = "none"
 lock_type = "file"

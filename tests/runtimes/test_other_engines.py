@@ -1,6 +1,7 @@
 """Podman, and Docker's containerd image store. Each is started here."""
 
 import io
+import json
 import os
 import shutil
 import subprocess
@@ -12,9 +13,11 @@ from pathlib import Path
 
 import docker
 import pytest
+from packaging.version import Version
 
 from benchmarks.images import import_image, tiny_root
 from orchestrator.cleanup.clean import clean
+from orchestrator.runtimes.docker import volumes
 from orchestrator.runtimes.docker.container import Container
 from orchestrator.runtimes.docker.engine import Engine
 from orchestrator.runtimes.docker.images import Images
@@ -39,7 +42,7 @@ def other_engine(request, monkeypatch):
     with tempfile.TemporaryDirectory(prefix="cm", dir="/tmp") as folder, start(Path(folder)) as variables:
         for name, value in variables.items():
             monkeypatch.setenv(name, value)
-        yield
+        yield Path(folder)
 
 
 def archive_of(name):
@@ -66,17 +69,18 @@ def test_layers_of_each_kind_are_made_frozen_and_cleaned(other_engine, tmp_path,
         added = images.built(base, ["ADD added.tar /"], [archive_of("added")], activity)
         named = images.built(added, ["ENV A=1", "ENV B=2"], [], activity)
         ran = images.after(named, ["/bin/sh", "-c", "cp /added /copied"], {}, activity)
-        with Container(engine, ran) as container:
+        with Container(engine, ran, mounts=(volumes.ccache_mount(),)) as container:
             assert container.run(["cp", "/copied", "/built"], {}, 60, activity).ok
             frozen = container.commit(None)
             assert container.run(["sleep", "600"], {}, 1, activity).timed_out
-        with Container(engine, frozen) as container:
+        with Container(engine, frozen, mounts=(volumes.ccache_mount(),)) as container:
             script = "ls /built; echo $A$B; grep -qw $(cat /proc/sys/kernel/hostname) /etc/hosts && echo named"
             assert container.output(script, activity).split() == ["/built", "12", "named"]
         engine.api.remove_image(frozen, noprune=True)
 
         clean("docker", (), dry_run=False, everyones=False)
         assert [image["Id"] for image in engine.api.images(all=True)] == [base]
+        assert not engine.api.volumes()["Volumes"]
 
 
 @pytest.mark.torch
@@ -105,6 +109,36 @@ def test_an_export_gives_its_verdict_with_either_command(other_engine, hidden, t
     ran = subprocess.run([tmp_path / "out/run.sh"], env=env, capture_output=True, text=True)
     assert (ran.returncode, "fail: the check step" in ran.stderr) == (1, True), ran.stdout + ran.stderr
     assert docker.from_env().api.containers(all=True) == []
+
+
+@pytest.mark.torch
+@pytest.mark.parametrize("other_engine", ["podman"], indirect=True)
+def test_podman_attaches_a_gpu_to_the_frozen_build_if_it_is_new_enough(other_engine, tmp_path):
+    """The device in the CDI file is only a stand-in for nvidia-smi."""
+    client = docker.from_env()
+    version = Version(client.version()["Version"])
+    if version.release[:2] == (5, 4):
+        pytest.skip("Podman 5.4 reads CDI files only from the system's folders")
+    root = io.BytesIO(tiny_root("bash"))
+    with tarfile.open(fileobj=root, mode="a") as tar:
+        tar.addfile(tarfile.TarInfo("usr/local/cuda/compat/libcuda.so.1"))
+    project = Project(tmp_path, "--runtime=docker", image=import_image(client, root.getvalue()))
+    smi = project.write("smi", "#!/bin/sh\necho '0, GPU-a, 570.1, NVIDIA GeForce RTX 4090, 8.9'\n")
+    smi.chmod(0o755)
+    mount = {"hostPath": str(smi), "containerPath": "/bin/nvidia-smi", "options": ["bind", "ro"]}
+    device = {"name": "all", "containerEdits": {"mounts": [mount]}}
+    (other_engine / "cdi").mkdir(exist_ok=True)
+    spec = {"cdiVersion": "0.5.0", "kind": "nvidia.com/gpu", "devices": [device]}
+    (other_engine / "cdi/nvidia.json").write_text(json.dumps(spec))
+    result = project.run(
+        build='echo "build:$(command -v nvidia-smi)" >made',
+        smoke='echo "$(cat made) smoke:$(command -v nvidia-smi) compat:$(ls /usr/local/cuda/compat)."',
+    )
+    if version < Version("5.4"):
+        assert result.verdicts == [("built", None)]
+        assert "it needs version 5.4" in result.stderr
+    else:
+        assert "build: smoke:/bin/nvidia-smi compat:." in result.log()
 
 
 @pytest.mark.torch

@@ -59,15 +59,14 @@ def kept_volumes(engine: Engine, *, everyones: bool) -> list[CacheEntry]:
     api = engine.api
     sizes = {}
     with translate_errors():
-        ours = api.volumes(filters={"label": volumes.CACHE_LABEL})["Volumes"] or ()
+        ours = [each["Name"] for each in api.volumes()["Volumes"] or () if volumes.cache_of(each["Name"])]
         in_use = {mount.get("Name") for each in api.containers(all=True) for mount in each["Mounts"] or ()}
     if ours:
         with suppress(InfrastructureError), translate_errors():  # it may refuse to measure for two clients at once
             sizes = {each["Name"]: max(each["UsageData"]["Size"], 0) for each in api.df()["Volumes"] or ()}
     entries = []
-    for volume in ours:
-        name = volume["Name"]
-        may_go = (everyones or volume["Labels"][volumes.CACHE_LABEL] == cache_identity()) and name not in in_use
+    for name in ours:
+        may_go = (everyones or volumes.cache_of(name) == cache_identity()) and name not in in_use
         remove = partial(try_to_remove, api.remove_volume, name) if may_go else None
         entries.append(CacheEntry(CacheKind.VOLUMES, sizes.get(name, 0), remove))
     return entries

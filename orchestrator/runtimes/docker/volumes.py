@@ -18,18 +18,23 @@ from orchestrator.support.activity import Activity
 from orchestrator.support.cache import cache_folder, cache_identity, locked
 from orchestrator.support.files import write_json
 
-CACHE_LABEL = "cudamatrix.cache"
 CCACHE_FOLDER = "/cudamatrix-cache"
 _PIP_FOLDER = "/run/cudamatrix-downloads"
 
 
 def ccache_mount() -> Mount:
     """The volume of objects. Each cache folder has its own, so a new one starts empty."""
-    return Mount(CCACHE_FOLDER, f"cudamatrix-objects-{cache_identity()}", labels={CACHE_LABEL: cache_identity()})
+    return Mount(CCACHE_FOLDER, f"cudamatrix-objects-{cache_identity()}")
 
 
 def pip_mount() -> Mount:
-    return Mount(_PIP_FOLDER, f"cudamatrix-downloads-{cache_identity()}", labels={CACHE_LABEL: cache_identity()})
+    return Mount(_PIP_FOLDER, f"cudamatrix-downloads-{cache_identity()}")
+
+
+def cache_of(volume: str) -> str | None:
+    """The identity of the cache that a volume belongs to. Only its name tells, as Podman drops a mount's labels."""
+    match = re.fullmatch(r"cudamatrix-(?:objects|downloads)-([0-9a-f]{16})", volume)
+    return match[1] if match else None
 
 
 def install_ccache(engine: Engine, image: str, ccache: Path, activity: Activity) -> str:
