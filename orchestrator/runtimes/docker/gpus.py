@@ -90,6 +90,8 @@ class GpuProbe:
             answers.append(survey)
         refused = self._read_refusals(image, refusals, activity)
         worst = max([*answers, *refused], key=lambda survey: survey.broken, default=GpuSurvey())
+        if self._engine.is_podman and not worst.broken:  # it starts a container even if it ignored the request
+            worst = replace(worst, reason="Podman attached none; it needs version 5.4 and NVIDIA's CDI file")
         if not answers:
             self._settled = worst if worst.broken else replace(worst, reason="the Docker engine offers none")
         return self._settled or worst
