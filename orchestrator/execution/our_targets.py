@@ -52,7 +52,11 @@ def excuse_target(
         return error(line, "Add the `sm` axis."), by_torch
 
     by_nvcc, cuda = _refused(_NVCC_REFUSES, cause.line, ours), versions.get("cuda")
-    if by_nvcc and cuda and not job.requested.sm and prepared.context.planner.catalog.cannot_target(cuda, by_nvcc):
+    is_lacking = by_nvcc and cuda and prepared.context.planner.catalog.cannot_target(cuda, by_nvcc)
+    if is_lacking and job.requested.sm and not job.skip:  # a plan would have skipped it, had it known the toolkit
+        line = f"The cell asks for sm {by_nvcc}, which its nvcc {cuda} lacks."
+        return error(line, "Use a toolkit that knows it, or another `sm`."), None
+    if is_lacking and not job.requested.sm:
         line = f"cudamatrix chose sm {by_nvcc}, which the cell's nvcc {cuda} lacks."
         return error(line, "Add the `sm` axis."), by_nvcc
 

@@ -56,7 +56,8 @@ class Prepared:
     def warnings(self) -> tuple[str, ...]:
         warnings = self.job.warnings + self.environment.warnings
         if self.build_gpu == "simulated":
-            return (*warnings, f"the build had no GPU, so torch was made to describe one for sm {self.choice.sm}.")
+            sm = self.choice.sm.architectures[-1]
+            return (*warnings, f"the build had no GPU, so torch was made to describe one with sm {sm}.")
         return warnings
 
 

@@ -1,6 +1,5 @@
 """Answers torch's questions about a GPU in the build step, for `gpu_in_build` on a host that has none for the cell."""
 
-import re
 from functools import partial
 
 from orchestrator.execution.preparation import Prepared
@@ -23,4 +22,6 @@ def install(workspace: Workspace, prepared: Prepared, activity: Activity) -> Non
 
 
 def variables(prepared: Prepared) -> dict[str, str]:
-    return {VARIABLE: re.sub(r"[^\d.].*", "", str(prepared.choice.sm))}
+    """The build step's variables. The GPU is of the cell's newest target."""
+    sm = prepared.choice.sm.architectures[-1]
+    return {VARIABLE: f"{sm.major}.{sm.minor}"}

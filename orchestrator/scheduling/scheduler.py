@@ -145,13 +145,18 @@ class Scheduler:
             for job in group.jobs:
                 yield Finished(CellResult(job.last or stranded(self._context, job.request, self._workers, why)))
 
+    def _most_builds(self, worker: Worker) -> int:
+        """How many cells can build at once on a host. With `gpu_in_build`, each holds a GPU."""
+        gpus = worker.survey.gpus if worker.survey and self._context.matrix.gpu_in_build else ()
+        return len(gpus) or worker.slots
+
     def _start_what_fits(self, pool: ThreadPoolExecutor) -> None:
         limit = self._context.options.jobs if len(self._workers) > 1 else None
         while True:
             busy = Counter(assignment.worker for assignment, _ in self._running.values())
             waiting = len(self._queue)
             for worker, gate in self._gates.items():
-                gate.compilers = worker.compilers(busy[worker] + waiting)
+                gate.compilers = worker.compilers(min(busy[worker] + waiting, self._most_builds(worker)))
             loads = {each: busy[each] / each.slots for each in self._workers if each.is_up}
             loads = {worker: load for worker, load in loads.items() if load <= 1}
             if not loads or (limit and len(self._running) >= limit):
@@ -270,7 +275,7 @@ class HostPool(Executor):
             runtime.close()
 
     def _survey(self, context: RunContext, jobs: Sequence[Job]) -> None:
-        """Looks for each host's GPUs, if there are hosts to choose among, and for an emulator if a job needs one."""
+        """Looks for GPUs, if there are hosts to choose among or builds need one, and for an emulator if a job does."""
 
         def look(worker: Worker) -> None:
             activity = Activity(cancellation=context.cancellation)
@@ -280,7 +285,7 @@ class HostPool(Executor):
                     worker.report(found.trouble)
 
         unknown = [worker for worker in self._workers if not worker.survey and worker.is_up]
-        if len(self._workers) > 1 and unknown:
+        if unknown and (len(self._workers) > 1 or context.matrix.gpu_in_build):
             with thread_pool(len(unknown), context.cancellation) as pool:
                 list(pool.map(look, unknown))
         unasked = [worker for worker in self._workers if worker.emulates_arm64 is None and worker.is_up]

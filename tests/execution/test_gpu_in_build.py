@@ -1,5 +1,7 @@
 """`gpu_in_build`. The GPU and torch are stand-ins; tests/gpu/test_gpu_in_build.py has the real ones."""
 
+import re
+
 from tests.helpers.gpu import give_gpus
 
 TORCH = {
@@ -46,10 +48,12 @@ def test_a_cell_holds_its_gpu_from_the_build_to_the_smoke_step(local, monkeypatc
         "--jobs=2",
         gpu_in_build=True,
         matrix={"n": ["1", "2"]},
-        build=['test "$CUDA_VISIBLE_DEVICES" = GPU-aaa', f"mkdir '{busy}'", "sleep 0.3"],
+        build=['test "$CUDA_VISIBLE_DEVICES" = GPU-aaa', f"mkdir '{busy}'", "echo jobs=$MAX_JOBS", "sleep 0.3"],
         smoke=[f"rmdir '{busy}'", "launch $MATRIX_N"],
     )
     assert [(cell["status"], cell["build_gpu"]) for cell in result.cells] == [("pass", "real")] * 2
+    alone = host.run(gpu_in_build=True, build="echo jobs=$MAX_JOBS")
+    assert re.findall(r"jobs=\d+", result.log(0) + result.log(1)) == re.findall(r"jobs=\d+", alone.log()) * 2
 
 
 def test_a_build_for_one_gpu_is_not_reused_for_another(local, monkeypatch):

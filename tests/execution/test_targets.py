@@ -127,3 +127,15 @@ def test_a_card_that_refuses_compat_libraries_gives_built(local, monkeypatch):
     said = "Error 804: forward compatibility was attempted on non supported HW"
     cell = local.run(build="true", smoke=f"echo 'RuntimeError: {said}'; false").cell
     assert (cell["status"], cell["gpu"]) == ("built", None)
+
+
+def test_a_listed_target_that_a_toolkit_of_unknown_version_lacks_is_no_fail(local, monkeypatch):
+    refusal = "nvcc fatal   : Unsupported gpu architecture 'compute_90'"
+    nvcc = f'#!/bin/sh\n[ "$1" = --version ] && echo "release 11.2, V11.2.152" && exit\necho "{refusal}"; exit 1\n'
+    local.write("bin/nvcc", nvcc).chmod(0o755)
+    monkeypatch.setenv("PATH", str(local.folder / "bin"), prepend=":")
+    cell = local.run(matrix={"sm": "9.0"}, build="nvcc -arch=sm_$CUDAARCHS").cell
+    assert (cell["status"], cell["diagnosis"]["line"]) == (
+        "error",
+        "The cell asks for sm 9.0, which its nvcc 11.2 lacks.",
+    )
