@@ -5,6 +5,7 @@ The patterns suit both Python and `grep -E`, as an export uses them too.
 
 import re
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from orchestrator.diagnosis.model import Diagnosis
@@ -41,9 +42,13 @@ DRIVER_WORDS = (
 )
 _ABORTED = 134
 _SIGNALS = range(129, 160)
-_OWN_ABORT = re.compile(r"[Aa]ssertion .*failed|terminate called|what\(\)")
-_X86_OPTION = re.compile(r"(?:unrecognized|unknown|unsupported).* .{1,3}-m(?:avx|s?sse|fma|f16c|bmi|aes|popcnt|pclmul)")
-_ASKS_THE_CPU = re.compile(r"cpuinfo|lscpu")
+_ABORT = r"^qemu: uncaught target signal 6 |\] Aborted"
+_OWN_ABORT = r"[Aa]ssertion .*failed|terminate called|what\(\)"
+# An emulator may leave /proc/cpuinfo as the x86 host's. Each error that can come of that, and how a build reads it.
+_FROM_CPUINFO = {
+    r"(unrecognized|unknown|unsupported).* .-m(avx|s?sse|fma|f16c|bmi|aes|popcnt|pclmul)|intrin\.h": "cpuinfo|lscpu",
+    "target specific option mismatch|selected processor does not support|requires.* extension": "cpuinfo|lscpu|=native",
+}
 _NO_BUILD_SCRIPT = re.compile(r".*\.(?:[ch](?:c|pp|xx)?|cuh?|md|rst)")
 _ON_A_BOARD = "Run the cell on a Jetson."
 
@@ -71,17 +76,25 @@ def _emulators_fault(failure: Diagnosis, ending: Exit, prepared: Prepared, log: 
     if ending.timed_out:
         hint = "An emulator can hang, or be slower still. Raise `timeout`, or run the cell on a Jetson."
         return replace(failure, hint=hint)
-    has_given_up = ending.code == _ABORTED and _printed(_OWN_ABORT.pattern, prepared, log)
-    crash = _printed(CRASH_WORDS, prepared, log)
-    if crash or (ending.code in _SIGNALS and not has_given_up):
-        line = f"A program crashed under the arm64 emulator: {crash or f'signal {ending.code - 128}'}"
+    if crash := _crash(ending, prepared, log):
+        line = f"A program crashed under the arm64 emulator: {crash}"
         return make_diagnosis(Category.UNKNOWN, line, f"Old releases of QEMU do that: try a newer one. {_ON_A_BOARD}")
     if failure.category is not Category.COMPILE_ERROR and (limit := _printed(LIMIT_WORDS, prepared, log)):
         return make_diagnosis(Category.UNKNOWN, f"An emulated Jetson lacks what the step used: {limit}", _ON_A_BOARD)
-    if _X86_OPTION.search(failure.line) and _asks_the_cpu(prepared):
-        line = f"The build reads /proc/cpuinfo, which an emulator may leave as the x86 host's: {failure.line}"
+    if any(re.search(error, failure.line) and _builds_with(words, prepared) for error, words in _FROM_CPUINFO.items()):
+        line = f"The build asks what its CPU has, and an emulator does not answer as a Jetson does: {failure.line}"
         return make_diagnosis(Category.UNKNOWN, line, _ON_A_BOARD)
     return None
+
+
+def _crash(ending: Exit, prepared: Prepared, log: Path) -> str:
+    """The sign of a death by a signal. An abort counts unless the program has given its reason."""
+    if said := _printed(CRASH_WORDS, prepared, log):
+        return said
+    signal = f"signal {ending.code - 128}" if ending.code in _SIGNALS else ""
+    if signal and ending.code != _ABORTED:
+        return signal
+    return "" if _printed(_OWN_ABORT, prepared, log) else _printed(_ABORT, prepared, log) or signal
 
 
 def _missing_driver(prepared: Prepared, log: Path) -> Diagnosis | None:
@@ -100,7 +113,8 @@ def _printed(pattern: str, prepared: Prepared, log: Path) -> str:
     return search.through(read_blocks(log)).decode(errors="replace").strip()[:300]
 
 
-def _asks_the_cpu(prepared: Prepared) -> bool:
+def _builds_with(pattern: str, prepared: Prepared) -> bool:
+    """Whether a step, or a file of the source that may steer the build, has these words."""
     files = (each for archive in prepared.archives for each in texts_in_archive(archive))
     scripts = (text.decode(errors="replace") for path, text in files if not _NO_BUILD_SCRIPT.fullmatch(path))
-    return any(map(_ASKS_THE_CPU.search, prepared.context.matrix.commands)) or any(map(_ASKS_THE_CPU.search, scripts))
+    return any(re.search(pattern, text) for text in chain(prepared.context.matrix.commands, scripts))

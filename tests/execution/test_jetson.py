@@ -25,6 +25,7 @@ EXCUSES = [
     "gcc: internal compiler error: Segmentation fault signal terminated program cc1",
     "nvcc error   : 'cicc' died due to signal 4",
     "make: *** [Makefile:2: all] Error 139",
+    "make: *** [Makefile:2: all] Terminated",
     "subprocess.CalledProcessError: Command '['./a']' died with <Signals.SIGSEGV: 11>.",
     "qemu: Unsupported syscall: 435",
     "cc1: error: unknown value 'native' for '-march'",
@@ -76,6 +77,15 @@ def test_a_silent_death_by_a_signal_is_an_error(tmp_path):
 
 def test_an_x86_option_that_came_from_the_hosts_cpuinfo_is_an_error(tmp_path):
     assert status(tmp_path, FAILURES[1], command="grep -q avx2 /proc/cpuinfo && gcc -mavx2 a.c") == "error"
+
+
+def test_a_feature_that_native_would_have_on_a_board_is_an_error(tmp_path):
+    said = "arm_neon.h:9:1: error: inlining failed in call to 'vdotq_s32': target specific option mismatch"
+    assert [status(tmp_path, said, command=each) for each in ("gcc -mcpu=native a.c", "gcc a.c")] == ["error", "fail"]
+
+
+def test_an_abort_with_no_reason_is_an_error(tmp_path):
+    assert status(tmp_path, "make: *** [Makefile:2: all] Aborted", code=2) == "error"
 
 
 def test_a_board_with_no_nvidia_runtime_does_not_blame_the_code_for_its_driver(tmp_path):
