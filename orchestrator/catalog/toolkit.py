@@ -13,6 +13,8 @@ _ABSENT = re.compile(
     r"|(?:cannot|can't|could not|couldn't|unable to|failed to) (?:find|open|load|locate)",
     re.IGNORECASE,
 )
+# CMake's FindCUDAToolkit says this in every project, whether or not that uses cuBLAS.
+_REMARK = "-- Unable to find cublas_v2.h in either"
 # CMake spreads its complaint over several lines, and names these nowhere else.
 _OF_CMAKE = re.compile(r"CUDA::\w+|\b\w+_LIBRARY(?= \(ADVANCED\)|-NOTFOUND|$)", re.MULTILINE)
 # What comes before a message is the file that has the trouble, and not the one that is missing.
@@ -39,6 +41,7 @@ class Need:
 
 def needs_in_output(catalog: Catalog, cuda: str, output: str) -> list[Need]:
     """The parts of this release that a step's output says are missing."""
+    output = output.replace(_REMARK, "")
     lines = (_PLACE.sub("", line[:_MAX_LINE_CHARS]) for line in output.splitlines() if _ABSENT.search(line))
     words = {word for line in lines for word in _WORD.findall(line)}
     return _needs(catalog, cuda, words.union(_OF_CMAKE.findall(output)))

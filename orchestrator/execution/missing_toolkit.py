@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from orchestrator.catalog.toolkit import Need, needs_in_output, needs_in_sources
+from orchestrator.diagnosis.model import Diagnosis
 from orchestrator.errors import Category
 from orchestrator.execution.failed_step import FailedStep
 from orchestrator.execution.missing_tools import scripts
@@ -14,11 +15,10 @@ from orchestrator.execution.preparation import Prepared
 from orchestrator.execution.verdict import Verdict, make_diagnosis
 from orchestrator.sources.mentions import texts_in_archive
 
-_USUAL_FOLDER = "/usr/local/cuda"
-_USE_CUDA_HOME = (
-    "With no container, the cell's toolkit is in $CUDA_HOME, and not in {}. "
-    "Have the build take it from there, or run the cell in Docker."
-)
+_USE_CUDA_HOME = "The cell's toolkit is in $CUDA_HOME. Have the build take it from there, or {}."
+_NO_CONTAINER = _USE_CUDA_HOME.format("run the cell in Docker, where it is in /usr/local/cuda too")
+_NOT_BESIDE_NVCC = _USE_CUDA_HOME.format("name an nvidia/cuda `devel` image, where it is around nvcc")
+_FINDS_NVCC = re.compile(r"(?:which|command -v|type -p)\W+nvcc")
 _NOT_ABOUT_FILES = (Category.COMPILE_ERROR, Category.KERNEL_ERROR, Category.UNSUPPORTED_ARCH, Category.TIMEOUT)
 _MISSING_FILE = re.compile(r"(?:error: '?|source file \")([\w/.]+)|cannot find -l([\w-]+)|(lib[\w.-]+): cannot open")
 _NO_TOOLKIT = re.compile(
@@ -49,11 +49,13 @@ def with_missing_part(verdict: Verdict, step: FailedStep, output: str) -> Verdic
             return verdict
         hint = f"The CUDA toolkit of the image or host lacks {needs[0].title}. Install it, or name a `devel` image."
         return Verdict("error", step.name, replace(cause, hint=hint))
-    if packages := _not_installed(prepared, needs_in_output(catalog, cuda, output)):
+    # Where a compiler refused the code, whatever else was missing did not end the step.
+    evidence = cause.line if cause.category is Category.COMPILE_ERROR else output
+    if packages := _not_installed(prepared, needs_in_output(catalog, cuda, evidence)):
         hint = f"The cell lacks {', '.join(packages)}. Name an nvidia/cuda `devel` image, which has the whole toolkit."
         return Verdict("error", step.name, replace(cause, hint=hint), lacks=packages)
-    if step.workspace.sees_host_files and _looked_in_usual_folder(step, verdict):
-        return Verdict("error", step.name, replace(cause, hint=_USE_CUDA_HOME.format(_USUAL_FOLDER)))
+    if verdict.status == "fail" and (remedy := _wrong_place(step, cause)):
+        return Verdict("error", step.name, replace(cause, hint=remedy))
     return verdict
 
 
@@ -74,7 +76,7 @@ def with_hosts_toolkit(verdict: Verdict, prepared: Prepared, host_reads: Iterabl
         folder = Path(header.removesuffix(_SIGN_OF_USE)).resolve()
         if (other := _release_of_headers(folder)) and other != cuda:
             line = f"The cell asks for CUDA {cuda} but the steps used the host's {other} in {folder}."
-            cause = make_diagnosis(Category.CUDA_MISMATCH, line, _USE_CUDA_HOME.format("that folder"))
+            cause = make_diagnosis(Category.CUDA_MISMATCH, line, _NO_CONTAINER)
             return Verdict("error", verdict.stage or "build", cause)
     return verdict
 
@@ -88,8 +90,11 @@ def _is_from_conda(prepared: Prepared) -> bool:
 
 
 def _not_installed(prepared: Prepared, needs: Iterable[Need]) -> tuple[str, ...]:
-    wanted = {package for need in needs for package in need.packages}
-    return tuple(sorted(package for package in wanted if f"conda:{package}" not in prepared.environment.packages))
+    """The packages that the cell lacks. A toolkit from wheels has those that were asked for, under other names."""
+    tools = prepared.environment.recipe.toolchain
+    asked = [re.split(r"[^\w.-]", spec)[0] for spec in (*tools.cuda_specs, *tools.extra)] if tools else []
+    installed = {name.removeprefix("conda:") for name in prepared.environment.packages}
+    return tuple(sorted({package for need in needs for package in need.packages}.difference(installed, asked)))
 
 
 def _lacks_header(step: FailedStep, need: Need) -> bool:
@@ -101,16 +106,19 @@ def _toolkit_has(step: FailedStep, name: str, more: str = "") -> bool:
     return "found" in step.workspace.capture(_FIND_IN_TOOLKIT, variables, step.activity).text
 
 
-def _looked_in_usual_folder(step: FailedStep, verdict: Verdict) -> bool:
-    """Whether the step missed something that the toolkit has, in a project that names /usr/local/cuda."""
-    cause = verdict.diagnosis
-    if not cause or cause.category in _NOT_ABOUT_FILES:
-        return False
+def _wrong_place(step: FailedStep, cause: Diagnosis) -> str | None:
+    """A remedy, if the step missed something that the toolkit has, and looks where only NVIDIA's installer puts it."""
+    if cause.category in _NOT_ABOUT_FILES:
+        return None
     if missing := _MISSING_FILE.search(cause.line):
         is_about_toolkit = _toolkit_has(step, missing[1] or missing[3] or f"lib{missing[2]}.so")
     else:
         is_about_toolkit = bool(_NO_TOOLKIT.search(cause.line))
-    return is_about_toolkit and any(_USUAL_FOLDER in text for text in scripts(step))
+    if not is_about_toolkit:
+        return None
+    if step.workspace.sees_host_files and any("/usr/local/cuda" in text for text in scripts(step)):
+        return _NO_CONTAINER
+    return _NOT_BESIDE_NVCC if any(map(_FINDS_NVCC.search, scripts(step))) else None
 
 
 def _release_of_headers(folder: Path) -> str | None:

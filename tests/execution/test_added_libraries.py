@@ -84,7 +84,7 @@ def test_what_cannot_be_added_is_an_error_and_what_is_still_missing_fails(local)
 @pytest.mark.torch
 def test_a_bisect_goes_past_the_commit_that_first_needs_a_library(local):
     texts = ["", "// a\n", *(f"#include <cuda_profiler_api.h>\n// {n}\n" for n in range(4))]
-    texts += [f"#include <cuda_profiler_api.h>\nint a = b; // {n}\n" for n in range(3)]
+    texts += [f"#include <cuda_profiler_api.h>\nint a = b;\n// {n}\n" for n in range(3)]
     commits = [local.commit({"a.cpp": text}) for text in texts]
     local.matrix(source={"git": "repo"}, matrix=CUDA, build=COMPILE.format("a.cpp"))
     found = local.command("bisect", "m.yaml", "--good", commits[0], "--bad", commits[-1], "--json", *local.flags)
@@ -118,3 +118,12 @@ def test_with_no_container_a_build_for_another_folder_is_no_verdict(local):
     result = local.run(files=["a.cpp", "build.sh"], matrix=CUDA | {"way": list("0123")}, build="sh -e build.sh")
     assert [cell["status"] for cell in result.cells] == ["error", "error", "error", "fail"]
     assert all("$CUDA_HOME" in cell["diagnosis"]["hint"] for cell in result.cells[:3])
+
+
+@pytest.mark.torch
+def test_a_build_that_looks_around_nvcc_is_no_verdict(local):
+    local.write("a.cpp", "#include <cuda_runtime.h>\n")
+    build = 'g++ -c a.cpp -I"$(dirname "$(which nvcc)")/../include"'
+    cell = local.run(files=["a.cpp"], matrix=CUDA, build=build).cell
+    assert (cell["status"], "$CUDA_HOME" in cell["diagnosis"]["hint"]) == ("error", True)
+    assert local.run(files=["a.cpp"], matrix=CUDA, build="g++ -c a.cpp").cell["status"] == "fail"
