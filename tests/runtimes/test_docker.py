@@ -1,8 +1,12 @@
 """What only the Docker runtime does, on the real engine."""
 
 import json
+import os
 import signal
+import subprocess
 from pathlib import Path
+
+from docker.errors import NotFound
 
 from benchmarks.images import tiny_root
 from tests.helpers.project import containers_of, is_running, wait_until
@@ -100,7 +104,11 @@ def test_a_process_that_the_kernel_kills_for_memory_is_an_error(in_docker, engin
     process = in_docker.start_run()
     in_docker.wait_for_log("started")
     container = containers_of(engine, process)[0]["Id"]
-    engine.api.update_container(container, mem_limit="64m", memswap_limit="64m")
+    try:
+        engine.api.update_container(container, mem_limit="64m", memswap_limit="64m")
+    except NotFound:  # Podman 4 has only a call of its own for that
+        update = ["podman", "--url", os.environ["DOCKER_HOST"], "update", "--memory=64m", "--memory-swap=64m"]
+        subprocess.run([*update, container], check=True)
     engine.api.exec_start(engine.api.exec_create(container, ["touch", "/go"]))
     cell = in_docker.finish(process).cell
     assert (cell["status"], cell["diagnosis"]["category"]) == ("error", "out-of-memory")

@@ -35,7 +35,7 @@ _LOOPBACK_REMEDY = (
     "names a loopback address, which is not yours in Docker Desktop, in rootless Docker or on another host. "
     "There, give an address that containers can reach, such as host.docker.internal."
 )
-_NO_SUCH_PLATFORM = re.compile("no matching manifest|no image found in (manifest list|image index)")
+_NO_SUCH_PLATFORM = re.compile("no matching manifest|no match for platform|no image found in (manifest|image)")
 _OTHER_CPU = "Name an image for this host's CPU, or use a host of the image's kind."
 
 
