@@ -61,6 +61,7 @@ def load_image(engine, name, archive, *, architecture=NATIVE, env=None, files=No
         "os": "linux",
         "config": {"Env": [f"{key}={value}" for key, value in {"PATH": PATH, **(env or {})}.items()]},
         "rootfs": {"type": "layers", "diff_ids": [f"sha256:{each.hexdigest()}" for each in hashes]},
+        "history": [{}] * len(hashes),  # as a real image has. Podman builds on none without it
     }
     manifest = [{"Config": "config.json", "RepoTags": [name], "Layers": ["first.tar", "root.tar", "last.tar"]}]
     with tempfile.TemporaryFile() as saved:
