@@ -9,6 +9,9 @@ from orchestrator.cli import options
 from orchestrator.cli.output import make_console, print_json, print_text
 
 Untracked = Annotated[bool, Option("--untracked", help="Also copy files that git does not track, such as .env.")]
+SelfContained = Annotated[
+    bool, Option("--self-contained", help="Carry the conda packages, a gigabyte or more, in place of naming them.")
+]
 
 
 def export(
@@ -18,6 +21,7 @@ def export(
     results: options.ResultsFolder = options.DEFAULT_RESULTS,
     force: options.Force = False,
     untracked: Untracked = False,
+    self_contained: SelfContained = False,
     as_json: options.Json = False,
 ) -> None:
     """Write one cell as a Dockerfile and a script that need only Docker."""
@@ -44,7 +48,7 @@ def export(
     console = make_console(as_json=as_json)
     with console.status("exporting") as status, cache_held():
         activity = Activity(progress=lambda text: status.update(plain(text, "")))
-        exported = export_job(matrix, job, output, activity, with_untracked=untracked)
+        exported = export_job(matrix, job, output, activity, with_untracked=untracked, self_contained=self_contained)
     for warning in (*doubts, *exported.warnings):
         console.print(plain(f"warning: {warning}", "yellow"), soft_wrap=True)
     if as_json:

@@ -11,21 +11,20 @@ from pathlib import Path
 
 from orchestrator import __version__
 from orchestrator.catalog.load import load_catalog
-from orchestrator.catalog.model import Catalog
 from orchestrator.environments.mirrors import apex_repository
 from orchestrator.environments.recipe import APEX_ARCHIVE, Recipe
-from orchestrator.environments.toolchain import BASE_ARCHIVE, BASE_GLIBC, TOOLCHAIN_ARCHIVE
+from orchestrator.environments.toolchain import BASE_ARCHIVE, TOOLCHAIN_ARCHIVE
 from orchestrator.errors import Category, InfrastructureError, InputError
 from orchestrator.execution.gpus import choose_gpus
 from orchestrator.execution.plan import Job
 from orchestrator.execution.sources import Sources
+from orchestrator.exporting import packages
 from orchestrator.exporting.build_context import ExportedDockerfile, build_context
 from orchestrator.exporting.folder import DOCKERFILE, NOT_FOR_THE_IMAGE, SCRIPT, SOURCES, OutputFolder
 from orchestrator.exporting.rendering import OBSERVERS, ExportContents, Fetch, render_script
 from orchestrator.exporting.source import copy_archive, files_in, untracked_in_archive
 from orchestrator.matrix.model import Matrix
 from orchestrator.observers import libraries
-from orchestrator.runtimes.conda import archives
 from orchestrator.runtimes.conda.solver import CondaForge
 from orchestrator.runtimes.docker.build_context import IGNORE_FILE
 from orchestrator.runtimes.gpus import GpuSurvey
@@ -39,7 +38,6 @@ from orchestrator.support.redaction import url_secrets, without_credentials
 from orchestrator.support.text import counted
 from orchestrator.support.urls import is_on_the_network
 
-_OLDEST_GLIBC = "2.17"
 _MAX_NAMES_SHOWN = 8
 # How git reports a proxy or a firewall that does not let it through.
 _BLOCKED = re.compile(r"CONNECT tunnel failed|from proxy after CONNECT|returned error: 40[37]")
@@ -54,7 +52,15 @@ class Exported:
     left_out: list[str]
 
 
-def export_job(matrix: Matrix, job: Job, output: Path, activity: Activity, *, with_untracked: bool = False) -> Exported:
+def export_job(
+    matrix: Matrix,
+    job: Job,
+    output: Path,
+    activity: Activity,
+    *,
+    with_untracked: bool = False,
+    self_contained: bool = False,
+) -> Exported:
     """Write the export. What can be refused is refused before anything is fetched."""
     folder, recipe = OutputFolder(output), job.recipe
     catalog, settings = load_catalog(matrix.catalog), read_settings()
@@ -78,7 +84,12 @@ def export_job(matrix: Matrix, job: Job, output: Path, activity: Activity, *, wi
     left_out = sorted(context.left_out.union(*private_files))
     absent = context.left_out.union(_omitted(snapshots), *private.values())
     apex_later = apex if isinstance(apex, Fetch) else None
-    contents = ExportContents(tuple(copies), source_later, apex_later, _architecture(recipe, context), absent)
+    architecture = _architecture(recipe, context)
+    forge = CondaForge(architecture, settings, refresh=False)
+    conda = packages.solve_archives(forge, catalog, recipe, context.archives, activity)
+    installer = packages.solve_installer(forge, activity) if conda and not self_contained else None
+    prefixes = {archive.name: archive.prefix for archive in conda} if installer else {}
+    contents = ExportContents(tuple(copies), source_later, apex_later, architecture, absent, prefixes)
     if isinstance(apex, Snapshot):
         copies[APEX_ARCHIVE] = apex.archive
 
@@ -90,15 +101,20 @@ def export_job(matrix: Matrix, job: Job, output: Path, activity: Activity, *, wi
             moved_tags.append(copy_archive(path, draft / name, private.get(path, set()), activity))
         for name in OBSERVERS:
             write_bytes(draft / SOURCES / f"{name}.c", libraries.source(name).encode())
-        if contents.architecture:
-            forge = CondaForge(contents.architecture, settings, refresh=False)
-            _write_packages(forge, catalog, recipe, context, draft, activity)
+        if installer:
+            packages.write_by_name(forge, conda, installer, draft, activity)
+        else:
+            for archive in conda:
+                archive.write(forge, archive.lock, draft / archive.file, activity)
         (draft / DOCKERFILE).write_text(context.dockerfile, encoding="utf-8")
         (draft / IGNORE_FILE).write_text("".join(f"{name}\n" for name in NOT_FOR_THE_IMAGE))
         (draft / SCRIPT).write_text(render_script(matrix, job, catalog, header, contents), encoding="utf-8")
         (draft / SCRIPT).chmod(0o755)
         files = sorted(path.name for path in draft.iterdir())
-    return Exported(files, list(_warnings(matrix, job, contents, left_out, moved_tags)), left_out)
+    warnings = list(_warnings(matrix, job, contents, left_out, moved_tags))
+    if conda and not (installer or self_contained):
+        warnings.append(f"the channel lacks an installer for {architecture}, so the export carries its conda packages.")
+    return Exported(files, warnings, left_out)
 
 
 def _refuse_passwords(matrix: Matrix, job: Job) -> None:
@@ -176,19 +192,6 @@ def _architecture(recipe: Recipe, context: ExportedDockerfile) -> str:
         return ""
     machine = platform.machine().lower()
     return {"arm64": "aarch64", "amd64": "x86_64"}.get(machine, machine)
-
-
-def _write_packages(
-    forge: CondaForge, catalog: Catalog, recipe: Recipe, context: ExportedDockerfile, draft: Path, activity: Activity
-) -> None:
-    system = catalog.systems.get(recipe.stack.base.system or "")
-    glibc = (system and system.glibc) or _OLDEST_GLIBC
-    if BASE_ARCHIVE in context.archives:
-        glibc = BASE_GLIBC
-        archives.write_base(forge, forge.base(activity), draft / BASE_ARCHIVE, activity)
-    if TOOLCHAIN_ARCHIVE in context.archives and recipe.toolchain:
-        lock = forge.toolchain(recipe.toolchain, glibc, activity)
-        archives.write_toolchain(forge, lock, draft / TOOLCHAIN_ARCHIVE, activity)
 
 
 def _copy(source: Path, target: Path) -> None:

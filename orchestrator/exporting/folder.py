@@ -16,8 +16,9 @@ from orchestrator.support.text import legible
 DOCKERFILE = "Dockerfile"
 SCRIPT = "run.sh"
 SOURCES = "cudamatrix-source"
+PACKAGES = "cudamatrix-conda"
 _DRAFT_PREFIX = ".cudamatrix-draft-"
-NOT_FOR_THE_IMAGE = (DOCKERFILE, SCRIPT, SOURCES, IGNORE_FILE, EXPORT_MANIFEST, f"{_DRAFT_PREFIX}*")
+NOT_FOR_THE_IMAGE = (DOCKERFILE, SCRIPT, SOURCES, PACKAGES, IGNORE_FILE, EXPORT_MANIFEST, f"{_DRAFT_PREFIX}*")
 
 
 class OutputFolder:

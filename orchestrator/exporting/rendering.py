@@ -17,7 +17,8 @@ from orchestrator.environments.recipe import APEX_ARCHIVE, TARGET_ARGUMENT
 from orchestrator.execution.commands import MARKED_COMMAND
 from orchestrator.execution.gpus import choose_gpus
 from orchestrator.execution.plan import Job
-from orchestrator.exporting.folder import SOURCES
+from orchestrator.exporting.folder import PACKAGES, SOURCES
+from orchestrator.exporting.packages import public_channels
 from orchestrator.matrix.model import Matrix
 from orchestrator.observers import libraries
 from orchestrator.runtimes import gpus, shell
@@ -26,7 +27,17 @@ from orchestrator.runtimes.docker.runtime import WORK_FOLDER
 from orchestrator.runtimes.host_settings import CA_VARIABLES
 from orchestrator.support.shipped import package_text
 
-_LIBRARY = ("common.sh", "settings.sh", "image.sh", "gpus.sh", "observers.sh", "steps.sh", "verdict.sh")
+_LIBRARY = (
+    "common.sh",
+    "settings.sh",
+    "conda.sh",
+    "image.sh",
+    "gpus.sh",
+    "observers.sh",
+    "nvcc.sh",
+    "steps.sh",
+    "verdict.sh",
+)
 OBSERVERS = ("children", "network")
 
 
@@ -48,6 +59,7 @@ class ExportContents:
     apex_later: Fetch | None
     architecture: str  # the CPU that it needs, if any
     absent_files: frozenset[str]
+    packages: dict[str, str]  # the locks that the script installs, and the prefix of each
 
 
 def render_script(matrix: Matrix, job: Job, catalog: Catalog, header: Sequence[str], contents: ExportContents) -> str:
@@ -70,11 +82,14 @@ def render_script(matrix: Matrix, job: Job, catalog: Catalog, header: Sequence[s
         "absent_names": " ".join(map(str, sorted(set(map(_name_hash, contents.absent_files))))),
         "cmake_targets": job.requested.sm.for_cmake if job.requested.sm else "",
         "nvcc_targets": " ".join(job.requested.sm.for_nvcc) if job.requested.sm else "",
+        "has_clang_axis": "yes" if job.requested.to_install("clang") else "",
         "lacks_cuda_libraries": "yes" if job.recipe.toolchain and job.recipe.toolchain.cuda else "",
     }
     constants = {
         "work_folder": WORK_FOLDER,
         "source_folder": SOURCES,
+        "packages_folder": PACKAGES,
+        "public_channels": public_channels(),
         "observer_names": " ".join(OBSERVERS),
         "observer_flags": libraries.FLAGS,
         "injected_folder": injected_settings.FOLDER,

@@ -32,6 +32,7 @@ clean_up() {
   trap '' INT TERM HUP
   kill $child $watchdog 2>/dev/null || :
   remove_containers "$run_name" "$run_name-gpu"
+  remove_installer
   docker rmi --no-prune "$run_name:built" >/dev/null 2>&1 || :
   docker rmi --no-prune "$run_name:image" >/dev/null 2>&1 || :
   rm -rf "$scratch"
@@ -41,7 +42,7 @@ clean_up() {
 }
 
 prepare() {
-  child= preload= watchdog= failed= gpu_name= gpu_flags= gpu_reason=
+  child= preload= watchdog= failed= gpu_name= gpu_flags= gpu_reason= installer= package_images=
   scratch=$(mktemp -d) && scratch=$(CDPATH= cd -- "$scratch" && pwd) || exit 3
   run_name=cudamatrix-export-$$-$(od -An -N4 -tx1 /dev/urandom | tr -d ' \n')
   trap clean_up EXIT

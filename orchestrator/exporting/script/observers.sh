@@ -1,4 +1,4 @@
-# -- Records a step's connections, and gives nvcc the cell's target.
+# -- Records a step's connections.
 
 # The observers are small libraries that record a step's connections. They are built here, or else in the cell.
 build_observers() {
@@ -47,28 +47,4 @@ network_use() {
 read_in_cell() {
   docker exec "$container" /bin/sh -c \
     'for file; do while read -r line; do echo "$line"; done <"$file"; done 2>/dev/null; exit 0' sh "$@"
-}
-
-# With an sm axis, a call of nvcc that names no target gets the cell's. nvcc moves to a twin of its folder.
-aim_nvcc() {
-  docker exec -u 0 "$container" /bin/sh -ec '
-    nvcc=$(command -v nvcc) || nvcc=${CUDA_HOME:-/usr/local/cuda}/bin/nvcc
-    [ -x "$nvcc" ] || exit 0
-    nvcc=$(readlink -f "$nvcc")
-    twin=${nvcc%/*/*}/cudamatrix-bin
-    mkdir "$twin" && ln -s "${nvcc%/*}"/* "$twin" && rm "$twin/${nvcc##*/}" && mv "$nvcc" "$twin/nvcc" || exit
-    printf "#!/bin/sh\nreal=\"%s\" targets=\"%s\"\n%s\n" "$twin/nvcc" "$1" "$2" >"$nvcc"
-    chmod 755 "$nvcc"' sh "$nvcc_targets" '
-    words=" ${NVCC_PREPEND_FLAGS-} ${NVCC_APPEND_FLAGS-} $* " previous=
-    for word; do
-      case $previous in -optf | --options-file) words="$words $(cat "$word" | tr "\n\"" "  ") " ;; esac
-      case $word in -optf=* | --options-file=*) words="$words $(cat "${word#*=}" | tr "\n\"" "  ") " ;; esac
-      previous=$word
-    done
-    case $words in
-      *" -arch"* | *" --gpu-architecture"* | *" -gencode"* | *" --generate-code"* | *" -code"* | *" --gpu-code"*) ;;
-      *"-ptx "* | *"-cubin "* | *" -E "* | *" -M "* | *" -MM "* | *"-dlto "*) set -- "-arch=sm_${targets##*_}" "$@" ;;
-      *) set -- $targets "$@" ;;
-    esac
-    exec "$real" "$@"' || say "nvcc cannot be replaced here, so a call that names no target gets nvcc's own."
 }

@@ -91,7 +91,10 @@ collect_certificates() {
   for each_name in $bundle_names; do injected_files="$injected_files $each_name=$injected_folder/ca.pem"; done
 }
 
-exec_with_settings() {
+# docker_with_settings COMMAND ARGUMENT... It replaces the shell that calls it.
+docker_with_settings() {
+  docker_command=$1
+  shift
   for each_setting in $injected_names $injected_files; do set -- -e "$each_setting" "$@"; done
-  exec docker exec "$@"
+  exec docker "$docker_command" "$@"
 }

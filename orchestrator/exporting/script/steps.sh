@@ -16,7 +16,7 @@ start_container() {
 start_cell() {
   build_observers
   start_container "$run_name" "$run_name:image" $no_gpu
-  [ -z "$nvcc_targets" ] || aim_nvcc
+  [ -z "$nvcc_targets$has_clang_axis" ] || wrap_nvcc
   mkfifo "$scratch/pipe"
   for archive; do
     docker cp - "$container:$work_folder" <"$archive" || no_verdict "$archive could not be copied."
