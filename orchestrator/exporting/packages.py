@@ -99,7 +99,9 @@ def write_by_name(
         _write_lock(archive.name, archive.lock.packages, draft)
         with scratch_folder() as scratch:
             archive.write(forge, archive.lock, scratch / archive.file, activity)
-            forge.unpack(archive.lock, scratch / "root" / archive.prefix.lstrip("/"), activity, archive.prefix)
+            forge.unpack(
+                Lock(archive.lock.packages), scratch / "root" / archive.prefix.lstrip("/"), activity, archive.prefix
+            )
             activity.progress("listing the changes to the packages")
             own_files = draft / PACKAGES / f"{archive.name}-files"
             commands = layout_commands(scratch / "root", scratch / archive.file, own_files, activity)

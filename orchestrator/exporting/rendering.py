@@ -14,6 +14,7 @@ from orchestrator.catalog.targets import oldest_driver
 from orchestrator.catalog.versions import Sm, major, parts
 from orchestrator.environments import mirrors
 from orchestrator.environments.recipe import APEX_ARCHIVE, TARGET_ARGUMENT
+from orchestrator.execution import simulated_gpu
 from orchestrator.execution.commands import MARKED_COMMAND
 from orchestrator.execution.gpus import choose_gpus
 from orchestrator.execution.plan import Job
@@ -82,6 +83,7 @@ def render_script(matrix: Matrix, job: Job, catalog: Catalog, header: Sequence[s
         "absent_names": " ".join(map(str, sorted(set(map(_name_hash, contents.absent_files))))),
         "cmake_targets": job.requested.sm.for_cmake if job.requested.sm else "",
         "nvcc_targets": " ".join(job.requested.sm.for_nvcc) if job.requested.sm else "",
+        "gpu_in_build": "yes" if matrix.gpu_in_build else "",
         "has_clang_axis": "yes" if job.requested.to_install("clang") else "",
         "lacks_cuda_libraries": "yes" if job.recipe.toolchain and job.recipe.toolchain.cuda else "",
     }
@@ -111,6 +113,8 @@ def render_script(matrix: Matrix, job: Job, catalog: Catalog, header: Sequence[s
         variables=job.variables,
         steps=matrix.steps,
         contents=contents,
+        uses_gpu=matrix.uses_gpu,
+        simulated_gpu=simulated_gpu if matrix.gpu_in_build else None,
         has_apex=bool(job.recipe.apex),
         apex_archive=APEX_ARCHIVE,
         targets=_targets(catalog, job),

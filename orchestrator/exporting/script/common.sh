@@ -43,6 +43,7 @@ clean_up() {
 
 prepare() {
   child= preload= watchdog= failed= gpu_name= gpu_flags= gpu_reason= installer= package_images=
+  emulated= lacks_driver= build_variable=
   scratch=$(mktemp -d) && scratch=$(CDPATH= cd -- "$scratch" && pwd) || exit 3
   run_name=cudamatrix-export-$$-$(od -An -N4 -tx1 /dev/urandom | tr -d ' \n')
   trap clean_up EXIT
@@ -54,22 +55,16 @@ prepare() {
   engine=$(docker info --format "$engine_facts") || no_verdict "Docker does not answer."
   set -- $(echo "$engine" | sed 's/^amd64 /x86_64 /; s/^arm64 /aarch64 /') # Podman gives Go's names
   [ $# = 3 ] || no_verdict "Docker does not answer."
-  [ "${architecture:-$1}" = "$1" ] || no_verdict "this export is for $architecture, and Docker runs on $1."
+  cpu=$1
   compilers=$(($3 / 2147483648))
   [ "$compilers" -le "$2" ] || compilers=$2
   [ "$compilers" -ge 1 ] || compilers=1
   memory=$(($3 / 10 * 9))
 
   no_gpu='-e NVIDIA_VISIBLE_DEVICES=void'
-  if [ -n "$l4t" ]; then
-    [ -f /etc/nv_tegra_release ] || no_verdict "this export must be run on a Jetson."
-    [ "$l4t" = any ] || grep -q "^# R$l4t " /etc/nv_tegra_release || no_verdict "this export needs L4T $l4t."
-  fi
-  # JetPack 4 mounts nvcc only together with the GPU, so that is hidden in another way.
-  if [ -n "$l4t" ] && grep -q '^# R32 ' /etc/nv_tegra_release; then
-    no_gpu='--runtime nvidia -e NVIDIA_VISIBLE_DEVICES=all -e NVIDIA_REQUIRE_JETPACK=csv-mounts=all'
-    no_gpu="$no_gpu -e CUDA_VISIBLE_DEVICES="
-  fi
+  [ -z "$l4t" ] || prepare_for_jetson
+  [ -n "$emulated" ] || [ "${architecture:-$cpu}" = "$cpu" ] ||
+    no_verdict "this export is for $architecture, and Docker runs on $cpu."
   for each_name in $secret_names; do
     is_set "$each_name" || say "The secret $each_name is not set, so steps will not see it."
   done
@@ -87,6 +82,27 @@ accept_podman() {
     export BUILDAH_FORMAT=docker # its own format ignores SHELL
   fi
 }
+
+prepare_for_jetson() {
+  if [ "$cpu" = x86_64 ] && [ -n "$can_be_emulated" ]; then
+    say "this host is no Jetson, so arm64 is emulated. Docker needs QEMU for that, as in the package qemu-user-static."
+    emulated=yes lacks_driver=yes gpu_reason="arm64 was emulated, and only a Jetson can run it"
+    return
+  fi
+  [ -f /etc/nv_tegra_release ] || no_verdict "this export must be run on a Jetson."
+  [ "$l4t" = any ] || grep -q "^# R$l4t " /etc/nv_tegra_release || no_verdict "this export needs L4T $l4t."
+  # The driver's libraries, and in JetPack 4 nvcc, are mounted only with the GPU. So that is hidden in another way.
+  hidden_gpu='--runtime nvidia -e NVIDIA_VISIBLE_DEVICES=all -e CUDA_VISIBLE_DEVICES='
+  if grep -q '^# R32 ' /etc/nv_tegra_release; then
+    no_gpu="$hidden_gpu -e NVIDIA_REQUIRE_JETPACK=csv-mounts=all"
+  elif has_nvidia_runtime; then
+    no_gpu=$hidden_gpu
+  else
+    lacks_driver=yes
+  fi
+}
+
+has_nvidia_runtime() { docker info --format '{{json .Runtimes}}' | grep -q '"nvidia"'; }
 
 # fetch_git ARCHIVE URL REF [PATH...]
 fetch_git() {

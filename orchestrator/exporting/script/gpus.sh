@@ -2,6 +2,7 @@
 
 # Sets gpu_flags, gpu_name and the target, or else gpu_reason. It comes before the steps, which compile for the GPU.
 choose_gpu() {
+  [ -z "$emulated" ] || return 0
   gpu_reason="no GPU could be attached"
   if [ -n "$l4t" ]; then
     choose_jetson
@@ -26,7 +27,7 @@ choose_gpu() {
 
 # Reads the device tree, as most Jetsons have no nvidia-smi to ask.
 choose_jetson() {
-  docker info --format '{{json .Runtimes}}' | grep -q '"nvidia"' || return 0
+  has_nvidia_runtime || return 0
   chip=$(tr '\0' '\n' 2>/dev/null </proc/device-tree/compatible | sed -n 's/.*\(tegra[0-9][0-9]*\).*/\1/p' | head -n 1)
   model=$(tr -d '\0' 2>/dev/null </proc/device-tree/model) || model=Jetson
   gpu_reason="the $model does not suit the cell"
@@ -72,12 +73,15 @@ is_new_enough() {
   [ "$(printf '%s\n' "$oldest_driver" "$1" | sort -t . -k 1,1n -k 2,2n -k 3,3n | head -n 1)" = "$oldest_driver" ]
 }
 
+built_not_run() {
+  say "built, not run: $gpu_reason"
+  exit 0
+}
+
 # Starts a new container from the build, as a GPU can be attached only to a new one.
 move_to_gpu() {
-  if [ -z "$gpu_flags" ]; then
-    say "built, not run: $gpu_reason"
-    exit 0
-  fi
+  [ -n "$gpu_flags" ] || built_not_run
+  [ -z "$gpu_in_build" ] || return 0
   docker commit "$container" "$run_name:built" >/dev/null || no_verdict "the build could not be saved."
   start_container "$run_name-gpu" "$run_name:built" $gpu_flags
 }

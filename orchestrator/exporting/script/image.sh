@@ -29,12 +29,14 @@ build_image() {
   # The files come from an image, the holder, so that nothing of this host is written beside the Dockerfile.
   holder=cudamatrix/export:files-$(cd "$injected" && find . -type f -exec cksum {} + | sort | cksum | tr -c '0-9' _)
   awk -v declared="$declared" -v holder="$holder" -v folder="$injected_folder" -v hides="${hidden:+yes}" \
-    -v packages="$package_images" -v stop="$([ "$extent" = whole ] || echo "ARG $target_argument=")" '
+    -v packages="$package_images" -v emulated="$emulated" \
+    -v stop="$([ "$extent" = whole ] || echo "ARG $target_argument=")" '
     BEGIN { for (n = split(packages, words, /[ =]/); n > 1; n -= 2) image_of[words[n - 1]] = words[n] }
     /^[ \t]*(#|$)/ { print; next }
     { keyword = continued ? "" : toupper($1); continued = /\\[ \t\r]*$/ }
     keyword == "ARG" && stop != "" && index($0, stop) == 1 { exit }
     keyword == "FROM" { has_files = 0 }
+    keyword == "FROM" && emulated && $2 !~ /^--platform/ { sub(/[A-Za-z]+/, "& --platform=linux/arm64") }
     keyword == "ADD" && $2 in image_of { $0 = "COPY --from=" image_of[$2] " / " $3 }
     keyword == "RUN" && !has_files++ {
       print "COPY --from=" holder " /injected " folder

@@ -15,7 +15,8 @@ start_container() {
 # start_cell [ARCHIVE...]
 start_cell() {
   build_observers
-  start_container "$run_name" "$run_name:image" $no_gpu
+  build_flags=${gpu_in_build:+$gpu_flags}
+  start_container "$run_name" "$run_name:image" ${build_flags:-$no_gpu}
   [ -z "$nvcc_targets$has_clang_axis" ] || wrap_nvcc
   mkfifo "$scratch/pipe"
   for archive; do

@@ -22,14 +22,18 @@ has_said() { LC_ALL=C grep -aqE -e "$1" "$scratch/said"; }
 # Ends the script. It is a `fail` only if nothing points to the host, or to what the export lacks.
 step_failed() {
   if [ -f "$scratch/late" ]; then
-    [ "$stage" != build ] || no_verdict "the build step ran out of time."
+    [ "$stage" != build ] && [ -z "$emulated" ] || no_verdict "the $stage step ran out of time."
     [ -n "$preload" ] && [ -z "$(cat "$scratch/late")" ] ||
       no_verdict "the $stage step ran out of time, and may have been waiting for a server."
     ended="ran out of time"
   else
     [ "$started" -gt 0 ] || no_verdict "the shell of the $stage step did not start."
     rule_out_the_machine
+    [ -z "$emulated" ] || rule_out_the_emulator
     rule_out_absent_files
+    if [ -n "$lacks_driver" ] && has_said "$jetson_driver_words"; then
+      no_verdict "the $stage step needs a library of a Jetson's driver. Run this on one that has the NVIDIA runtime."
+    fi
     if [ "$(last_like "$code_words")" -lt "$(last_like "$code_words|$network_words")" ] || ! has_said "$code_words"; then
       rule_out_the_surroundings
     fi
@@ -46,6 +50,13 @@ rule_out_the_machine() {
   case $status in 137 | 143) no_verdict "the $stage step was killed by signal $((status - 128))." ;; esac
   docker exec -u 0 "$container" /bin/sh -c 'printf %1048576s "" >"$1"' sh "${work_folder%/*}/room" >/dev/null 2>&1 ||
     no_verdict "the $stage step failed, and nothing can be written to the container's disk. Free some space."
+}
+
+rule_out_the_emulator() {
+  if [ "$status" -gt 128 ] && [ "$status" -lt 160 ] || has_said "$emulator_crash_words"; then
+    no_verdict "a program of the $stage step crashed under the arm64 emulator. Run this on a Jetson."
+  fi
+  if has_said "$emulator_limit_words"; then no_verdict "the $stage step used what an emulated Jetson lacks."; fi
 }
 
 # Prints a name that the step missed, if it is one of those that the export lacks. They are known by a hash.
