@@ -1,4 +1,4 @@
-"""The `tensorrt` axis. catalog/tensorrt.py chooses the build, and dockerfiles/cudamatrix/ installs it."""
+"""The `tensorrt` axis. catalog/tensorrt.py chooses the build, and dockerfiles/cudamatrix-tensorrt.sh installs it."""
 
 from collections.abc import Iterator
 

@@ -8,6 +8,7 @@ from orchestrator.support.redaction import without_credentials
 TORCH_INDEX = "CUDAMATRIX_TORCH_INDEX"
 JETSON_INDEX = "CUDAMATRIX_JETSON_INDEX"
 NVIDIA_REPOSITORIES = "CUDAMATRIX_NVIDIA_REPOSITORIES"
+JETSON_REPOSITORY = "CUDAMATRIX_JETSON_REPOSITORY"
 TENSORRT_ARCHIVES = "CUDAMATRIX_TENSORRT_ARCHIVES"
 CENTOS_VAULT = "CUDAMATRIX_CENTOS_VAULT"
 OLD_UBUNTU = "CUDAMATRIX_OLD_UBUNTU"
@@ -16,6 +17,7 @@ DEFAULTS = {
     TORCH_INDEX: "https://download.pytorch.org/whl",
     JETSON_INDEX: "https://pypi.jetson-ai-lab.io",
     NVIDIA_REPOSITORIES: "https://developer.download.nvidia.com/compute",
+    JETSON_REPOSITORY: "https://repo.download.nvidia.com/jetson",
     TENSORRT_ARCHIVES: "https://developer.nvidia.com/downloads/compute/machine-learning/tensorrt",
     CENTOS_VAULT: "http://vault.centos.org",
     OLD_UBUNTU: "http://old-releases.ubuntu.com",

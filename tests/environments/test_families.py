@@ -48,7 +48,8 @@ def rehearse(tmp_path):
         for name, text in {**files, f"bin/{program}": f"#!/bin/sh\n{script}\n"}.items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(text)
-        (tmp_path / "bin" / program).chmod(0o755)
+        for path in (tmp_path / "bin").iterdir():
+            path.chmod(0o755)
         (command,) = commands(dockerfile)
         (tmp_path / "opt/cudamatrix").mkdir(parents=True, exist_ok=True)
         for source, target in (each.paths for each in instructions(dockerfile) if each.keyword == "COPY"):
@@ -104,13 +105,47 @@ def test_an_image_of_no_known_family_can_use_either(render):
     [
         ("10.2-devel-ubuntu18.04", "7.0", "apt 7.0 10.2"),
         ("11.8.0-devel-ubuntu20.04", "8.6", "apt 8.6 11.8"),
-        ("12.8.1-devel-ubi9", "10.8", "archive 10.8.0/tars/TensorRT-10.8.0.43.Linux.x86_64-gnu.cuda-12.8.tar.gz"),
-        ("12.9.1-devel-rockylinux8", "11.0", ".tar.zst"),
+        ("12.8.1-devel-ubi9", "10.8", "archive 10.8.0.43 12.8"),
+        ("12.9.1-devel-rockylinux8", "11.0", "archive 11.0.0.114 12.9"),
     ],
 )
 def test_tensorrt_comes_from_where_the_family_has_it(render, tag, tensorrt, place):
     (command,) = commands(render(image=f"nvidia/cuda:{tag}", tensorrt=tensorrt))
     assert place in command
+
+
+@pytest.mark.parametrize(
+    ("cpu", "cuda", "tensorrt", "path"),
+    [
+        ("x86_64", "12.2", "9.3", "9.3.0/tensorrt-9.3.0.1.linux.x86_64-gnu.cuda-12.2.tar.gz"),
+        ("aarch64", "12.4", "9.2", "9.2.0/tensorrt-9.2.0.5.Ubuntu-22.04.aarch64-gnu.cuda-12.2.tar.gz"),
+        ("aarch64", "12.6", "10.3", "10.3.0/tars/TensorRT-10.3.0.26.Ubuntu-22.04.aarch64-gnu.cuda-12.5.tar.gz"),
+        ("aarch64", "12.6", "10.5", "10.5.0/tars/TensorRT-10.5.0.18.Ubuntu-24.04.aarch64-gnu.cuda-12.6.tar.gz"),
+        ("aarch64", "13.2", "10.16", "10.16.1/tars/TensorRT-10.16.1.11.Linux.aarch64-gnu.cuda-13.2.tar.gz"),
+        ("x86_64", "12.9", "10.16.1", "10.16.1/tars/TensorRT-10.16.1.11.Linux.x86_64-gnu.cuda-12.9.tar.gz"),
+        ("x86_64", "12.9", "11.3", "11.3.0/tars/TensorRT-Enterprise-11.3.0.99-Linux-x86_64-cuda-12.9-Release"),
+        ("aarch64", "13.3", "11.2", "11.2.1/tars/TensorRT-Enterprise-11.2.1.2-Linux-aarch64-cuda-13.3-Release"),
+    ],
+)
+def test_tensorrts_archive_has_the_name_of_its_release_and_cpu(render, rehearse, tmp_path, cpu, cuda, tensorrt, path):
+    programs = {"bin/uname": f"#!/bin/sh\necho {cpu}", "bin/zstd": ""}
+    ended = rehearse(render(cuda=cuda, tensorrt=tensorrt), programs, "curl", 'echo "$@"; exit 22')
+    assert f"/machine-learning/tensorrt/{path}" in ended.stdout
+
+
+def test_tensorrt_9_is_an_archive_even_on_ubuntu(jobs):
+    images = [f"nvidia/cuda:12.2.2-{kind}-ubuntu22.04" for kind in ("devel", "cudnn8-devel")]
+    planned = jobs(f"matrix: {{image: {images}, tensorrt: 9.3}}")
+    assert {job.recipe.stack.tensorrt.description for job in planned} == {"9.3.0.1 for CUDA 12.2 from NVIDIA's archive"}
+    assert [(job.skip, "cuDNN 8" in str(job.warnings)) for job in planned] == [(None, True), (None, False)]
+
+
+def test_tensorrt_7_0_is_tried_on_cuda_9(render):
+    assert "tensorrt.sh apt 7.0 9.0" in render(image="nvidia/cuda:9.0-devel-ubuntu16.04", tensorrt="7.0")
+
+
+def test_jetpack_7_looks_in_the_jetsons_repository(render):
+    assert "tensorrt.sh apt 10.16.2 13.2 39.2\n" in render(jetpack="7.2")
 
 
 @pytest.mark.parametrize(

@@ -38,20 +38,28 @@ def signing_key():
             subprocess.run(["gpgconf", "--homedir", home, "--kill", "gpg-agent"], check=False)
 
 
-def publish(folder, key, packages):
-    """A flat repository, as NVIDIA's are. A package is a name, a version, dependencies of that version, and files."""
+def publish(folder, key, packages, suite=None):
+    """A flat repository, as NVIDIA's for CUDA are, or one with a suite.
+
+    A package is a name, a version, dependencies and files. A bare name depends on that same version.
+    """
     folder.mkdir(parents=True)
     index = "".join(_build(folder, *package) for package in packages).encode()
-    (folder / "Packages").write_bytes(index)
-    release = f"Date: {formatdate(usegmt=True)}\nSHA256:\n {hashlib.sha256(index).hexdigest()} {len(index)} Packages\n"
-    (folder / "InRelease").write_text(key.gpg("--clearsign", text=release))
+    top, name = folder, "Packages"
+    if suite:
+        cpu = subprocess.check_output(["dpkg", "--print-architecture"], text=True).strip()
+        top, name = folder / "dists" / suite, f"main/binary-{cpu}/Packages"
+    (top / name).parent.mkdir(parents=True, exist_ok=True)
+    (top / name).write_bytes(index)
+    release = f"Date: {formatdate(usegmt=True)}\nSHA256:\n {hashlib.sha256(index).hexdigest()} {len(index)} {name}\n"
+    (top / "InRelease").write_text(key.gpg("--clearsign", text=release))
     (folder / key.file_name).write_text(key.gpg("--armor", "--export"))
 
 
 def _build(folder, name, version, needs, files):
     control = f"Package: {name}\nVersion: {version}\nArchitecture: all\nMaintainer: Test\nDescription: test\n"
     if needs:
-        control += "Depends: " + ", ".join(f"{each} (= {version})" for each in needs) + "\n"
+        control += "Depends: " + ", ".join(each if "(" in each else f"{each} (= {version})" for each in needs) + "\n"
     deb = folder / f"{name}_{version}_all.deb"
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch, "root")

@@ -8,6 +8,7 @@ import uuid
 
 import pytest
 
+from orchestrator.environments.scripts import shipped_scripts
 from tests.helpers.apt import publish, serving_folder, signing_key
 from tests.helpers.index import serving, wheel
 from tests.helpers.needs import require
@@ -193,6 +194,63 @@ def test_tensorrt_comes_from_an_archive_where_there_is_no_apt(project, site, old
     assert [cell["versions"]["tensorrt"] for cell in result.cells[:2]] == ["10.10.0.31", "11.0.0.114"]
     assert not holds_password(engine, result.cells[0]["environment"])
     assert PASSWORD not in result.stdout + result.stderr + "".join(map(result.log, range(3)))
+
+
+@pytest.fixture(scope="module")
+def older_releases(site, public):
+    """Repositories with the TensorRTs that are not simply in that of the image's system."""
+    folder, cpu = site / "older", REPOSITORY.rpartition("/")[2]
+    cudnn = [
+        (name, f"8.9.{build}", needs, {})
+        for build in ("0.131-1+cuda11.8", "7.29-1+cuda11.8", "7.29-1+cuda12.2")
+        for name, needs in (("libcudnn8", []), ("libcudnn8-dev", ["libcudnn8"]))
+    ]
+    holder = {"etc/apt/sources.list.d/held.list": f"deb {public}/older/held /\n"}
+    repositories = {
+        f"cuda/repos/ubuntu2204/{cpu}": [
+            ("libnvinfer-dev", "8.6.1.6-1+cuda11.8", ["libcudnn8-dev (>= 8)"], {}),
+            *cudnn,
+        ],
+        f"cuda/repos/ubuntu2404/{cpu}": [("libnvinfer-dev", "10.16.1.11-1+cuda13.2", [], {})],
+        f"machine-learning/repos/ubuntu1804/{cpu}": [("libnvinfer-dev", "7.2.1-1+cuda11.1", [], {})],
+        f"machine-learning/repos/ubuntu1604/{cpu}": [
+            ("nvinfer-runtime-trt-repo-ubuntu1604-4.0.1-ga-cuda9.0", "1-1", [], holder),
+            ("nvinfer-runtime-trt-repo-ubuntu1604-5.0.2-ga-cuda9.0", "1-1", [], {}),
+        ],
+        "held": [("libnvinfer-dev", "4.1.2-1+cuda9.0", [], {})],
+    }
+    with signing_key() as key:
+        for path, packages in repositories.items():
+            publish(folder / path, key, packages)
+    with signing_key() as key:
+        publish(folder / "jetson/common", key, [("libnvinfer-dev", "10.16.2.10-1+cuda13.2", [], {})], "r39.2")
+        shutil.copy(folder / "jetson/common" / key.file_name, folder / "jetson/jetson-ota-public.asc")
+    return {
+        "CUDAMATRIX_NVIDIA_REPOSITORIES": f"{public}/older",
+        "CUDAMATRIX_JETSON_REPOSITORY": f"{public}/older/jetson",
+    }
+
+
+@pytest.mark.parametrize(
+    ("ubuntu", "arguments", "installed"),
+    [
+        ("16.04", "4.1 9.0", ["4.1.2-1+cuda9.0"]),
+        ("20.04", "7.2 11.1", ["7.2.1-1+cuda11.1"]),
+        ("22.04", "8.6 11.8", ["8.9.7.29-1+cuda11.8", "8.9.7.29-1+cuda11.8", "8.6.1.6-1+cuda11.8"]),
+        ("24.04", "10.16.2 13.2 39.2", ["10.16.2.10-1+cuda13.2"]),
+    ],
+    ids=["in a repository package", "7 from an older system", "cudnn for the same cuda", "only for jetsons"],
+)
+def test_tensorrt_is_found_where_nvidia_keeps_it(engine, old_image, older_releases, ubuntu, arguments, installed):
+    script = f"""
+        printf 'ID=ubuntu\\nVERSION_ID={ubuntu}\\n' >/etc/os-release && mkdir -p /opt/cudamatrix
+        printf %s "$0" >/opt/cudamatrix/packages.sh && sh -c "$1" sh apt {arguments}
+        dpkg-query -W -f 'has ${{Version}}\\n' 'libcudnn*' libnvinfer-dev 2>/dev/null || :
+    """
+    texts = [shipped_scripts()[f"cudamatrix-{name}.sh"].read_text() for name in ("packages", "tensorrt")]
+    options = {"network_mode": "host", "environment": older_releases, "remove": True}
+    said = engine.containers.run(old_image, ["sh", "-ec", script, *texts], **options).decode()
+    assert [line[4:] for line in said.splitlines() if line.startswith("has ")] == installed
 
 
 @pytest.mark.parametrize("name", ["CUDAMATRIX_CENTOS_VAULT", "CUDAMATRIX_OLD_UBUNTU"])

@@ -1,6 +1,7 @@
 sources:
   - "NVIDIA/TensorRT: README.md, docker/ and include/, at each tag"
   - NVIDIA's support matrices, install guides and release notes for TensorRT
+  - "NixOS/nixpkgs: the names of the archives, in cuda-modules/_cuda/manifests/tensorrt"
 
 tensorrt:
   2.1: {cuda: [8.0], unverified: true}
@@ -8,7 +9,7 @@ tensorrt:
   4.0: {cuda: [8.0, 9.0, 9.2], package: 4.1}
   5.1.5: {cuda: [9.0, 10.0, 10.1]}
   6.0.1: {cuda: [9.0, 10.0, 10.1, 10.2]}
-  7.0.0: {cuda: [10.0, 10.2]}
+  7.0.0: {cuda: [9.0, 10.0, 10.2]} # no source confirms 9.0, so apt decides
   7.1: {cuda: [10.2, 11.0]}
   7.2.1: {cuda: [10.2, 11.0, 11.1]}
   8.0.1: {cuda: [10.2, 11.3]}
@@ -16,6 +17,7 @@ tensorrt:
   8.4.3: {cuda: [10.2, 11.6]}
   8.5.3: {cuda: [10.2, 11.8]}
   8.6.1.6: {cuda: [11.8, 12.0]}
+  9.2.0.5: {cuda: [11.8, 12.2]}
   9.3.0.1: {cuda: [11.8, 12.2]}
   10.0.1.6: {cuda: [11.8, 12.4]}
   10.1.0.27: {cuda: [11.8, 12.4]}
@@ -36,8 +38,10 @@ tensorrt:
   10.14.1.48: {cuda: [12.9, 13.0]}
   10.15.1.29: {cuda: [12.9, 13.1]}
   10.16.0.72: {cuda: [12.9, 13.2]}
+  10.16.1.11: {cuda: [12.9, 13.2]}
   11.0.0.114: {cuda: [12.9, 13.2]}
   11.1.0.106: {cuda: [12.9, 13.3]}
-  11.3.0.99: {cuda: [13.4], unverified: true}
-  11.4.0.106: {cuda: [], unverified: true}
-  11.5.0: {cuda: [13.5], unverified: true}
+  11.2.1.2: {cuda: [12.9, 13.3]}
+  11.3.0.99: {cuda: [12.9, 13.4]}
+  11.4.0.106: {cuda: [12.9, 13.4]}
+  11.5.0.63: {cuda: [12.9, 13.5]}
