@@ -62,12 +62,13 @@ build_installer() {
   if docker image inspect "$installer" >/dev/null 2>&1; then return; fi
   say "fetching micromamba"
   context=$scratch/installer
-  mkdir -p "$context/root/etc" "$context/root/tmp"
+  mkdir -p "$context/root/etc" "$context/root/lib" "$context/root/tmp"
   while read -r hash path; do
     waiting_for download "$channel/$path" "$context/${path##*/}" || no_packages
     [ "$(sha256 <"$context/${path##*/}")" = "$hash" ] || no_verdict "$path does not have the hash that its lock names."
   done <"$packages_folder/installer.lock"
-  for folder in lib lib64; do ln -s "$architecture-conda-linux-gnu/sysroot/lib64" "$context/root/$folder"; done
+  ln -s "$architecture-conda-linux-gnu/sysroot/lib64" "$context/root/lib64"
+  ln -s ../lib64/ld-linux-aarch64.so.1 "$context/root/lib"
   echo 'hosts: files dns' >"$context/root/etc/nsswitch.conf"
   printf '%s\n' 'FROM scratch' 'COPY root /' 'ADD *.tar.bz2 /' >"$context/Dockerfile"
   waiting_for docker build -q --force-rm -t "$installer" "$context" >/dev/null ||
