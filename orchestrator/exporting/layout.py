@@ -16,6 +16,8 @@ from orchestrator.sources.snapshot import parents
 from orchestrator.support.activity import Activity
 from orchestrator.support.files import write_bytes
 
+OVERWRITTEN = "__clobbers__"  # our installer keeps here, by package, each file that another package's took the place of
+_INSTALLERS_OWN = {OVERWRITTEN, "conda-meta"}  # which micromamba does not make alike
 _MODES = {"folder": 0o755, "program": 0o755, "file": 0o644}  # what conda.sh gives all that is installed
 
 
@@ -33,7 +35,8 @@ def layout_commands(installed: Path, archive: Path, own_files: Path, activity: A
     They read the original at `$installed`. Files that no package has are written to `own_files`, and read at `$files`.
     """
     before = dict(_entries_in_folder(installed, activity))
-    origins = {entry.content: name for name, entry in before.items() if entry.kind in ("program", "file")}
+    packaged = {name: entry for name, entry in before.items() if _INSTALLERS_OWN.isdisjoint(name.split("/"))}
+    origins = {entry.content: name for name, entry in packaged.items() if entry.kind in ("program", "file")}
     with tarfile.open(archive) as tar:
         members = {member.name: member for member in tar}
         after = {parent: _Entry("folder") for name in members for parent in parents(name)}
