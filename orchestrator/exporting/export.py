@@ -87,7 +87,7 @@ def export_job(
     architecture = _architecture(recipe, context)
     forge = CondaForge(architecture, settings, refresh=False)
     conda = packages.solve_archives(forge, catalog, recipe, context.archives, activity)
-    installer = packages.solve_installer(forge, activity) if conda and not self_contained else None
+    installer = packages.solve_installer(forge, conda, activity) if conda and not self_contained else None
     prefixes = {archive.name: archive.prefix for archive in conda} if installer else {}
     contents = ExportContents(tuple(copies), source_later, apex_later, architecture, absent, prefixes)
     if isinstance(apex, Snapshot):

@@ -1,6 +1,7 @@
 """The conda-forge packages of an export: named in locks, which run.sh installs, or else carried as archives."""
 
-from collections.abc import Callable, Iterable, Sequence
+import shutil
+from collections.abc import Callable, Iterable, Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,12 +18,15 @@ from orchestrator.environments.toolchain import (
 )
 from orchestrator.errors import Category, InfrastructureError
 from orchestrator.exporting.folder import PACKAGES
-from orchestrator.exporting.layout import layout_commands
+from orchestrator.exporting.layout import OVERWRITTEN, layout_commands
 from orchestrator.runtimes.conda import archives
 from orchestrator.runtimes.conda.solver import CondaForge, Lock
+from orchestrator.runtimes.host_settings import read_settings
+from orchestrator.sources.pypi.index import Index
 from orchestrator.support.activity import Activity
 from orchestrator.support.cache import scratch_folder
 from orchestrator.support.files import write_bytes
+from orchestrator.support.hashing import file_digest
 
 _OLDEST_GLIBC = "2.17"
 
@@ -69,17 +73,18 @@ def solve_archives(
     return found
 
 
-def solve_installer(forge: CondaForge, activity: Activity) -> _Locks | None:
+def solve_installer(forge: CondaForge, wanted: Sequence[CondaArchive], activity: Activity) -> _Locks | None:
     """The packages with which run.sh installs the others, by their lock's name. None if the channel lacks them."""
 
     def solve(spec: str) -> dict[str, dict[str, Any]]:
         return {package["name"]: package for package in forge.tool(spec, _OLDEST_GLIBC, activity).packages}
 
+    specs = (*_SHELL_TOOLS, *(["pip"] if any(archive.lock.wheels for archive in wanted) else []))
     try:
         micromamba = solve(f"micromamba={_MICROMAMBA}")["micromamba"]
         sysroot = f"sysroot_{micromamba['subdir']}"
         installer = [micromamba, solve(f"{sysroot} =={_OLDEST_GLIBC} {_SYSROOT_BUILD}")[sysroot]]
-        tools = {name: package for spec in _SHELL_TOOLS for name, package in solve(spec).items()}
+        tools = {name: package for spec in specs for name, package in solve(spec).items()}
     except InfrastructureError as error:
         if error.category is not Category.DEPENDENCY:
             raise
@@ -96,12 +101,15 @@ def write_by_name(
     for name, packages in installer.items():
         _write_lock(name, packages, draft)
     for archive in wanted:
-        _write_lock(archive.name, archive.lock.packages, draft)
         with scratch_folder() as scratch:
+            prefix = scratch / "root" / archive.prefix.lstrip("/")
             archive.write(forge, archive.lock, scratch / archive.file, activity)
-            forge.unpack(
-                Lock(archive.lock.packages), scratch / "root" / archive.prefix.lstrip("/"), activity, archive.prefix
-            )
+            forge.unpack(archive.lock, prefix, activity, archive.prefix)
+            overwritten = {folder.name for folder in prefix.glob(f"{OVERWRITTEN}/*")}
+            _write_lock(archive.name, archive.lock.packages, draft, first=overwritten)
+            if archive.lock.wheels:
+                hashes = _unpack_wheels(archive.lock, scratch / "root" / "wheels", activity)
+                write_bytes(draft / PACKAGES / f"{archive.name}.wheels", hashes.encode())
             activity.progress("listing the changes to the packages")
             own_files = draft / PACKAGES / f"{archive.name}-files"
             commands = layout_commands(scratch / "root", scratch / archive.file, own_files, activity)
@@ -116,9 +124,25 @@ def public_channels() -> str:
     return rattler.Channel("conda-forge").base_url.removesuffix("/conda-forge/")
 
 
-def _write_lock(name: str, packages: Iterable[dict[str, Any]], draft: Path) -> None:
-    """Write each package's hash and its path in the channel, as `sha256sum` lists files."""
-    rows = sorted(packages, key=lambda package: package["name"])
+def _unpack_wheels(lock: Lock, folder: Path, activity: Activity) -> str:
+    """Unpack each wheel into a folder of its own, as conda.sh does. Returns their hashes and names."""
+    settings, rows = read_settings(), []
+    for wheel in lock.wheels:
+        index = Index(wheel["name"], settings.variables, settings.ca_bundle)
+        file = next(file for file in index.files(activity) if file.name == wheel["fn"])
+        with scratch_folder() as scratch:
+            index.download(file, scratch / "wheel", activity)
+            shutil.unpack_archive(scratch / "wheel", folder / file.name.partition("-")[0], "zip")
+            rows.append(f"{file_digest(scratch / 'wheel')}  {file.name}\n")
+    return "".join(rows)
+
+
+def _write_lock(name: str, packages: Iterable[dict[str, Any]], draft: Path, first: Set[str] = frozenset()) -> None:
+    """Write each package's hash and its path in the channel, as `sha256sum` lists files.
+
+    Where two packages have the same file, micromamba keeps that of the later one.
+    """
+    rows = sorted(packages, key=lambda package: (package["name"] not in first, package["name"]))
     if unhashed := [package["fn"] for package in rows if not package.get("sha256")]:
         raise InfrastructureError(f"The channel gives no hash for {unhashed[0]}.", hint="Export with --self-contained.")
     text = "".join(f"{package['sha256']}  {package['subdir']}/{package['fn']}\n" for package in rows)

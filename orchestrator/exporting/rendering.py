@@ -9,12 +9,13 @@ from dataclasses import dataclass
 
 import jinja2
 
+from orchestrator.catalog.jetpack import can_be_emulated
 from orchestrator.catalog.model import Catalog
 from orchestrator.catalog.targets import oldest_driver
 from orchestrator.catalog.versions import Sm, major, parts
 from orchestrator.environments import mirrors
 from orchestrator.environments.recipe import APEX_ARCHIVE, TARGET_ARGUMENT
-from orchestrator.execution import simulated_gpu
+from orchestrator.execution import jetson, simulated_gpu
 from orchestrator.execution.commands import MARKED_COMMAND
 from orchestrator.execution.gpus import choose_gpus
 from orchestrator.execution.plan import Job
@@ -75,6 +76,7 @@ def render_script(matrix: Matrix, job: Job, catalog: Catalog, header: Sequence[s
         "cell_id": job.cell.id,
         "architecture": contents.architecture,
         "l4t": _l4t_series(l4t),
+        "can_be_emulated": "yes" if can_be_emulated(job.recipe.stack.base) else "",
         "target": choose_gpus(catalog, job, gpus.GpuSurvey()).sm.for_torch,
         "gpu_model": job.cell.axes.get("gpu", ""),
         "oldest_driver": max(drivers, key=parts, default=""),
@@ -101,6 +103,9 @@ def render_script(matrix: Matrix, job: Job, catalog: Catalog, header: Sequence[s
         "bundle_names": " ".join(CA_VARIABLES),
         "oom_counters": " ".join(shell.OOM_COUNTERS),
         "gpu_query": gpus.QUERY,
+        "emulator_crash_words": jetson.CRASH_WORDS,
+        "emulator_limit_words": jetson.LIMIT_WORDS,
+        "jetson_driver_words": jetson.DRIVER_WORDS,
         "launcher": shell.launch("")[2],
         "before_command": before,
         "after_command": after,

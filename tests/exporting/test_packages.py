@@ -6,8 +6,9 @@ import shutil
 import subprocess
 import tarfile
 import urllib.request
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
+import docker
 import pytest
 
 from orchestrator.exporting.layout import layout_commands
@@ -15,13 +16,16 @@ from orchestrator.exporting.packages import public_channels
 from orchestrator.support.activity import Activity
 from orchestrator.support.shipped import package_text
 from tests.helpers.apt import serving_folder
+from tests.helpers.arm64 import emulating_engine, load_jetpack_image
 from tests.helpers.project import ROOT
 
-# Each file with its kind, mode, owner and link, and then each hash. Python compiles its modules as it goes.
+# Each file with its kind, mode, owner and link, and then each hash. Python compiles its modules as it goes. Each
+# installer has its own records, and its own wording of the commands that start pip and wheel.
 LISTING = r"""
-  cd / && set -- /opt/cudamatrix /usr /etc /var /tmp /root /bin /lib64 -name __pycache__ -prune -o
-  find "$@" ! -path /etc/hostname ! -path /etc/hosts -printf '%p %y %m %U:%G %l\n' | sort
-  find "$@" ! -path /etc/hostname ! -path /etc/hosts -type f -print0 | sort -z | xargs -0 cksum
+  cd / && set -- /opt/cudamatrix /usr /etc /var /tmp /root /bin /lib64 \
+    \( -name __pycache__ -o -name __clobbers__ -o -name CACHEDIR.TAG -o -path '/etc/host*' \) -prune -o
+  find "$@" -printf '%p %y %m %U:%G %l\n' | sort
+  find "$@" ! -regex '.*/bin/\(pip3?\|wheel\)' -type f -print0 | sort -z | xargs -0 cksum
 """
 PLAIN_PROGRAMS = """
   awk cat chmod cksum cp cut dirname docker find grep head ln ls mkdir mkfifo mktemp od readlink rm sed sha256sum sleep
@@ -43,16 +47,25 @@ def size(folder):
     return sum(path.stat().st_size for path in folder.rglob("*"))
 
 
+@pytest.fixture(scope="module")
+def package_images(engine):
+    """Removes the images that run.sh makes of packages, once these tests have shared them."""
+
+    def tags():
+        found = (tag for image in engine.images.list("cudamatrix/export") for tag in image.tags)
+        return {tag for tag in found if tag.split(":")[1].startswith(("base-", "toolchain-", "installer-"))}
+
+    before = tags()
+    yield
+    for tag in tags() - before:
+        with suppress(docker.errors.APIError):  # another test's container may hold it
+            engine.api.remove_image(tag)
+
+
 @pytest.fixture
-def runner(runner, engine):
-    """Its exports have no image, and those that run.sh makes of packages are removed."""
-    before = {tag for image in engine.images.list("cudamatrix/export") for tag in image.tags}
+def runner(runner, package_images):
     runner.image = None
-    yield runner
-    for tag in {tag for image in engine.images.list("cudamatrix/export") for tag in image.tags} - before:
-        if tag.split(":")[1].startswith(("base-", "toolchain-", "installer-")):
-            with suppress(Exception):  # another test's container may hold it
-                engine.api.remove_image(tag)
+    return runner
 
 
 def test_the_commands_repeat_every_kind_of_change(tmp_path):
@@ -161,8 +174,29 @@ def test_a_self_contained_export_builds_with_no_channel(runner, tiny_image):
 
 
 @pytest.mark.torch
-def test_nvcc_uses_clang_though_the_project_overwrites_its_flags(runner):
+def test_an_nvcc_from_wheels_is_named_too_and_keeps_clang_and_its_targets(runner):
     runner.write("a.cu", "#ifndef __clang__\n#error GCC is the host compiler\n#endif\n__global__ void k() {}\n")
     build = ["nvcc -c a.cu", "NVCC_PREPEND_FLAGS=-O2 nvcc -c a.cu", "cuobjdump -lelf a.o | grep -c sm_ | grep -x 2"]
-    assert runner.export(matrix={"cuda": "12.4", "clang": "17", "sm": "8.0;9.0"}, files=["a.cu"], build=build).code == 0
+    assert runner.export(matrix={"cuda": "13.5", "clang": "17", "sm": "8.0;9.0"}, files=["a.cu"], build=build).code == 0
+    assert size(runner.out) < 10**6
     assert runner.reproduce()[0] == 0
+
+
+@pytest.mark.torch
+def test_a_jetpack_cell_is_emulated_and_at_most_built(exporter):
+    exporter.image = "local/jetpack:test"
+    exporter.write("k.cu", "__global__ void twice(float *x) { x[threadIdx.x] *= 2; }\n")
+    exporter.write("t.j2", '{% extends "base.Dockerfile.j2" %}{% block extra %}RUN uname -m >/cpu\n{% endblock %}')
+    keys = {"matrix": {"jetpack": "5.1.2", "sm": "8.7"}, "files": ["k.cu"], "environment": {"template": "t.j2"}}
+    endings = {
+        "grep aarch64 /cpu && nvcc -c k.cu && cuobjdump -lelf k.o | grep sm_87": (0, "built, not run: arm64 was"),
+        "nvcc -include immintrin.h -c k.cu": (1, "fail: the build step"),
+        "sh -c 'kill -SEGV $$'": (3, "crashed under the arm64 emulator"),
+    }
+    with ExitStack() as stack:
+        daemon, _ = emulating_engine(stack)
+        load_jetpack_image(daemon.client, exporter.image)
+        for build, (expected, words) in endings.items():
+            assert exporter.export(build=build, **keys).code == 0
+            code, said = exporter.reproduce(DOCKER_HOST=daemon.url)
+            assert (code, words in said) == (expected, True)

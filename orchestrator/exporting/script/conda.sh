@@ -12,6 +12,16 @@ install_packages() {
     PATH=/conda/tools/bin:$PATH installed=/conda/$1/installed files=/conda/export/$1-files
     umask 022
     $3 --file "/conda/export/$1.urls" --prefix "$installed$2" --relocate-prefix "$2"
+    # Parts of a toolkit that conda-forge lacks come as wheels.
+    if [ -f "/conda/export/$1.wheels" ]; then
+      cd "/conda/$1"
+      while read -r hash file; do
+        IFS=- read -r name version _ _ platforms <<<"${file%.whl}"
+        python -m pip download -q --no-cache-dir --no-deps --platform "${platforms%%.*}" "$name==$version"
+        echo "$hash  $file" | sha256sum --check --quiet
+        python -m zipfile -e "$file" "$installed/wheels/$name"
+      done <"/conda/export/$1.wheels"
+    fi
     chmod -R u=rwX,go=rX "$installed"
     cp -al "$installed" "/conda/$1/root"
     cd "/conda/$1/root"

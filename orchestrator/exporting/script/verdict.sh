@@ -80,7 +80,7 @@ rule_out_absent_files() {
   [ -z "$missed" ] ||
     no_verdict "the $stage step missed $missed, which the export left out. List it in files, or export with --untracked."
   if [ -n "$lacks_cuda_libraries" ] && has_said "$library_words"; then
-    no_verdict "the $stage step needs a CUDA library that the cuda axis leaves out. Add it to environment.conda."
+    no_verdict "the $stage step needs a CUDA library that the export lacks. Export the cell again after a run has added it."
   fi
 }
 
