@@ -41,7 +41,7 @@ def render(jobs):
 
 @pytest.fixture
 def rehearse(tmp_path):
-    """Runs a Dockerfile's one command on files in a folder, with a script in place of the package manager."""
+    """Runs a Dockerfile's last command on files in a folder, with a script in place of the package manager."""
     require(sys.platform == "linux", "the templates use GNU sed")
 
     def run(dockerfile, files, program, script):
@@ -50,7 +50,7 @@ def rehearse(tmp_path):
             (tmp_path / name).write_text(text)
         for path in (tmp_path / "bin").iterdir():
             path.chmod(0o755)
-        (command,) = commands(dockerfile)
+        command = commands(dockerfile)[-1]
         (tmp_path / "opt/cudamatrix").mkdir(parents=True, exist_ok=True)
         for source, target in (each.paths for each in instructions(dockerfile) if each.keyword == "COPY"):
             (tmp_path / target.lstrip("/")).write_text(relative(shipped_scripts()[source].read_text()))
