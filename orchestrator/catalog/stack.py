@@ -82,6 +82,7 @@ class TensorRtBuild:
     version: str  # the start of its packages' versions
     origin: str  # `apt`, `archive` or `jetpack`
     cuda: str | None = None
+    l4t: str | None = None  # the release in the Jetsons' apt repository that may have it
 
     @property
     def description(self) -> str:

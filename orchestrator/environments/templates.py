@@ -11,9 +11,9 @@ import jinja2
 from jinja2 import meta, nodes
 
 from orchestrator.catalog.jetpack import mounts_toolkit
-from orchestrator.catalog.stack import Base, TensorRtBuild, TorchWheel
+from orchestrator.catalog.stack import Base, TorchWheel
 from orchestrator.catalog.tags import package_manager
-from orchestrator.catalog.versions import major, parts
+from orchestrator.catalog.versions import major
 from orchestrator.environments import mirrors, quoting, toolchain
 from orchestrator.environments.installs import install_commands
 from orchestrator.environments.jinja import reads, template_error, variables
@@ -137,7 +137,7 @@ def template_view(recipe: Recipe, *, has_image: bool) -> dict[str, object]:
         "yum": yum,
         "pip": recipe.pip,
         "env": dict(recipe.env),
-        "tensorrt": stack.tensorrt and _tensorrt(stack.tensorrt, stack.base),
+        "tensorrt": stack.tensorrt,
         "apex": recipe.apex,
         "install": install_commands(python, wheel, recipe.pip),
         "mirrors": {name.removeprefix("CUDAMATRIX_").lower(): mirrors.in_shell(name) for name in mirrors.DEFAULTS},
@@ -149,21 +149,6 @@ def template_view(recipe: Recipe, *, has_image: bool) -> dict[str, object]:
         "toolchain_archive": toolchain.TOOLCHAIN_ARCHIVE,
         "apex_archive": APEX_ARCHIVE,
         "apex_folder": APEX_FOLDER,
-    }
-
-
-def _tensorrt(build: TensorRtBuild, base: Base) -> dict[str, object]:
-    version, cuda = build.version, build.cuda or base.cuda
-    if major(version) < 11:
-        archive = f"TensorRT-{version}.Linux.x86_64-gnu.cuda-{cuda}.tar.gz"
-    else:
-        archive = f"TensorRT-Enterprise-{version}-Linux-x86_64-cuda-{cuda}-Release-external.tar.zst"
-    return {
-        "origin": build.origin,
-        "version": version,
-        "cuda": cuda or "",
-        "repository": "cuda" if major(version) >= 8 else "machine-learning",
-        "archive": f"{'.'.join(map(str, parts(version)[:3]))}/tars/{archive}",
     }
 
 

@@ -103,6 +103,17 @@ class CondaForge:
 
     def install(self, lock: Lock, target: Path, activity: Activity, seen_at: str | None = None) -> None:
         """Install into a new folder. `seen_at` is where that will be when its programs run, if not at `target`."""
+        self.unpack(lock, target, activity, seen_at)
+        if lock.wheels:
+            self._wheels().install(lock.wheels, target, activity)
+        if any(target.glob("targets/*-linux")):
+            _add_files(_CUDA_HOME, target)
+        for addition in lock.additions:
+            _add_files(addition, target)
+        _trim(target)
+
+    def unpack(self, lock: Lock, target: Path, activity: Activity, seen_at: str | None) -> None:
+        """Install only the conda packages, as any of conda's installers would."""
 
         def attempt() -> None:
             remove_tree(target)
@@ -118,13 +129,6 @@ class CondaForge:
             with_retries(attempt, activity)
         for folder in folders:
             mark_used(folder)
-        if lock.wheels:
-            self._wheels().install(lock.wheels, target, activity)
-        if any(target.glob("targets/*-linux")):
-            _add_files(_CUDA_HOME, target)
-        for addition in lock.additions:
-            _add_files(addition, target)
-        _trim(target)
 
     def ccache_folder(self, activity: Activity) -> Path:
         """The folder with bin/ccache, and the libraries that this finds from its own path."""
