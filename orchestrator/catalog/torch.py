@@ -17,7 +17,8 @@ def choose_torch(catalog: Catalog, requested: Requested, base: Base, notes: Note
     if not (wanted := requested.to_install("torch")):
         return None
     row = _row(catalog, wanted)
-    if row.unverified and wanted != UNREAD:
+    is_looked_up_later = wanted == UNREAD or development_number(wanted)
+    if row.unverified and not is_looked_up_later:
         notes.unknown("torch", wanted)
     version = wanted if wanted != series(wanted) else row.last or f"{wanted}.*"
     if url := requested["torch_url"]:

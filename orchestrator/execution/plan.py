@@ -144,14 +144,11 @@ class Planner:
         return replace(job, requested=requested, recipe=self._recipe(job.pinned, requested))
 
     def on_machine(self, job: Job, architecture: str) -> Job:
-        """The job for a host's CPU, which decides torch's wheel. Raises `InfrastructureError` if there is none."""
+        """The job for a host's CPU, which decides torch's wheel. It may be impossible only there."""
         if architecture not in _ARM or not job.recipe.stack.torch:
             return job
         requested = replace(job.requested, on_arm=True)
-        there = replace(job, requested=requested, recipe=self._recipe(job.pinned, requested))
-        if there.skip and not job.skip:
-            raise InfrastructureError(there.skip, Category.DEPENDENCY, hint="Or run the cell on an x86_64 host.")
-        return there
+        return replace(job, requested=requested, recipe=self._recipe(job.pinned, requested))
 
     def _pin(self, axis: str, value: str) -> Pin | None:
         """What a moving value stands for: that which the command has looked up, or else the catalog's word."""

@@ -74,7 +74,8 @@ class Listed:
         """Why an `exclude` or `--only` cannot name this value of a known axis."""
         values = self.locations.get(axis, {})
         if self.ranges.is_range(axis, value):
-            none = f"no value of {quoted(axis)} is in the range {quoted(value)}. Use one of {listing(values)}."
+            remedy = f"Use one of {listing(values)}." if values else "A range only chooses among the listed values."
+            none = f"no value of {quoted(axis)} is in the range {quoted(value)}. {remedy}"
             return self.ranges.problem(axis, value) or (None if self.meant(axis, [value]) else none)
         if axis in SOURCE_AXES:
             return _text_problem(axis, value)

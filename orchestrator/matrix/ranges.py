@@ -26,7 +26,9 @@ _OPERATORS = {
     "==": operator.eq,
     "!=": operator.ne,
 }
-_NEWEST = (10**9,)
+_NEWEST = 10**9
+# Their 6.2 is one release. For the other axes it is a series, and asks for its last update.
+_EXACT_AXES = ("jetpack", "release")
 
 
 class Ranges:
@@ -61,7 +63,8 @@ class Ranges:
         """Those of the values that are in a range."""
         bounds = _bounds(axis, text)
         numbered = ((value, self._numbers(axis, value)) for value in values)
-        return [value for value, numbers in numbered if numbers and _fits(numbers, bounds)]
+        padding = (0 if axis in _EXACT_AXES else _NEWEST,) * 3
+        return [value for value, numbers in numbered if numbers and _fits(numbers + padding, bounds)]
 
     def expand(self, axis: str, text: str, written: Sequence[str]) -> list[str]:
         """The catalog's releases in a range, oldest first, each as the file spells it if it is `written` there."""
@@ -90,13 +93,13 @@ class Ranges:
     def _numbers(self, axis: str, value: str) -> Numbers:
         """The version that a value asks for. Empty if it names none."""
         if axis == "release":
-            return _NEWEST if value == LATEST else parts(value.lstrip("vV"))
+            return (_NEWEST,) if value == LATEST else parts(value.lstrip("vV"))
         pin = AXES[axis].pin(value, self._catalog)
         try:
             asked = AXES[axis].parse(AXES[axis].normalize(pin.value if pin else value), self._catalog)
         except BadValue:
             return ()  # planning its cell says what is wrong with it
-        return parts(self._release(axis, asked.get(axis, "")))
+        return parts(self._release(axis, asked.get("cuda_update") or asked.get(axis, "")))
 
 
 def _bounds(axis: str, text: str) -> list[Bound]:
@@ -118,4 +121,4 @@ def _bounds(axis: str, text: str) -> list[Bound]:
 
 
 def _fits(numbers: Numbers, bounds: Sequence[Bound]) -> bool:
-    return all(compare((*numbers, 0, 0, 0)[: len(bound)], bound) for compare, bound in bounds)
+    return all(compare(numbers[: len(bound)], bound) for compare, bound in bounds)

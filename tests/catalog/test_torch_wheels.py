@@ -1,14 +1,20 @@
 """Which wheel of torch a cell gets: by its CUDA, its C library, its Python and its host's CPU."""
 
+import re
+
 import pytest
 
 from orchestrator.axes.base import Inspection
 from orchestrator.axes.registry import AXES
 from orchestrator.catalog.load import load_catalog
 from orchestrator.environments.installs import install_commands
-from orchestrator.errors import InfrastructureError, InputError
+from orchestrator.errors import InputError
 from orchestrator.execution.plan import Planner
+from orchestrator.execution.request import RunOptions, open_context
 from orchestrator.matrix.load import load_matrix
+from orchestrator.runtimes.base import Host
+from orchestrator.scheduling.placement import HostProfile, place
+from orchestrator.store.results import Results
 
 UBUNTU_18 = "image=nvidia/cuda:11.8.0-devel-ubuntu18.04"
 
@@ -72,9 +78,12 @@ def test_a_build_with_no_suffix_is_taken_from_torchs_index_alone(on_arm):
 
 
 @pytest.mark.parametrize("cell", ["torch=2.1.2 cuda=12.1", "torch=2.1.2", "torch=2.7.1 cuda=11.8"])
-def test_nothing_is_installed_where_arm64_has_no_such_build(on_arm, cell):
-    with pytest.raises(InfrastructureError, match=r"for arm64 is built for .*no CUDA"):
-        on_arm(cell)
+def test_a_cell_with_no_build_for_arm64_goes_to_another_host_or_is_skipped(job, tmp_path, cell):
+    planned = job(cell)
+    context = open_context(load_matrix(tmp_path / "m.yaml"), Results(tmp_path), RunOptions())
+    arm, x86 = (HostProfile("docker", Host(cpu, cpu, 8, 32 << 30, "")) for cpu in ("aarch64", "x86_64"))
+    assert place(context, planned, [arm, x86]).all == (x86,)
+    assert re.search("for arm64 is built for .*no CUDA", place(context, planned, [arm]).reason)
 
 
 def test_a_wheels_name_may_follow_its_url(job):

@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+import shutil
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -253,6 +254,18 @@ def test_a_result_names_its_version_and_is_not_reused_once_that_has_moved(site, 
     assert (moved["id"], moved["axes"]["torch"], moved["cached"]) == (again["id"], "nightly+cpu", False)
     assert (moved["resolved"], moved["versions"]["torch"]) == ({"torch": "3.1.0.dev20270102"}, "3.1.0.dev20270102+cpu")
     assert "pass, torch 3.1.0.dev20270102" in local.command("report", "--format", "md").stdout
+    for form in ("html", "csv", "junit", "svg"):
+        assert "3.1.0.dev20270102" in local.command("report", "--format", form).stdout
+
+
+def test_the_latest_release_of_the_source_is_the_newest_final_one(site, matrix, tmp_path):
+    for version in ("1.0", "1.10", "2.0rc1"):
+        (tmp_path / f"blur-{version}").mkdir()
+        (tmp_path / f"blur-{version}/setup.py").write_text(version)
+        shutil.make_archive(site.folder / f"simple/blur/blur-{version}", "gztar", tmp_path, f"blur-{version}")
+    context = open_context(matrix({"source": {"pypi": "blur"}}, release="latest"), Results(tmp_path), RunOptions())
+    assert context.sources.snapshots(context.matrix.cells[0], Activity())[0].release == "1.10"
+    assert span_of(context, "release", "1.0", "latest", Activity(), every_version=False).bad == "1.10"
 
 
 def test_an_export_pins_the_version(site, local):
