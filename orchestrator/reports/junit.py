@@ -3,7 +3,7 @@
 from xml.etree import ElementTree as xml
 
 from orchestrator.reports.model import Report
-from orchestrator.reports.wording import evidence, explanation, status_word
+from orchestrator.reports.wording import evidence, explanation, resolved, status_word
 from orchestrator.store.records import Outcome
 from orchestrator.support.text import printable
 
@@ -33,7 +33,7 @@ def junit(report: Report) -> str:
         if kind:
             _explain(xml.SubElement(case, kind), cell, report)
         seen = [f"{what}: {text}" for what, text in evidence(cell).items()]
-        if lines := [*seen, *(f"warning: {warning}" for warning in cell.warnings)]:
+        if lines := [*resolved(cell), *seen, *(f"warning: {warning}" for warning in cell.warnings)]:
             xml.SubElement(case, "system-out").text = "\n".join(map(printable, lines))
     if missing:
         case = xml.SubElement(suite, "testcase", classname=group, name="the whole run")

@@ -104,10 +104,9 @@ def launch_counts(cell: Outcome) -> list[str]:
 
 
 def evidence(cell: Outcome) -> dict[str, str]:
-    """What its moving values were, the GPU code that the build made, and what of it ran."""
+    """The GPU code that the build made, and what of it ran."""
     code = cell.device_code
     found = {
-        "resolved": ", ".join(resolved(cell)),
         "kernels": ", ".join(launch_counts(cell)) or ("launches were not observed" if cell.gpu else ""),
         "kernels built": str(code.kernels) if code else "",
         "targets": ", ".join(code.targets) if code else "",

@@ -65,6 +65,11 @@ def place(context: RunContext, job: Job, profiles: Sequence[H]) -> Placement[H]:
     """Chooses a job's hosts, as a pure function of what is known about them."""
     if job.skip and not (context.options.force and job.recipe.has_base):
         return Placement(reason=job.skip)
+    skips = {each: context.planner.on_machine(job, each.host.architecture).skip for each in profiles}
+    if any(skips.values()) and not context.options.force:  # torch has fewer wheels for arm64
+        profiles = [each for each, skip in skips.items() if not skip]
+        if not profiles:
+            return Placement(reason=str(next(iter(skips.values()))))
     fits = {each: _fit(context, job, each) for each in profiles if not _objection(each, job)}
     if not fits:
         return _without_its_kind(context, job, profiles)
