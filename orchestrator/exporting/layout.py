@@ -17,7 +17,6 @@ from orchestrator.support.activity import Activity
 from orchestrator.support.files import write_bytes
 
 OVERWRITTEN = "__clobbers__"  # our installer keeps here, by package, each file that another package's took the place of
-_INSTALLERS_OWN = {OVERWRITTEN, "conda-meta"}  # which micromamba does not make alike
 _MODES = {"folder": 0o755, "program": 0o755, "file": 0o644}  # what conda.sh gives all that is installed
 
 
@@ -35,10 +34,10 @@ def layout_commands(installed: Path, archive: Path, own_files: Path, activity: A
     They read the original at `$installed`. Files that no package has are written to `own_files`, and read at `$files`.
     """
     before = dict(_entries_in_folder(installed, activity))
-    packaged = {name: entry for name, entry in before.items() if _INSTALLERS_OWN.isdisjoint(name.split("/"))}
+    packaged = {name: entry for name, entry in before.items() if not _is_installers_own(name)}
     origins = {entry.content: name for name, entry in packaged.items() if entry.kind in ("program", "file")}
     with tarfile.open(archive) as tar:
-        members = {member.name: member for member in tar}
+        members = {member.name: member for member in tar if not _is_installers_own(member.name)}
         after = {parent: _Entry("folder") for name in members for parent in parents(name)}
         after |= {name: _entry_of(member, tar, activity) for name, member in members.items()}
 
@@ -60,6 +59,11 @@ def layout_commands(installed: Path, archive: Path, own_files: Path, activity: A
                 yield f"install -m {_MODES[entry.kind]:o} -- $files/{path} {path}"
             if entry.kind != "link" and name in members and members[name].mode != _MODES[entry.kind]:
                 yield f"chmod {members[name].mode:o} -- {path}"
+
+
+def _is_installers_own(name: str) -> bool:
+    """Whether it is among our installer's records, which micromamba does not make alike."""
+    return not {OVERWRITTEN, "conda-meta", "CACHEDIR.TAG"}.isdisjoint(name.split("/"))
 
 
 def _entries_in_folder(root: Path, activity: Activity) -> Iterator[tuple[str, _Entry]]:

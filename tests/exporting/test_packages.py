@@ -20,12 +20,13 @@ from tests.helpers.arm64 import emulating_engine, load_jetpack_image
 from tests.helpers.project import ROOT
 
 # Each file with its kind, mode, owner and link, and then each hash. Python compiles its modules as it goes. Each
-# installer has its own records, and its own wording of the commands that start pip and wheel.
+# installer has its own records, and its own wording of the commands that start pip and wheel. Two packages have
+# kill and uptime, and our installer takes either.
 LISTING = r"""
   cd / && set -- /opt/cudamatrix /usr /etc /var /tmp /root /bin /lib64 \
     \( -name __pycache__ -o -name __clobbers__ -o -name CACHEDIR.TAG -o -path '/etc/host*' \) -prune -o
   find "$@" -printf '%p %y %m %U:%G %l\n' | sort
-  find "$@" ! -regex '.*/bin/\(pip3?\|wheel\)' -type f -print0 | sort -z | xargs -0 cksum
+  find "$@" ! -regex '.*/bin/\(pip3?\|wheel\|kill\|uptime\)' -type f -print0 | sort -z | xargs -0 cksum
 """
 PLAIN_PROGRAMS = """
   awk cat chmod cksum cp cut dirname docker find grep head ln ls mkdir mkfifo mktemp od readlink rm sed sha256sum sleep
@@ -88,6 +89,18 @@ def test_the_commands_repeat_every_kind_of_change(tmp_path):
     subprocess.run(["sh", "-ec", script], cwd=tmp_path / "made", check=True)
     assert tree(tmp_path / "made") == tree(tmp_path / "wanted")
     assert set(tree(tmp_path / "files")) == {"p", "p/edited"}
+
+
+def test_a_file_that_two_packages_have_is_carried_where_the_other_won(tmp_path):
+    for root, (kept, overwritten) in {"installed": "ab", "wanted": "ba"}.items():
+        (tmp_path / root / "p/__clobbers__" / overwritten).mkdir(parents=True)
+        (tmp_path / root / "p/__clobbers__" / overwritten / "kill").write_text(overwritten)
+        (tmp_path / root / "p/kill").write_text(kept)
+    subprocess.run("tar -cf wanted.tar -C wanted p && cp -a installed made", shell=True, cwd=tmp_path, check=True)
+    commands = layout_commands(tmp_path / "installed", tmp_path / "wanted.tar", tmp_path / "files", Activity())
+    script = "\n".join(["rm -r p/__clobbers__; installed=../made files=../files", *commands])  # as after micromamba
+    subprocess.run(["sh", "-ec", script], cwd=tmp_path / "made", check=True)
+    assert {path.name: path.read_text() for path in (tmp_path / "made/p").iterdir()} == {"kill": "b"}
 
 
 @pytest.mark.parametrize(
