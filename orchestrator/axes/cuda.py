@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from orchestrator.axes.base import VERSION, Addition, Axis, BadValue, Difference, Inspection, Resolution, last_line
+from orchestrator.catalog.images import needs_image
 from orchestrator.catalog.model import Catalog
 from orchestrator.catalog.stack import Base
 from orchestrator.catalog.versions import major, parts, series
@@ -17,7 +18,7 @@ _PACKAGES = ("cuda-nvcc-impl", "cuda-nvcc-tools", "cuda-cudart-dev", "cuda-cccl"
 OPTIONAL_PACKAGES = ("cuda-cccl", DRIVER_STUB)
 
 _PART = re.compile(
-    r"cuda-(?!python|bindings|core|pathfinder)"
+    r"cuda-(?!version|python|bindings|core|pathfinder)"
     r"|lib(?:cublas|cufft|cufile|curand|cusolver|cusparse|npp|nvfatbin|nvjitlink|nvjpeg)\b"
 )
 
@@ -89,9 +90,10 @@ class CudaAxis(Axis):
 def for_toolkit(conda: Iterable[str], base: Base) -> tuple[str, ...]:
     """The entries of `environment.conda` that suit a cell. Some list parts of the toolkit for a matrix's other cells.
 
-    The catalog's image has all of its own, and conda-forge's would be of another release.
+    The catalog's images and old toolkits have all their parts, and conda-forge's would be of another release.
     """
-    return tuple(spec for spec in conda if not ((base.image_for or base.is_cpu) and is_toolkit_part(spec)))
+    takes_none = base.is_cpu or base.image_for or (base.cuda and needs_image(base.cuda))
+    return tuple(spec for spec in conda if not (takes_none and is_toolkit_part(spec)))
 
 
 def is_toolkit_part(spec: str) -> bool:

@@ -59,9 +59,9 @@ def test_apt_packages_give_a_new_toolkit_its_image_too(job):
     assert (planned.recipe.image, planned.recipe.toolchain.cuda) == ("nvidia/cuda:12.4.1-devel-ubuntu22.04", None)
 
 
-@pytest.mark.parametrize(("cuda", "count"), [("11.8", 1), ("cpu", 1), ("12.4", 3)])
+@pytest.mark.parametrize(("cuda", "count"), [("11.8", 2), ("cpu", 2), ("12.4", 4)])
 def test_parts_of_the_toolkit_are_added_only_to_an_added_toolkit(job, cuda, count):
-    conda = ["cmake", "libcurand-dev", "cuda-nvrtc-dev"]
+    conda = ["cmake", "cuda-version", "libcurand-dev", "cuda-nvrtc-dev"]
     assert job(f"cuda={cuda}", environment={"conda": conda}).recipe.toolchain.extra == tuple(conda[:count])
 
 

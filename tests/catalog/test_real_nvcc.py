@@ -1,6 +1,7 @@
 """Holds the catalog's GCC and sm rules to real releases of nvcc."""
 
 import platform
+import re
 import subprocess
 
 import pytest
@@ -16,7 +17,8 @@ from tests.helpers.needs import require
 
 CATALOG = load_catalog()
 MORE = [
-    pytest.param(cuda, marks=pytest.mark.torch) for cuda in ("12.0", "12.2", "12.6", "12.8", "12.9", "13.1", "13.2")
+    pytest.param(cuda, marks=pytest.mark.torch)
+    for cuda in ("12.0", "12.2", "12.6", "12.8", "12.9", "13.1", "13.2", "13.3", "13.4", "13.5")
 ]
 
 
@@ -43,6 +45,19 @@ def test_nvcc_agrees(job, cuda, tmp_path):
     for gcc, refused in ((newest, False), (newest + 1, True)):
         said = nvcc("-E", "-U__GNUC__", f"-D__GNUC__={gcc}", "-Xcompiler", f"-U__GNUC__,-D__GNUC__={gcc}").stderr
         assert ("unsupported GNU version" in said) == refused
-    refusal = f"clang version must be less than {CATALOG.cuda[cuda].clang_max + 1} "
-    assert refusal in (prefix / "cuda/include/crt/host_config.h").read_text()
+    config = (prefix / "cuda/include/crt/host_config.h").read_text()
+    version = re.search(r", V(\S+)", nvcc("--version").stdout)[1]
     remove_tree(prefix)
+    assert int(re.search(r"clang version must be less than (\d+)", config)[1]) - 1 == CATALOG.cuda[cuda].clang_max
+    assert version in CATALOG.nvcc.values()
+
+
+@pytest.mark.torch
+@pytest.mark.parametrize(("update", "runtime"), [("12.9.0", "12.9.37"), ("13.0.1", "13.0.88")])
+def test_an_exact_update_gets_its_own_parts(local, update, runtime):
+    """Neither is the last of its release. They come from conda-forge, or as wheels where it lacks them."""
+    local.write("src/k.cu", "#include <nvrtc.h>\nint main() { int a, b; return nvrtcVersion(&a, &b); }\n")
+    keys = {"source": {"path": "src"}, "matrix": {"cuda": update, "gcc": "12"}}
+    cell = local.run(**keys, build="nvcc k.cu -lnvrtc", check="./a.out").cell
+    assert (cell["status"], cell["versions"]["nvcc"]) == ("pass", CATALOG.nvcc[update])
+    assert runtime in (cell["packages"].get(name) for name in ("conda:cuda-cudart-dev", "toolkit:nvidia-cuda-runtime"))

@@ -190,7 +190,7 @@ class CondaForge:
         self, cuda: str, specs: Sequence[str], glibc: str, activity: Activity
     ) -> list[dict[str, Any]]:
         """The toolkit's parts as wheels. What is built for CUDA, such as cuDNN, may be for any of its major version."""
-        parts = [spec for spec in specs if is_toolkit_part(spec) and not spec.startswith(("cuda-version", DRIVER_STUB))]
+        parts = [spec for spec in specs if is_toolkit_part(spec) and not spec.startswith(DRIVER_STUB)]
         rest = [spec for spec in specs if spec not in parts and not spec.startswith("cuda-version")]
         packages = self._choose([*rest, f"cuda-version={major(cuda)}"], [], glibc, activity)
         return packages + self._wheels().choose(cuda, parts, activity)
