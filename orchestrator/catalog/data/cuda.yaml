@@ -34,8 +34,8 @@ cuda:
   13.0: {gcc_min: 6, gcc_max: 15, clang_max: 20, driver: 580, image: 13.0.2-devel-ubuntu24.04}
   13.1: {gcc_min: 6, gcc_max: 15, clang_max: 21, driver: 580, image: 13.1.1-devel-ubuntu24.04}
   13.2: {gcc_min: 6, gcc_max: 15, clang_max: 21, driver: 580, image: 13.2.1-devel-ubuntu24.04}
-  13.3: {gcc_min: 6, gcc_max: 15, driver: 580, image: 13.3.0-devel-ubuntu24.04}
-  13.4: {gcc_safe: 15, gcc_max: 16, driver: 580}
+  13.3: {gcc_min: 6, gcc_max: 15, clang_max: 21, driver: 580, image: 13.3.0-devel-ubuntu24.04}
+  13.4: {gcc_safe: 15, gcc_max: 16, clang_max: 22, driver: 580}
   13.5: {gcc_max: 16, clang_max: 22, driver: 580}
 
 # The number that `nvcc --version` prints in each update. An update that changed only libraries keeps the one before.
