@@ -69,7 +69,7 @@ def render_script(matrix: Matrix, job: Job, catalog: Catalog, header: Sequence[s
         undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True
     )
     environment.filters["quote"] = lambda value: shlex.quote(str(value))
-    l4t = job.recipe.stack.base.l4t
+    l4t, is_cpu = job.recipe.stack.base.l4t, job.recipe.stack.base.is_cpu
     drivers = filter(None, (oldest_driver(catalog, cuda) for cuda in job.toolkits))
     before, _, after = MARKED_COMMAND.format(mark="started\\n", command="\0").partition("\0")
     cell = {
@@ -85,7 +85,8 @@ def render_script(matrix: Matrix, job: Job, catalog: Catalog, header: Sequence[s
         "absent_names": " ".join(map(str, sorted(set(map(_name_hash, contents.absent_files))))),
         "cmake_targets": job.requested.sm.for_cmake if job.requested.sm else "",
         "nvcc_targets": " ".join(job.requested.sm.for_nvcc) if job.requested.sm else "",
-        "gpu_in_build": "yes" if matrix.gpu_in_build else "",
+        "gpu_in_build": "yes" if matrix.gpu_in_build and not is_cpu else "",
+        "is_cpu": "yes" if is_cpu else "",
         "has_clang_axis": "yes" if job.requested.to_install("clang") else "",
         "lacks_cuda_libraries": "yes" if job.recipe.toolchain and job.recipe.toolchain.cuda else "",
     }
@@ -118,8 +119,8 @@ def render_script(matrix: Matrix, job: Job, catalog: Catalog, header: Sequence[s
         variables=job.variables,
         steps=matrix.steps,
         contents=contents,
-        uses_gpu=matrix.uses_gpu,
-        simulated_gpu=simulated_gpu if matrix.gpu_in_build else None,
+        uses_gpu=matrix.uses_gpu and not is_cpu,
+        simulated_gpu=simulated_gpu if cell["gpu_in_build"] else None,
         has_apex=bool(job.recipe.apex),
         apex_archive=APEX_ARCHIVE,
         targets=_targets(catalog, job),

@@ -98,5 +98,8 @@ rule_out_the_surroundings() {
   fi
   [ "$status" != 127 ] || no_verdict "the $stage step needs a program that the image lacks."
   if has_said "$history_words"; then no_verdict "the $stage step needs git's history, and an export holds one commit."; fi
+  if [ -n "$is_cpu" ] && [ "$stage" = smoke ] && has_said 'CUDA|cuda([^m]|$)|GPU|gpu|nvcc|NVIDIA'; then
+    no_verdict "the smoke step may need CUDA, and this cell has none."
+  fi
   if has_said "$driver_words"; then no_verdict "the $stage step had no GPU driver that suits it."; fi
 }
