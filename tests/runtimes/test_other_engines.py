@@ -28,10 +28,11 @@ from tests.helpers import engines
 from tests.helpers.project import ROOT, Project
 
 BOTH = pytest.mark.parametrize("other_engine", ["podman", "containerd_store"], indirect=True)
+REGISTRY_TESTS = ("tests/runtimes/test_pulls.py", "tests/runtimes/test_registries.py")
 ENGINE_TESTS = (
     "tests/runtimes/test_docker.py",
-    "tests/runtimes/test_pulls.py",
-    "tests/runtimes/test_registries.py",
+    *REGISTRY_TESTS,
+    "tests/execution/test_steps.py::test_a_deadline_ends_the_step_and_all_that_it_started[in_docker-build-error-3]",
     "tests/cleanup/test_clean.py::test_a_layer_stays_for_a_container_or_another_cache",
 )
 
@@ -87,6 +88,9 @@ def test_layers_of_each_kind_are_made_frozen_and_cleaned(other_engine, tmp_path,
 @BOTH
 @pytest.mark.parametrize("tests", ENGINE_TESTS)
 def test_the_tests_of_docker_pass(other_engine, tests):
+    major = int(docker.from_env().version()["Version"].partition(".")[0])
+    if tests in REGISTRY_TESTS and "CONTAINERS_CONF" in os.environ and major >= 5:
+        pytest.skip("Podman 5 must be told the port of a registry with no TLS before it starts")
     assert subprocess.run([sys.executable, "-m", "pytest", "-n0", "-q", tests], cwd=ROOT).returncode == 0
 
 

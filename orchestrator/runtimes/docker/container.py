@@ -217,6 +217,8 @@ class Container:
             return Exit(code)
         if not overran.is_set():
             raise HostLost("it was silent when a command's time ran out")
+        with suppress(InfrastructureError), translate_errors():  # Podman cannot read the files of one that is ending
+            self.engine.api.wait(self._name, _PROMPT_SECONDS)
         return Exit(137, timed_out=True)
 
     def _new_execution(self, command: Sequence[str], variables: Mapping[str, str], **options: object) -> Any:
