@@ -153,6 +153,9 @@ def test_a_mirror_serves_the_locks_and_every_package_is_checked(runner, engine, 
     runner.image = tiny_image
     assert runner.export(environment={"conda": ["make"]}, build=HAS_MAKE).code == 0
     rows = [line.split() for lock in runner.out.glob("*/*.lock") for line in lock.read_text().splitlines()]
+    # In another order, the locks are not those of any image that another test has left.
+    for lock in runner.out.glob("*/*.lock"):
+        lock.write_text("".join(reversed(lock.read_text().splitlines(keepends=True))))
     mirror = tmp_path / "mirror/conda-forge"
     for path in {path for _, path in rows}:
         (mirror / path).parent.mkdir(parents=True, exist_ok=True)

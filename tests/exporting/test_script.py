@@ -157,7 +157,8 @@ def test_nvcc_gets_the_cells_target_unless_it_names_one(runner, make_image):
 
 def test_an_unreachable_apex_is_fetched_and_gets_its_target(runner):
     runner.commit({"setup.py": "apex"})
-    empty = "".join(f"{{% block {name} %}}{{% endblock %}}" for name in ("system", "python", "toolchain", "torch"))
+    blocks = ("system", "python", "toolchain", "torch", "check")
+    empty = "".join(f"{{% block {name} %}}{{% endblock %}}" for name in blocks)
     apex = 'ADD cudamatrix-apex.tar /apex/\nARG CUDAMATRIX_TARGET\nRUN echo "$CUDAMATRIX_TARGET" >/apex/target\n'
     runner.write("t.j2", f'{{% extends "base.Dockerfile.j2" %}}{empty}{{% block apex %}}\n{apex}{{% endblock %}}')
     keys = {"matrix": {"apex": "main", "torch": "2.4.1+cu124", "sm": "8.0"}, "environment": {"template": "t.j2"}}
