@@ -88,9 +88,9 @@ def test_layers_of_each_kind_are_made_frozen_and_cleaned(other_engine, tmp_path,
 @BOTH
 @pytest.mark.parametrize("tests", ENGINE_TESTS)
 def test_the_tests_of_docker_pass(other_engine, tests):
-    major = int(docker.from_env().version()["Version"].partition(".")[0])
-    if tests in REGISTRY_TESTS and "CONTAINERS_CONF" in os.environ and major >= 5:
-        pytest.skip("Podman 5 must be told the port of a registry with no TLS before it starts")
+    is_podman = "CONTAINERS_CONF" in os.environ
+    if tests in REGISTRY_TESTS and is_podman and b"127.0.0.1" not in subprocess.check_output(["podman", "info"]):
+        pytest.skip("this build of Podman reads only the system's list of registries")
     assert subprocess.run([sys.executable, "-m", "pytest", "-n0", "-q", tests], cwd=ROOT).returncode == 0
 
 
