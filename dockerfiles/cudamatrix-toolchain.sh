@@ -5,7 +5,7 @@
 #   toolchain.sh compiler    lets its compilers see the image's headers and libraries
 set -e
 
-for tool in cp grep ln ls mkdir mv readlink rm sed sort tail uname; do
+for tool in cat cp grep ln ls mkdir mv readlink rm sed sort tail uname; do
   command -v "$tool" >/dev/null || { echo "The image has no $tool, so it is left as it is." && exit; }
 done
 
@@ -56,11 +56,12 @@ compiler() {
   headers="-idirafter /usr/local/include -idirafter /usr/include/$multiarch -idirafter /usr/include"
   linking="-rpath-link $prefix/lib"
   for folder in $folders; do linking="$linking -L$folder -rpath-link $folder"; done
-  if [ -e /usr/include/stdio.h ]; then use_images_c_library; else link_to_images_c_library; fi
+  if accepts_images_c_headers; then use_images_c_library; else link_to_images_c_library; fi
   for folder in "$prefix"/lib/gcc/*/*/; do
-    [ -e "$folder/specs" ] || "$prefix/bin/gcc" -dumpspecs >"$folder/specs"
-    printf '\n*cpp_unique_options:\n+ %%{!nostdinc:%s}\n\n*link_libgcc:\n+ %s\n\n*md_startfile_prefix:\n%s\n\n' \
-      "$headers" "$linking" "/usr/lib/$multiarch/" >>"$folder/specs"
+    specs=$(cat "$folder/specs" 2>/dev/null || "$prefix/bin/gcc" -dumpspecs)
+    printf '%s\n\n' "$specs" >"$folder/specs" # GCC wants exactly one empty line between entries
+    printf '*%s:\n%s\n\n' cpp_unique_options "+ %{!nostdinc:$headers}" link_libgcc "+ $linking" \
+      md_startfile_prefix "/usr/lib/$multiarch/" md_startfile_prefix_1 /usr/lib64/ >>"$folder/specs"
   done
   if [ -e "$prefix/bin/clang" ]; then
     for name in clang clang++; do # it reads the first of these that is there
@@ -69,9 +70,22 @@ compiler() {
     done
     echo "$linking" >"$prefix/clang/linking"
   fi
+  rm -f "$prefix/probe.cu"
   hide_duplicates
   share_cxx_library
 }
+
+# The image may have none, or ones that are too new: CUDA 12 and glibc 2.41 declare cospi in different ways.
+accepts_images_c_headers() {
+  [ -e /usr/include/stdio.h ] || return
+  printf '#include <%s>\n' cmath cstdlib >"$prefix/probe.cu"
+  set -- --sysroot=/ "-idirafter/usr/include/$multiarch"
+  if command -v nvcc >/dev/null; then
+    NVCC_APPEND_FLAGS=-allow-unsupported-compiler nvcc -Xcompiler "$1,$2" -ptx -o /dev/null "$prefix/probe.cu"
+  else
+    "$prefix/bin/c++" "$@" -fsyntax-only -x c++ "$prefix/probe.cu"
+  fi
+} >/dev/null 2>&1
 
 # The headers and the libraries of one C library, which is the one that the image's other libraries were built with.
 use_images_c_library() {
@@ -82,7 +96,7 @@ use_images_c_library() {
   done
 }
 
-# With no headers of the image's, the toolchain's serve. But the image's libraries may need its newer symbols.
+# Otherwise the toolchain's C headers come first, and hide the image's. But its libraries may need its newer symbols.
 # glibc 2.33 changed how its headers call stat, so older headers do not fit a library from then on.
 link_to_images_c_library() {
   for folder in $folders; do

@@ -104,6 +104,34 @@ def test_the_images_headers_go_with_its_libraries_and_not_with_pythons(docker, m
     assert result.verdicts == [("pass", None)], result.log()
 
 
+def test_an_image_may_keep_its_libraries_in_lib64(docker, make_debian):
+    moves = (
+        "cd /usr/lib/x86_64-linux-gnu && mv *crt*.o libbz2.so* /usr/lib64 && ln -sf libbz2.so.1 /usr/lib64/libbz2.so"
+    )
+    docker.write("template/Dockerfile.j2", f"FROM {{{{ image }}}}\nRUN {moves} && cp -P /usr/lib64/libbz2.so.1* .\n")
+    docker.write("a.cpp", PROGRAM)
+    result = docker.run(
+        files=["a.cpp"],
+        matrix={"image": make_debian(12, DEVELOPMENT), "gcc": "12"},
+        environment={"template": "template/Dockerfile.j2"},
+        build="$CXX a.cpp -o a -lbz2 -ledit -licuuc && ./a",
+    )
+    assert result.verdicts == [("pass", None)], result.log()
+
+
+@pytest.mark.parametrize(("release", "glibc"), [(11, "31"), (13, "3[49]")])
+def test_nvcc_gets_the_images_c_headers_if_it_can_read_them(docker, make_debian, release, glibc):
+    docker.write("a.cu", f"#include <bzlib.h>\n{KERNEL}const char *version = BZ2_bzlibVersion();\n")
+    result = docker.run(
+        files=["a.cu"],
+        matrix={"image": make_debian(release), "cuda": "12.4"},
+        environment={"apt": ["libbz2-dev"]},
+        build="nvcc a.cu -lcuda -lbz2 -I/usr/include/$(uname -m)-linux-gnu",
+        check=f"g++ -E -dM -include features.h - </dev/null | grep '__GLIBC_MINOR__ {glibc}'",
+    )
+    assert result.verdicts == [("pass", None)], result.log()
+
+
 def test_the_toolkit_is_in_usr_local_cuda(docker):
     docker.write("a.cu", KERNEL)
     result = docker.run(
