@@ -119,6 +119,7 @@ def test_a_signal_restores_the_terminal_and_removes_the_cell(screen, project, re
     assert not leftovers()
 
 
+@pytest.mark.torch
 def test_a_shell_has_tools_that_a_step_lacks(project, request):
     project.image = project.image and request.getfixturevalue("debian_image")  # they need a whole C library
     project.write("a.txt", "first line\n")

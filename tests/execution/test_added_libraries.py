@@ -34,7 +34,7 @@ def test_shell_export_and_a_fresh_run_start_with_what_was_added(tmp_path, engine
     assert (fresh.cell["status"], fresh.cell["environment"], builds(fresh.log())) == ("pass", first["environment"], 1)
     assert project.command("shell", "m.yaml", "-c", "ls /usr/local/cuda/include/cuda_profiler_api.h").code == 0
     assert project.command("export", "m.yaml", "-o", "out").code == 0
-    assert any(PROFILER.encode() in file.read_bytes() for file in (tmp_path / "out").glob("*") if file.is_file())
+    assert any(PROFILER.encode() in file.read_bytes() for file in (tmp_path / "out").rglob("*") if file.is_file())
 
 
 @pytest.mark.torch
