@@ -1,0 +1,15 @@
+"""A replay of a source that the build generated."""
+
+from tests.helpers.needs import require_programs
+
+
+def test_a_replay_is_not_reused_across_a_change_to_a_header_that_it_may_read(local):
+    require_programs("cc")
+    headers = ["int fine;\n"] * 3 + ["int broken = undeclared;\n"] * 9
+    files = [{"a.h": text, "other.c": '#include "a.h"\n', "n": str(at)} for at, text in enumerate(headers)]
+    commits = [local.commit(each) for each in files]
+    local.matrix(source={"git": "repo"}, build=["echo '#include \"a.h\"' >made.c", "cc -c made.c"])
+    found = local.command("bisect", "m.yaml", "--json", "--good", commits[0], "--bad", "main", *local.flags).document
+    guesses = {probe["value"]: probe["verdict"] for probe in found["probes"] if probe["replayed"]}
+    assert (found["first_new"], bool(guesses)) == (commits[3], True)
+    assert guesses == {commit: "bad" if commits.index(commit) >= 3 else "good" for commit in guesses}
