@@ -248,7 +248,8 @@ def _digest_of_reachable(archives: Sequence[Path], sources: Collection[str]) -> 
     includes: dict[str, set[str]] = defaultdict(set)
     for member, content in _files(archives):
         includes[basename(member.name)].update(map(os.fsdecode, _INCLUDE.findall(content)))
-    named = set[str]().union(*includes.values())
+    is_generated = not includes.keys() >= set(sources)  # such a source may include any header
+    named = set() if is_generated else set[str]().union(*includes.values())
     # A header that no line names may come in through a macro or an option.
     found = {*sources, *(name for name in includes.keys() - named if name.endswith(_HEADERS))}
     reached: set[str] = set()
