@@ -41,6 +41,7 @@ system_install() {
 }
 
 add_headers() {
+  command -v apt-get >/dev/null || command -v yum >/dev/null || return 0
   headers=$("$python" -c 'import sysconfig; print(sysconfig.get_config_var("INCLUDEPY"))')
   case $headers in
     /usr/include/*)

@@ -9,6 +9,7 @@ from orchestrator.runtimes.base import Workspace
 from orchestrator.support.activity import Activity
 
 _READS_PROJECT_TABLE = (61,)  # the first setuptools that does
+_READS_LICENSE_EXPRESSIONS = (77,)
 
 # Prints a line for each project that is described in pyproject.toml, and another if it was built with no name.
 _FIND_PROJECTS = r"""
@@ -19,6 +20,7 @@ for file in pyproject.toml */pyproject.toml */*/pyproject.toml; do
 done
 """
 _PIP_REFUSES = re.compile(r"externally-managed-environment|uninstall-(no-record-file|distutils)|Cannot uninstall ")
+_LICENSE_REFUSED = re.compile(r"`project\.license`|must not contain \{'license-files'\}")
 
 
 def excuse_python_tools(
@@ -32,7 +34,13 @@ def excuse_python_tools(
         )
         return Verdict("error", stage, make_diagnosis(Category.DEPENDENCY, verdict.diagnosis.line, hint))
     setuptools = packages.get("setuptools", "")
-    if verdict.status == "error" or not parts(setuptools) or parts(setuptools) >= _READS_PROJECT_TABLE:
+    if verdict.status == "error" or not parts(setuptools):
+        return verdict
+    cause = verdict.diagnosis
+    if cause and parts(setuptools) < _READS_LICENSE_EXPRESSIONS and _LICENSE_REFUSED.search(cause.line):
+        hint = f"setuptools {setuptools} cannot read a license expression. Add `setuptools>=77` to `environment.pip`."
+        return Verdict("error", stage, make_diagnosis(Category.DEPENDENCY, cause.line, hint))
+    if parts(setuptools) >= _READS_PROJECT_TABLE:
         return verdict
     found = workspace.capture(_FIND_PROJECTS, {}, activity).text.split()
     if "nameless" in found or ("described" in found and "unknown" in packages):

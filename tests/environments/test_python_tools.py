@@ -72,6 +72,17 @@ def test_a_package_that_an_old_setuptools_left_nameless_is_no_verdict(local):
     assert "UNKNOWN" in result.cell["diagnosis"]["line"]
 
 
+def test_a_license_that_an_old_setuptools_cannot_read_is_no_verdict(local):
+    local.write("src/pyproject.toml", '[project]\nname = "kernels"\nversion = "1"\nlicense = "MIT"\n')
+    result = local.run(
+        source={"path": "src"},
+        environment={"pip": ["setuptools==68.2.2", "wheel"]},
+        build="pip install --no-build-isolation .",
+    )
+    assert result.verdicts == [("error", "build")]
+    assert "setuptools>=77" in result.cell["diagnosis"]["hint"]
+
+
 @pytest.mark.torch
 def test_a_torch_that_cannot_be_imported_is_no_verdict(local):
     broken = {"torch/__init__.py": "import ctypes\nctypes.CDLL('libabsent.so.0')\n"}
