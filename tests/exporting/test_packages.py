@@ -21,10 +21,10 @@ from tests.helpers.project import ROOT
 
 # Each file with its kind, mode, owner and link, and then each hash. Python compiles its modules as it goes. Each
 # installer has its own records, and its own wording of the commands that start pip and wheel. Two packages have
-# kill and uptime, and our installer takes either.
+# kill and uptime, and our installer takes either. ldconfig's aux-cache holds inode numbers.
 LISTING = r"""
   cd / && set -- /opt/cudamatrix /usr /etc /var /tmp /root /bin /lib64 \
-    \( -name __pycache__ -o -name __clobbers__ -o -name CACHEDIR.TAG -o -path '/etc/host*' \) -prune -o
+    \( -name __pycache__ -o -name __clobbers__ -o -name CACHEDIR.TAG -o -name aux-cache -o -path '/etc/host*' \) -prune -o
   find "$@" -printf '%p %y %m %U:%G %l\n' | sort
   find "$@" ! -regex '.*/bin/\(pip3?\|wheel\|kill\|uptime\)' -type f -print0 | sort -z | xargs -0 cksum
 """
