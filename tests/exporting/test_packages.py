@@ -24,7 +24,8 @@ from tests.helpers.project import ROOT
 # kill and uptime, and our installer takes either. ldconfig's aux-cache holds inode numbers.
 LISTING = r"""
   cd / && set -- /opt/cudamatrix /usr /etc /var /tmp /root /bin /lib64 \
-    \( -name __pycache__ -o -name __clobbers__ -o -name CACHEDIR.TAG -o -name aux-cache -o -path '/etc/host*' \) -prune -o
+    \( -name __pycache__ -o -name __clobbers__ -o -name CACHEDIR.TAG -o -name aux-cache \
+    -o -path '/etc/host*' \) -prune -o
   find "$@" -printf '%p %y %m %U:%G %l\n' | sort
   find "$@" ! -regex '.*/bin/\(pip3?\|wheel\|kill\|uptime\)' -type f -print0 | sort -z | xargs -0 cksum
 """
