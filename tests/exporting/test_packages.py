@@ -30,8 +30,8 @@ LISTING = r"""
   find "$@" ! -regex '.*/bin/\(pip3?\|wheel\|kill\|uptime\)' -type f -print0 | sort -z | xargs -0 cksum
 """
 PLAIN_PROGRAMS = """
-  awk cat chmod cksum cp cut dirname docker find grep head ln ls mkdir mkfifo mktemp od readlink rm sed sha256sum sleep
-  sort tail tar tee tr
+  awk cat chmod cksum cp cut dirname docker du find grep head ln ls mkdir mkfifo mktemp od readlink rm sed sha256sum
+  sleep sort tail tar tee tr
 """
 HAS_MAKE = "test -x /opt/cudamatrix/toolchain/bin/make"
 DEMO = ("--only=cuda=12.1", "--only=gcc=12")
@@ -175,7 +175,7 @@ def test_a_mirror_serves_the_locks_and_every_package_is_checked(runner, engine, 
                 CONDA_CHANNEL_ALIAS=url, **({"PATH": str(programs)} if name == "make" else {})
             )
             assert (code, "hunter2" in said) == (3, False)
-            assert "does not have the hash" in said or "SHA256" in said.upper()
+            assert "does not have the hash" in said or "SHA256 doesn't match" in said
             package.write_bytes(whole)
         code, said = runner.reproduce(CONDARC=str(runner.write("condarc", f"channel_alias: '{url}/'\n")))
     assert (code, "hunter2" in said) == (0, False)

@@ -11,7 +11,7 @@ install_packages() {
     --volumes-from "$run_name-conda" "$installer" /conda/tools/bin/bash -ec '
     PATH=/conda/tools/bin:$PATH installed=/conda/$1/installed files=/conda/export/$1-files
     umask 022
-    $3 --file "/conda/export/$1.urls" --prefix "$installed$2" --relocate-prefix "$2"
+    $3 --file "/conda/export/$1.urls" --prefix "$installed$2" --relocate-prefix "$2" >/dev/null
     # Parts of a toolkit that conda-forge lacks come as wheels.
     if [ -f "/conda/export/$1.wheels" ]; then
       cd "/conda/$1"
@@ -51,13 +51,14 @@ start_installer() {
   for lock in "$scratch"/export/*.lock; do
     { echo @EXPLICIT && while read -r hash path; do printf '%s\n' "$channel/$path#$hash"; done; } <"$lock" >"${lock%.lock}.urls"
   done
-  create_prefix="/bin/micromamba create --yes --quiet --no-rc --no-pyc --skip-run-link-scripts --root-prefix /conda/cache"
+  create_prefix="/bin/micromamba create --yes --log-level error --no-rc --no-pyc --skip-run-link-scripts"
+  create_prefix="$create_prefix --root-prefix /conda/cache"
   [ ! -s "$injected/ca.pem" ] || create_prefix="$create_prefix --ssl-verify $injected_folder/ca.pem"
   (docker_with_settings create --name "$run_name-conda" --network host -v /conda -v "$injected_folder" "$installer" \
     $create_prefix --file /conda/export/tools.urls --prefix /conda/tools) >/dev/null &&
     docker cp "$scratch/export" "$run_name-conda:/conda" && docker cp "$injected/." "$run_name-conda:$injected_folder" ||
     no_verdict "the installer's container could not be made."
-  waiting_for docker start -a "$run_name-conda" || no_packages
+  waiting_for docker start -a "$run_name-conda" >/dev/null || no_packages
 }
 
 # The server that has conda-forge: this machine's mirror, if it names one.
