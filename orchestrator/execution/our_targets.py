@@ -70,11 +70,11 @@ def excuse_target(
 
 
 def with_other_target(prepared: Prepared, refused: Sm, activity: Activity) -> Prepared | None:
-    """The job with the next best target, and with no GPU if none is left that runs there."""
+    """The job with the next best target, and with no GPU if none is left that runs there and the build needs none."""
     context, job, before = prepared.context, prepared.job, prepared.choice
     survey, given_up = GpuSurvey(before.gpus), (*before.refused, refused)
     choice = choose_gpus(context.planner.catalog, job, survey, force=context.options.force, refused=given_up)
-    if choice.sm.machine[0] in given_up:
+    if choice.sm.machine[0] in given_up or (prepared.build_gpu == "real" and not choice.gpus):
         return None
     if not before.gpus:
         choice = replace(choice, reason=before.reason, broken=before.broken)

@@ -8,7 +8,7 @@ from orchestrator import smoke
 from orchestrator.catalog.versions import Sm
 from orchestrator.compilers import wrapper
 from orchestrator.errors import Category, InfrastructureError
-from orchestrator.execution import cpu_cells, jetson, kernels, sanitizer
+from orchestrator.execution import cpu_cells, jetson, kernels, sanitizer, simulated_gpu
 from orchestrator.execution.blame import blame
 from orchestrator.execution.commands import run_commands
 from orchestrator.execution.compiled import Compiled, hidden_failure, lacks_target, left_cuda_out
@@ -219,6 +219,7 @@ class _Attempt:
         verdict = verify_versions(verdict, step.name, found, prepared)
         verdict = excuse_python_tools(verdict, step.name, found.packages, workspace, self._activity)
         verdict, result.refused_target = excuse_target(verdict, found.versions, prepared, workspace, self._activity)
+        verdict = simulated_gpu.excused(verdict, prepared)
         if verdict.status == "error" or verdict.stage == "build":
             return verdict
         return lacks_target(result.compiled, sm, step.name) or verdict

@@ -17,6 +17,7 @@ Each check can give a verdict, or overturn the one before. A failed build skips 
     any step ended    5. versions.verify_versions `error` if the cell does not have what its axes say.
                          our_targets.excuse_target  `error` if a tool refused a target that cudamatrix gave it, and
                                                   `built` if torch has no code for the GPU.
+                         simulated_gpu.excused    `error` if a step may have failed because its GPU was not real.
                       6. compiled.lacks_target    `error` if the device code is not for the cell's `sm`.
     smoke succeeded   7. kernels.judge            `pass`, `built` or `fail`, by the launches that the driver saw.
     at the end        8. compiled.left_cuda_out   `error` if the source has CUDA and none was compiled.

@@ -62,3 +62,23 @@ def test_a_build_for_one_gpu_is_not_reused_for_another(local, monkeypatch):
     assert host.run().cell["cached"]
     host.write("gpus", "0, GPU-aaa, 580.65.06, NVIDIA A30, 8.0\n")
     assert not host.run().cell["cached"]
+
+
+def test_a_step_that_may_have_missed_a_real_gpu_is_no_fail(local):
+    ways = [
+        "python -c 'import torch; torch.cuda.get_device_properties(0).L2_cache_size'",
+        "echo \"nvcc fatal   : Value 'sm_' is not defined for option 'gpu-architecture'\"; false",
+        "echo 'RuntimeError: Found no NVIDIA driver on your system.'; false",
+        "echo 'k.cu(3): error: identifier \"x\" is undefined'; false",
+    ]
+    keys = with_torch(local) | {"matrix": {"way": ways}, "build": 'eval "$MATRIX_WAY"'}
+    local.env["CUDA_VISIBLE_DEVICES"] = ""
+    cells = local.run(gpu_in_build=True, **keys).cells
+    assert [cell["status"] for cell in cells] == ["error", "error", "error", "fail"]
+    assert all("only simulated" in cell["diagnosis"]["hint"] for cell in cells[:3])
+
+
+def test_a_build_never_loses_its_real_gpu_to_another_target(local, monkeypatch):
+    host = give_gpus(local, monkeypatch, "0, GPU-aaa, 580.65.06, NVIDIA H100 PCIe, 9.0")
+    build = "[ $CUDAARCHS = 75 ] || { echo 'ValueError: Unknown CUDA arch (9.0) or GPU not supported'; false; }"
+    assert host.run(gpu_in_build=True, build=build).verdicts == [("error", "build")]
