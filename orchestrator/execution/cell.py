@@ -157,6 +157,7 @@ class CellRunner:
             stage=verdict.stage,
             diagnosis=verdict.diagnosis,
             reason=verdict.reason,
+            passed_on_cpu=verdict.passed_on_cpu,
             gpu=gpu.model if gpu else None,
             build_gpu=self._prepared.build_gpu,
             versions=steps.detected.versions | ({"driver": gpu.driver} if gpu else {}),

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from orchestrator.errors import Category
 from orchestrator.execution.verdict import Verdict
+from orchestrator.matrix.model import Step
 from orchestrator.store.log_search import failed_span, read_blocks
 
 # The step may be written for the matrix's other cells, and fail only because this one lacks what they have.
@@ -13,17 +14,24 @@ _LACKS_CUDA = re.compile(r"(?:not compiled with|compiled without) (?:CUDA|GPU)|n
 _MENTIONS_CUDA = re.compile(rb"cuda(?!matrix)|gpu|nvcc|nvidia", re.I)
 
 
-def judge_smoke(failure: Verdict | None, log: Path) -> Verdict:
+def judge_smoke(failure: Verdict | None, step: Step, log: Path) -> Verdict:
     """The verdict, given that of the step's failure if it had one."""
     if not failure:
-        return Verdict("built", reason="the smoke step succeeded on the CPU, and a `cuda: cpu` cell runs no kernel")
+        reason = "the smoke step succeeded on the CPU, and a `cuda: cpu` cell runs no kernel"
+        return Verdict("built", reason=reason, passed_on_cpu=True)
     cause = failure.diagnosis
     if not cause or cause.category is Category.DRIVER or _LACKS_CUDA.search(cause.line):
         return Verdict("built", reason="the smoke step needs CUDA, and a `cuda: cpu` cell has none")
-    if failure.status == "fail" and _mentions_cuda(log, cause.line_number):
-        hint = 'Its output mentions CUDA, which a `cuda: cpu` cell lacks. Skip that part if "$MATRIX_CUDA" is cpu, '
+    if failure.status == "fail" and (names_cuda(step) or _mentions_cuda(log, cause.line_number)):
+        hint = 'The step mentions CUDA, which a `cuda: cpu` cell lacks. Skip that part if "$MATRIX_CUDA" is cpu, '
         return Verdict("error", "smoke", replace(cause, hint=hint + "or put the CPU's tests in `check`."))
     return failure
+
+
+def names_cuda(step: Step) -> bool:
+    """Whether a step's commands speak of CUDA, and do not ask if the cell has it."""
+    text = "\n".join(step.commands).encode(errors="replace")
+    return bool(_MENTIONS_CUDA.search(text)) and b"MATRIX_CUDA" not in text
 
 
 def _mentions_cuda(log: Path, line_number: int | None) -> bool:

@@ -56,7 +56,9 @@ def is_expected(outcome: Outcome, known: KnownFailure | None, results: Path) -> 
         return outcome.status == "skip"
     if not known:
         return outcome.status != "fail"
-    if outcome.status == "built":  # the failure may lie in the smoke step, which did not run
+    if (
+        outcome.status == "built" and not outcome.passed_on_cpu
+    ):  # the failure may lie in the smoke step, which did not run
         return known.stage in (None, "smoke")
     if outcome.status != "fail" or known.stage not in (None, outcome.stage):
         return False

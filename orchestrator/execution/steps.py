@@ -114,7 +114,7 @@ class _Attempt:
         for step in self._matrix.steps:
             if step.name == "smoke" and self._prepared.is_cpu:
                 self._logger.enter(step.name)
-                verdict = cpu_cells.judge_smoke(self._repeat(workspace, step), self._logger.log.path)
+                verdict = cpu_cells.judge_smoke(self._repeat(workspace, step), step, self._logger.log.path)
                 verdict = self._verify(workspace, step, verdict)
                 break
             if step.name == "smoke" and not self._prepared.choice.gpus:

@@ -46,6 +46,7 @@ class Verdict:
     diagnosis: Diagnosis | None = None  # its cause
     reason: str | None = None  # why a `built` is not a `pass`
     lacks: tuple[str, ...] = ()  # packages of NVIDIA's toolkit whose addition may cure an `error`
+    passed_on_cpu: bool = False  # it is `built`, and its smoke step succeeded in a cell with `cuda: cpu`
 
 
 def make_diagnosis(category: Category, line: str, hint: str = "") -> Diagnosis:

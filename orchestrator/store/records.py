@@ -88,6 +88,7 @@ class Outcome(Cell):
     log: str | None = None  # relative to the results folder
     diagnosis: Diagnosis | None = None
     reason: str | None = None  # explains a `built` or a `skip`
+    passed_on_cpu: bool = False  # it is `built`, and its smoke step succeeded in a cell with `cuda: cpu`
     warnings: tuple[str, ...] = ()
     repeats: Repeats | None = None
     compiles: Compiles | None = None
@@ -105,7 +106,7 @@ class Outcome(Cell):
 
     def passed(self, step: str | None) -> bool:
         """Whether the cell got past this step, whatever a later one did."""
-        return passed_stage(self.status, self.stage, step)
+        return passed_stage("pass" if self.passed_on_cpu else self.status, self.stage, step)
 
 
 @dataclass(frozen=True)

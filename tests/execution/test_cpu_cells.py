@@ -29,8 +29,7 @@ def test_the_smoke_step_is_judged_by_whether_it_wanted_cuda(run):
         "device": "echo 'error: no CUDA-capable device is detected'; false",
         "unclear": "echo '    assert torch.cuda.is_available()'; echo AssertionError; false",
     }
-    smoke = f"case $MATRIX_TEST in {' '.join(f'{name}) {text};;' for name, text in tests.items())} esac"
-    cells = run("--require-gpu", matrix={"test": list(tests)}, smoke=smoke).cells
+    cells = run("--require-gpu", matrix={"test": list(tests.values())}, smoke='eval "$MATRIX_TEST"').cells
     assert [cell["status"] for cell in cells] == ["built", "fail", "built", "built", "error"]
     assert "succeeded on the CPU" in cells[0]["reason"]
     assert "needs CUDA" in cells[2]["reason"]
@@ -46,3 +45,20 @@ def test_a_toolkit_that_turns_up_gives_no_verdict(run):
     nvcc = "printf '#!/bin/sh\\necho Cuda compilation tools, release 12.4, V12.4.131' >$VIRTUAL_ENV/bin/nvcc"
     cell = run(build=[nvcc, "chmod +x $VIRTUAL_ENV/bin/nvcc"]).cell
     assert (cell["status"], cell["diagnosis"]["line"]) == ("error", "The cell asks for cuda cpu but has CUDA 12.4.")
+
+
+def test_a_silent_failure_is_no_fail_if_its_command_takes_cuda_for_granted(run):
+    assert run(smoke="test -e /dev/nvidia99").verdicts == [("error", "smoke")]
+    assert run(smoke='[ "$MATRIX_CUDA" = cpu ] || ./gpu-test; false').verdicts == [("fail", "smoke")]
+
+
+def test_a_smoke_step_that_succeeds_counts_for_a_bisect_and_against_a_known_failure(run, local):
+    known = [{"when": {"n": ["1", "3"]}}]
+    cells = run(matrix={"n": ["1", "2", "3"]}, smoke="test $MATRIX_N -lt 3", known_failures=known).cells
+    assert [cell["as_expected"] for cell in cells] == [False, True, True]
+    found = local.command("bisect", "m.yaml", *local.flags, "--axis=n", "--good=1", "--bad=3", "--json")
+    assert {probe["value"]: probe["verdict"] for probe in found.document["probes"]} == {
+        "1": "good",
+        "2": "good",
+        "3": "bad",
+    }
