@@ -53,7 +53,8 @@ def podman(folder):
     variables = {"DOCKER_HOST": url, **{name: str(folder / name) for name in files}}
     env = os.environ | variables
     with (folder / "log").open("wb") as log:
-        service = subprocess.Popen(["podman", "system", "service", "--time=0", url], env=env, stdout=log, stderr=log)
+        command = ["podman", "system", "service", "--time=0", url]
+        service = subprocess.Popen(command, cwd=folder, env=env, stdout=log, stderr=log)  # it may leave a file `oom`
     try:
         wait_until(lambda: service.poll() is not None or _answers(url))
         assert service.poll() is None, (folder / "log").read_text()
