@@ -15,7 +15,7 @@ from orchestrator.catalog.targets import oldest_driver
 from orchestrator.catalog.versions import Sm, major, parts
 from orchestrator.environments import mirrors
 from orchestrator.environments.recipe import APEX_ARCHIVE, TARGET_ARGUMENT
-from orchestrator.execution import jetson, simulated_gpu
+from orchestrator.execution import cpu_cells, jetson, simulated_gpu
 from orchestrator.execution.commands import MARKED_COMMAND
 from orchestrator.execution.gpus import choose_gpus
 from orchestrator.execution.plan import Job
@@ -87,6 +87,7 @@ def render_script(matrix: Matrix, job: Job, catalog: Catalog, header: Sequence[s
         "nvcc_targets": " ".join(job.requested.sm.for_nvcc) if job.requested.sm else "",
         "gpu_in_build": "yes" if matrix.gpu_in_build and not is_cpu else "",
         "is_cpu": "yes" if is_cpu else "",
+        "smoke_names_cuda": "yes" if is_cpu and cpu_cells.names_cuda(matrix.steps[-1]) else "",
         "has_clang_axis": "yes" if job.requested.to_install("clang") else "",
         "lacks_cuda_libraries": "yes" if job.recipe.toolchain and job.recipe.toolchain.cuda else "",
     }

@@ -8,7 +8,8 @@ import pytest
     [
         ("true", 0, "exited with 0 on the CPU"),
         ("echo the sum is wrong; false", 1, "fail: the smoke step"),
-        ("echo Torch not compiled with CUDA enabled; false", 3, "may need CUDA"),
+        ("echo AssertionError: Torch not compiled with CU''DA enabled; false", 3, "may need CUDA"),
+        ("test -e /dev/nvidia0", 3, "may need CUDA"),
     ],
 )
 def test_the_smoke_step_runs_on_the_cpu(runner, smoke, code, words):

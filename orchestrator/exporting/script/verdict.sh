@@ -1,8 +1,8 @@
 # -- Judges a step that failed.
 
 # What a step's output may show. Words alone never excuse a compile error or a failed assertion.
-code_words='(:[0-9]+|\([0-9]+\)): (fatal |catastrophic )?error|undefined reference to|AssertionError|SyntaxError'
-code_words="$code_words|[Aa]ssertion .*failed"
+compile_words='(:[0-9]+|\([0-9]+\)): (fatal |catastrophic )?error|undefined reference to|SyntaxError'
+code_words="$compile_words|AssertionError|[Aa]ssertion .*failed"
 network_words='[Cc]ould ?n.?o?t (resolve|connect)|[Ff]ailed to (connect|fetch|establish)|name resolution|unable to access'
 network_words="$network_words|[Cc]onnection (refused|reset|timed out|aborted|broken)|[Nn]etwork is unreachable|ProxyError"
 network_words="$network_words|[Rr]ead timed out|[Cc]ertificate (verif|problem)|early EOF|Empty reply|IncompleteRead"
@@ -11,6 +11,7 @@ absence_words="No such file|not found|not exist|No rule to make target|No module
 history_words='^fatal: .*(bad (revision|object)|unknown revision|[Ii]nvalid (object|ref)|[Nn]ot a valid|describe|single rev)'
 driver_words='driver version is insufficient|InsufficientDriver|unsupported toolchain|driver.* too old|Found no NVIDIA driver'
 driver_words="$driver_words|no CUDA-capable device|libcuda\.so.*cannot open|busy or unavailable|forward compatibility was attempted"
+no_gpu_words='assert \(?(torch\.)?cuda\.(is_available|device_count)|no (NVIDIA )?GPU was detected|Unknown compute capability'
 library_names='cu(blas|fft|file|rand|solver|sparse|pti|da_profiler)|npp|nv(jpeg|JitLink|rtc|ml|tx3|ToolsExt)'
 library_words="(error: |source file \"|cannot find -l)($library_names)[A-Za-z0-9_/]*(\.h|:|\$)"
 
@@ -31,6 +32,8 @@ step_failed() {
     rule_out_the_machine
     [ -z "$emulated" ] || rule_out_the_emulator
     rule_out_absent_files
+    rule_out_our_target
+    has_said "$compile_words" || rule_out_the_gpu
     if [ -n "$lacks_driver" ] && has_said "$jetson_driver_words"; then
       no_verdict "the $stage step needs a library of a Jetson's driver. Run this on one that has the NVIDIA runtime."
     fi
@@ -50,6 +53,29 @@ rule_out_the_machine() {
   case $status in 137 | 143) no_verdict "the $stage step was killed by signal $((status - 128))." ;; esac
   docker exec -u 0 "$container" /bin/sh -c 'printf %1048576s "" >"$1"' sh "${work_folder%/*}/room" >/dev/null 2>&1 ||
     no_verdict "the $stage step failed, and nothing can be written to the container's disk. Free some space."
+}
+
+rule_out_our_target() {
+  for each in $(printf %s "$target" | sed 's/+PTX//g; s/;/ /g'); do
+    by_nvcc="(Unsupported gpu architecture|Value|Unknown arch name) '(sm|compute)_${each%.*}${each#*.}'"
+    if has_said "Unknown CUDA (arch \(|Architecture Name )$each([^0-9a-z]|\$)|$by_nvcc"; then
+      no_verdict "the cell's torch or nvcc does not know sm $each. Export it with another sm."
+    fi
+  done
+}
+
+# A step may assert that it has a GPU, so an assertion proves nothing here.
+rule_out_the_gpu() {
+  if [ "$stage" != smoke ]; then
+    [ -z "$gpu_in_build" ] || [ -n "$gpu_flags" ] || no_verdict "the $stage step failed, and its GPU was only simulated."
+    if [ -z "$gpu_in_build" ] && has_said "$no_gpu_words"; then no_verdict "the $stage step needs a GPU. Set gpu_in_build."; fi
+  elif [ -n "$is_cpu" ]; then
+    if [ -n "$smoke_names_cuda" ] || has_said 'CUDA|cuda([^m]|$)|GPU|gpu|nvcc|NVIDIA'; then
+      no_verdict "the smoke step may need CUDA, and this cell has none."
+    fi
+  elif has_said 'not compatible with the current PyTorch' && has_said 'no kernel image'; then
+    no_verdict "the cell's torch has no code for $gpu_name."
+  fi
 }
 
 rule_out_the_emulator() {
@@ -98,8 +124,5 @@ rule_out_the_surroundings() {
   fi
   [ "$status" != 127 ] || no_verdict "the $stage step needs a program that the image lacks."
   if has_said "$history_words"; then no_verdict "the $stage step needs git's history, and an export holds one commit."; fi
-  if [ -n "$is_cpu" ] && [ "$stage" = smoke ] && has_said 'CUDA|cuda([^m]|$)|GPU|gpu|nvcc|NVIDIA'; then
-    no_verdict "the smoke step may need CUDA, and this cell has none."
-  fi
   if has_said "$driver_words"; then no_verdict "the $stage step had no GPU driver that suits it."; fi
 }
