@@ -21,6 +21,15 @@ _OF_CMAKE = re.compile(r"CUDA::\w+|\b\w+_LIBRARY(?= \(ADVANCED\)|-NOTFOUND|$)", 
 _PLACE = re.compile(r"^\S+(?::\d+|\(\d+\)):|needed by \S+")
 _WORD = re.compile(r"(?:CUDA::)?[\w+./-]*[\w+]")
 _IN_SOURCE = re.compile(r'(?<=include [<"])[\w/.]+|(?<![\w-])-l[\w-]+|CUDA::\w+|\bCUDA_\w+_LIBRAR(?:Y|IES)\b')
+# A function's name begins with its library's.
+_OF_SYMBOL = re.compile(r"undefined (?:reference to|symbol:) \W?((?:cu|nv)[A-Z]?[a-z]+(?:Link)?)[A-Z]")
+# How a source, CMake, make, Autoconf, Meson, Python and a shell ask whether something is there.
+_PROBE = re.compile(
+    r"\b(?:__has_include|find_(?:library|path|file)|check_(?:include|library)\w*|AC_(?:CHECK|SEARCH)_\w+|has_header"
+    r"|exists|isfile|if(?=\s*\(\s*(?:NOT\s+)?(?:TARGET|EXISTS|CUDA_)))\s*\([^)]{,500}"
+    r"|\$\(wildcard .*|(?:\[|\btest) (?:! )?-[efr] \S+",
+    re.IGNORECASE,
+)
 # The ways in which builds spell a library's name.
 _LIBRARY = re.compile(
     r"(?:.*/(?=lib)|(?:.*/)?bin/)?(?:-l|lib|CUDA::|CUDA_)?(?P<name>[\w+-]+?)(?P<static>_static(?:_nocallback)?)?"
@@ -44,12 +53,18 @@ def needs_in_output(catalog: Catalog, cuda: str, output: str) -> list[Need]:
     output = output.replace(_REMARK, "")
     lines = (_PLACE.sub("", line[:_MAX_LINE_CHARS]) for line in output.splitlines() if _ABSENT.search(line))
     words = {word for line in lines for word in _WORD.findall(line)}
-    return _needs(catalog, cuda, words.union(_OF_CMAKE.findall(output)))
+    return _needs(catalog, cuda, words.union(_OF_CMAKE.findall(output), _OF_SYMBOL.findall(output)))
 
 
 def needs_in_sources(catalog: Catalog, cuda: str, texts: Iterable[str]) -> list[Need]:
     """The parts of this release that these files include or link. A build may use only some of the files."""
     return _needs(catalog, cuda, {word for text in texts for word in _IN_SOURCE.findall(text)})
+
+
+def needs_in_probes(catalog: Catalog, cuda: str, texts: Iterable[str]) -> list[Need]:
+    """The parts of this release that these files look for. Without one, a build may leave code out and succeed."""
+    probes = (probe for text in texts for probe in _PROBE.findall(text))
+    return _needs(catalog, cuda, {word for probe in probes for word in _WORD.findall(probe)})
 
 
 def _needs(catalog: Catalog, cuda: str, words: set[str]) -> list[Need]:

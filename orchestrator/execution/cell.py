@@ -10,7 +10,7 @@ from orchestrator.execution.added_libraries import AddedLibraries
 from orchestrator.execution.gpus import Lease, lease
 from orchestrator.execution.jetson import at_most_built
 from orchestrator.execution.logger import CellLogger
-from orchestrator.execution.missing_toolkit import named_in_source, with_hosts_toolkit
+from orchestrator.execution.missing_toolkit import named_in_source, probed_in_source, with_hosts_toolkit
 from orchestrator.execution.outcomes import blank_outcome, error_outcome, mark_expected
 from orchestrator.execution.preparation import Prepared, fetch_sources, prepare
 from orchestrator.execution.request import CellRequest, RunContext
@@ -82,6 +82,7 @@ class CellRunner:
     def execute(self, compilers: int, lease_gpu: Lease = lease) -> CellResult:
         """Runs the steps with so many compilers at once, unless an equal cell has just done so."""
         try:
+            self._add_libraries(probed_in_source(self._prepared))
             while True:
                 with self._cache.lock(self.logger.activity):
                     if reused := self._reuse():
@@ -90,7 +91,9 @@ class CellRunner:
                     steps = run_steps(self._prepared, self.logger, compilers, lease_gpu)
                     if not steps.verdict.lacks:
                         return self._store(steps, started_ns)
-                if not self._add_libraries(steps.verdict.lacks):
+                # Libraries are large, so a cell first gets only those that it lacked, and then all that it names.
+                named = named_in_source(self._prepared) if self._known.added_libraries else ()
+                if not self._add_libraries(steps.verdict.lacks, named):
                     return self._store(steps, started_ns)
         except Exception as error:
             return CellResult(error_outcome(self._context, self._known, self.logger, error))
@@ -109,17 +112,13 @@ class CellRunner:
         self._cache = ResultCache(prepared)
         self._added.remember(libraries, self.logger.activity)
 
-    def _add_libraries(self, lacking: Collection[str]) -> bool:
-        """Adds packages that the steps lacked, and says whether that could be done.
-
-        They are large, so a cell first gets only those. If it then lacks more, it gets all that its source names.
-        """
+    def _add_libraries(self, lacking: Collection[str], guessed: Collection[str] = ()) -> bool:
+        """Adds packages that the steps lack, with the guessed ones if possible, and says whether that could be done."""
         before, activity = set(self._known.added_libraries), self.logger.activity
-        guessed = named_in_source(self._prepared) if before else ()
         for packages in dict.fromkeys([frozenset({*lacking, *guessed}) - before, frozenset(lacking) - before]):
             if not packages:
                 break
-            activity.note(f"adding {', '.join(sorted(packages))} to the toolkit, to run the steps again")
+            activity.note(f"adding {', '.join(sorted(packages))} to the toolkit, for the steps")
             try:
                 self._prepare_environment(self._prepared.snapshots, before | packages)
                 return True

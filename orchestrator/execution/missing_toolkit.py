@@ -6,11 +6,11 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from orchestrator.catalog.toolkit import Need, needs_in_output, needs_in_sources
+from orchestrator.catalog.toolkit import Need, needs_in_output, needs_in_probes, needs_in_sources
 from orchestrator.diagnosis.model import Diagnosis
 from orchestrator.errors import Category
 from orchestrator.execution.failed_step import FailedStep
-from orchestrator.execution.missing_tools import scripts
+from orchestrator.execution.missing_tools import BUILD_FILE, scripts
 from orchestrator.execution.preparation import Prepared
 from orchestrator.execution.verdict import Verdict, make_diagnosis
 from orchestrator.sources.mentions import texts_in_archive
@@ -32,6 +32,12 @@ for folder in "$CUDA_HOME/include" "$CUDA_HOME/include/cccl" "$CUDA_HOME/extras/
   [ ! -e "$folder/$name" ] || echo found
 done
 """
+_DRIVER_FUNCTION = re.compile(r"undefined (?:reference to|symbol:) \W?(cu[A-Z]\w+)")
+_IS_NEWER_THAN_STUB = """
+stub=$CUDA_HOME/lib64/stubs/libcuda.so
+[ -e "$stub" ] && grep -qw "$name" "$CUDA_HOME/include/cuda.h" && ! grep -qw "$name" "$stub" && echo newer
+"""
+_TENSORRTS_CUDNN = re.compile(r"libcudnn\.so\.8(?:, needed by \S*libnv|: cannot open)")
 # nvcc reads it for each source, and so does a host compiler for CUDA's headers. A search for a toolkit does not.
 _SIGN_OF_USE = "/crt/host_defines.h"
 
@@ -42,6 +48,8 @@ def with_missing_part(verdict: Verdict, step: FailedStep, output: str) -> Verdic
     cuda = _release(prepared)
     if not (cause and cuda) or cause.category is Category.TIMEOUT:
         return verdict
+    if verdict.status == "fail" and (remedy := _cannot_be_added(step, cause, output)):
+        return Verdict("error", step.name, replace(cause, hint=remedy))
     catalog = prepared.context.planner.catalog
     if not _is_from_conda(prepared):
         needs = [need for need in needs_in_output(catalog, cuda, cause.line) if _lacks_header(step, need)]
@@ -65,6 +73,18 @@ def named_in_source(prepared: Prepared) -> tuple[str, ...]:
     catalog, cuda = prepared.context.planner.catalog, str(_release(prepared))
     needs = needs_in_sources(catalog, cuda, texts) + needs_in_sources(catalog, cuda, prepared.context.matrix.commands)
     return _not_installed(prepared, needs)
+
+
+def probed_in_source(prepared: Prepared) -> tuple[str, ...]:
+    """The packages that the cell lacks, of those that its source and its steps use only if they are there."""
+    if not _is_from_conda(prepared):
+        return ()
+    texts = [*prepared.context.matrix.commands]
+    for archive in prepared.archives:
+        for path, text in texts_in_archive(archive):
+            if b"__has_include" in text or BUILD_FILE.fullmatch(path.rpartition("/")[2]):
+                texts.append(text.decode(errors="replace"))
+    return _not_installed(prepared, needs_in_probes(prepared.context.planner.catalog, str(_release(prepared)), texts))
 
 
 def with_hosts_toolkit(verdict: Verdict, prepared: Prepared, host_reads: Iterable[str]) -> Verdict:
@@ -104,6 +124,20 @@ def _lacks_header(step: FailedStep, need: Need) -> bool:
 def _toolkit_has(step: FailedStep, name: str, more: str = "") -> bool:
     variables = step.prepared.variables | {"name": name, "more": more}
     return "found" in step.workspace.capture(_FIND_IN_TOOLKIT, variables, step.activity).text
+
+
+def _cannot_be_added(step: FailedStep, cause: Diagnosis, output: str) -> str | None:
+    """A remedy, if the step lacked what a machine with the cell's CUDA and TensorRT would have."""
+    job = step.prepared.job
+    if cause.category in _NOT_ABOUT_FILES:
+        return None
+    if job.recipe.stack.tensorrt and not job.requested["cudnn"] and _TENSORRTS_CUDNN.search(output):
+        return "This TensorRT needs cuDNN 8, which does not come with it. Add `cudnn: 8.9`."
+    if function := _DRIVER_FUNCTION.search(cause.line):
+        variables = step.prepared.variables | {"name": function[1]}
+        if "newer" in step.workspace.capture(_IS_NEWER_THAN_STUB, variables, step.activity).text:
+            return "The cell's stub of libcuda is older than its cuda.h. Name an nvidia/cuda `devel` image."
+    return None
 
 
 def _wrong_place(step: FailedStep, cause: Diagnosis) -> str | None:

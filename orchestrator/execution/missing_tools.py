@@ -24,8 +24,8 @@ _STANDARD = re.compile(
     r"(?:nvcc|gcc|[gc]\+\+|cc|clang\S*|gfortran|cmake|ctest|g?make|ninja|meson|bazel|git|curl|wget|python|pip|pytest"
     r"|tox|pkg-config|swig|doxygen|cython|cargo|rustc|patch|tar|unzip)[-\d.]*"
 )
-_BUILD_FILE = re.compile(
-    r"(?:GNU)?[Mm]akefile.*|CMakeLists\.txt|meson\.build|BUILD.*|setup\..*|configure|.*\.(?:toml|mk|cmake|sh)"
+BUILD_FILE = re.compile(
+    r"(?:GNU)?[Mm]akefile.*|CMakeLists\.txt|meson\.build|BUILD.*|setup\..*|configure.*|.*\.(?:toml|mk|cmake|sh)"
 )
 _MAKES = (
     r"(?:-o\s*|add_executable\s*\(\s*|executable\s*\(\s*['\"]|OUTPUT_NAME\s+\"?)(?:\S*/)?{name}(?![\w.+-])"
@@ -91,7 +91,7 @@ def missing_secret(step: FailedStep, reading: Reading) -> Diagnosis | None:
 
 def build_scripts(step: FailedStep) -> Iterator[str]:
     """The text of the failed command, and then that of each file of the source that says how to build it."""
-    return scripts(step, _BUILD_FILE)
+    return scripts(step, BUILD_FILE)
 
 
 def _silently_missing(step: FailedStep, reading: Reading) -> str | None:

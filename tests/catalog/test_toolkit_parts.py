@@ -42,7 +42,7 @@ def packages(needs):
         ("12.4", HEADER.format("cublas_wrappers.h"), ""),
         ("12.4", HEADER.format("utils/cublas.h"), ""),
         ("12.4", "cublas.h:1:10: fatal error: mine.h: No such file or directory", ""),
-        ("12.4", "g++ a.o -lcublas\na.o: undefined reference to `cublasCreate'", ""),
+        ("12.4", "g++ a.o -lcublas\na.o: undefined reference to `mine'", ""),
         ("12.4", '-- Unable to find cublas_v2.h in either "/cuda/include" or "/math_libs/include"', ""),
         # What this release does not have.
         ("12.9", HEADER.format("nvToolsExt.h"), ""),
