@@ -15,6 +15,11 @@ CACHE_OPTION = "CUDAMATRIX_PIP_CACHE"
 # The newest below 80 serves the most projects: 61 reads `[project]` and 77 its present `license`, while 80 changed
 # `setup.py develop` and 82 dropped pkg_resources.
 SETUPTOOLS = "setuptools<80"
+# An image or a host that brings the cell's torch keeps a recent setuptools of its own, and so needs no index.
+_IS_READY = (
+    "import importlib.util as u, setuptools as s; "
+    'assert u.find_spec("torch") and int(s.__version__.split(".")[0]) >= 77'
+)
 
 # What else building an extension against torch takes, with no build isolation.
 _BUILD_TOOLS = ("numpy", "ninja")
@@ -59,16 +64,17 @@ def _torch(python: str, wheel: TorchWheel | None) -> str:
     folder = index + shlex.quote(wheel.folder)
     beside = {"links": f"--find-links {index}torch_stable.html ", "index": f"--extra-index-url {folder} "}
     # A call of its own, so that a torch which needs a later setuptools can still have it.
-    upgrade = f"--upgrade {shlex.quote(_setuptools(wheel))} wheel packaging"
+    upgrade = _pip_install(python, f"--upgrade {shlex.quote(_setuptools(wheel))} wheel packaging")
+    upgrade = f"{{ {python} -c {shlex.quote(_IS_READY)} 2>/dev/null || {upgrade}; }}"
     if wheel.saved_as:  # pip reads a wheel's version in its file's name
         file = shlex.quote(f"./{wheel.saved_as}")
         download = f"{python} -c {shlex.quote(_DOWNLOAD)} {requirement} {file}"
-        return _AND.join([download, _pip_install(python, upgrade, f"{file} {tools}"), f"rm {file}"])
+        return _AND.join([download, upgrade, _pip_install(python, f"{file} {tools}"), f"rm {file}"])
     # Where a build has no suffix, only leaving out the default index keeps pip from taking that one's.
     alone = {"plain": f"--no-index --find-links {folder}/torch_stable.html", "jetson": f"--index-url {folder}"}
     alone["bare"] = alone["jetson"]
     first = [f"--no-deps {alone[wheel.origin]} {requirement}"] if wheel.origin in alone else []
-    return _pip_install(python, upgrade, *first, f"{beside.get(wheel.origin, '')}{requirement} {tools}")
+    return upgrade + _AND + _pip_install(python, *first, f"{beside.get(wheel.origin, '')}{requirement} {tools}")
 
 
 def _setuptools(wheel: TorchWheel) -> str:

@@ -28,6 +28,7 @@ from orchestrator.support.processes import Exit
 _KILLED, _PIPE_CLOSED, _TERMINATED = 137, 141, 143
 _CRASHES = (132, 134, 135, 136, 139)  # SIGILL, SIGABRT, SIGBUS, SIGFPE and SIGSEGV
 
+_ASSERTS_A_GPU = re.compile(r"assert \(?(torch\.)?cuda\.(is_available|device_count)\(")
 # TensorFlow logs this wherever there is no GPU, and goes on with the CPU.
 _NO_GPU_REMARK = re.compile(r"\.cc:\d+\] failed call to cuInit")
 # These need the toolkit's own driver, or a newer one: PTX, and a card that refuses an image's compat libraries.
@@ -90,8 +91,7 @@ def judge_exit(step: str, ending: Exit, cause: Diagnosis) -> Verdict:
     if ending.code == _TERMINATED:
         return Verdict("error", step, make_diagnosis(Category.UNKNOWN, f"The {step} step was ended by SIGTERM."))
     if cause.category is Category.DRIVER and step != "smoke":
-        hint = "This command needs a GPU and its driver. Move it to `smoke`, or set `gpu_in_build: true`."
-        cause = replace(cause, hint=hint)
+        cause = replace(cause, hint="This command needs a GPU. Move it to `smoke`, or set `gpu_in_build: true`.")
     elif cause.category is Category.DRIVER and _OLD_DRIVER.search(cause.line):
         return Verdict("built", reason=f"the host's driver is too old for this toolkit: {cause.line}")
     if cause.infrastructure or cause.category in HOST_FAULTS:
@@ -137,6 +137,9 @@ def _confirmed_fault(step: FailedStep, reading: Reading) -> Diagnosis | None:
 def _cause_in_log(step: FailedStep, reading: Reading) -> Diagnosis:
     """The cause by the log's words. They blame the host only if nothing else explains the exit."""
     cause = reading.cause
+    # The traceback of `python -c` does not show the assertion, so only the command tells what it was about.
+    if step.name != "smoke" and cause.line.startswith("AssertionError") and _ASSERTS_A_GPU.search(step.command):
+        return replace(cause, category=Category.DRIVER)
     if not cause.infrastructure or step.ending.out_of_memory:
         return cause
     used_no_server = cause.category in DOWNLOAD_FAULTS and step.network is not None and not step.network

@@ -2,6 +2,8 @@
 
 import re
 import shlex
+import subprocess
+import sys
 
 import pytest
 from packaging.requirements import Requirement
@@ -30,6 +32,18 @@ def test_setuptools_is_upgraded_as_far_as_torch_and_old_projects_allow(commands,
     upgrade = re.search(r"--upgrade (\S+)", "\n".join(commands(f"image: '{UBUNTU}', torch: {torch}")))
     limits = Requirement(shlex.split(upgrade[1])[0]).specifier
     assert list(limits.filter(["69.5", "70.3", "79.0", "80.9", "82.0"])) == allowed
+
+
+@pytest.mark.parametrize(("setuptools", "is_upgraded"), [("81.0.0", False), ("68.2.2", True)])
+def test_a_python_that_has_the_torch_keeps_a_recent_setuptools(commands, tmp_path, setuptools, is_upgraded):
+    """So that a host with no index can run the cell. The modules here stand in front of the real ones."""
+    modules = {"torch": "", "setuptools": f"__version__ = '{setuptools}'", "pip": "import sys; print(sys.argv)"}
+    for name, text in modules.items():
+        (tmp_path / f"{name}.py").write_text(text)
+    install = next(each for each in commands("torch: 2.5.1") if "torch==" in each)
+    script = f'python() {{ {shlex.quote(sys.executable)} "$@"; }}; {install}'
+    said = subprocess.check_output(["sh", "-c", script], cwd=tmp_path, text=True)
+    assert ("--upgrade" in said, "torch==2.5.1" in said) == (is_upgraded, True)
 
 
 def test_the_script_chooses_the_same_setuptools():

@@ -35,6 +35,11 @@ def test_with_no_gpu_torch_describes_the_cells_target_in_the_build_alone(local):
     assert "gpu_in_build" in cell["diagnosis"]["hint"]
 
 
+def test_a_command_that_asserts_a_gpu_gives_no_verdict_without_one(local):
+    keys = with_torch(local) | {"build": "python -c 'import torch; assert torch.cuda.is_available()'"}
+    assert local.run(**keys).verdicts == [("error", "build")]
+
+
 def test_a_torch_for_the_cpu_still_sees_no_gpu(local):
     keys = with_torch(local) | {"build": "! BUILT_FOR= python ask.py"}
     local.env["CUDA_VISIBLE_DEVICES"] = ""
