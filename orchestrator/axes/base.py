@@ -112,6 +112,10 @@ class Axis(ABC):
         """The value in the form that `packaging` compares rightly, if it is a version."""
         return self.normalize(value)
 
+    def last_update(self, text: str, catalog: Catalog) -> str:
+        """The release that a normalized value asks for, where it names a series and the catalog has its updates."""
+        return text
+
     def parse(self, text: str, catalog: Catalog) -> dict[str, str]:
         """The entries of `Requested` for a normalized value. Raises `BadValue`."""
         if self.example and not re.fullmatch(self.pattern, text):

@@ -52,6 +52,9 @@ class CudaAxis(Axis):
             raise BadValue(f"names an update, and NVIDIA's images of that time name none. Write {release}.")
         return {"cuda": release, "cuda_update": f"{release}.{update[0]}"}
 
+    def last_update(self, text: str, catalog: Catalog) -> str:
+        return max((update for update in catalog.nvcc if series(update) == text), key=parts, default=text)
+
     def addition(self, cell: Resolution) -> Addition | None:
         base = cell.stack.base
         if not base.adds_cuda:

@@ -69,6 +69,10 @@ if "__version__" in torch:
         cuda = f"{match[2]}.{match[3]}" if match[2] else match[4]
         return {"torch": match[1], "torch_cuda": cuda or "", "torch_url": text if wheel else ""}
 
+    def last_update(self, text: str, catalog: Catalog) -> str:
+        row = catalog.torch.get(text)
+        return (row and row.last) or text
+
     def pin(self, value: str, catalog: Catalog) -> Pin | None:
         """A guess, for each value that execution/pins.py looks up."""
         text = self.normalize(value)

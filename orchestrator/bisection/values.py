@@ -23,6 +23,7 @@ from orchestrator.sources.pypi.source import ReleaseSource
 from orchestrator.support.activity import Activity
 
 _DECIMAL = re.compile(r"\d+(\.\d+)?")
+_HAVE_VARIANTS = ("cuda", "python")  # `cpu` and 3.13t lie between no two versions
 
 
 def fixed_axes(matrix: Matrix, axis: str, ends: Sequence[str]) -> Axes:
@@ -66,6 +67,8 @@ def span_of(context: RunContext, axis: str, good: str, bad: str, activity: Activ
     good, bad = (end if end in listed else known.get(version_of(end), end) for end in (good, bad))
     if good == bad:
         raise InputError(f"--good and --bad are both {quoted(good)}. Name two different values.")
+    if axis in _HAVE_VARIANTS and version_of(good) and version_of(bad):
+        listed = list(filter(version_of, listed))
     values = list(dict.fromkeys([*listed, good, bad]))
     if not all(map(version_of, values)):
         if unlisted := [end for end in (good, bad) if end not in listed]:
@@ -129,6 +132,8 @@ def _version(catalog: Catalog, axis: str, value: str) -> Version | None:
     if axis == "python" and value.lower().endswith("t"):  # another build, with no place among the usual ones
         return None
     text = as_version(axis, value)
+    if axis in AXES:
+        text = AXES[axis].last_update(text, catalog)
     if axis == "jetpack" and is_l4t(value):
         text = jetpack_of(catalog, text) or ""
     with suppress(InvalidVersion):

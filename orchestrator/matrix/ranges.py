@@ -87,8 +87,7 @@ class Ranges:
         return self._release(axis, AXES[axis].normalize(value)) == self._release(axis, release)
 
     def _release(self, axis: str, text: str) -> str:
-        row = self._catalog.torch.get(text) if axis == "torch" else None
-        return (row and row.last) or text
+        return AXES[axis].last_update(text, self._catalog)
 
     def _numbers(self, axis: str, value: str) -> Numbers:
         """The version that a value asks for. Empty if it names none."""
