@@ -28,6 +28,7 @@ class Pin:
     is_guess: bool = False  # only an index can tell, and it was not asked or did not answer
     problem: str = ""  # why it did not answer
     torch: Torch | None = None  # what an index says of this version of torch, where the catalog lacks it
+    on_jetson: Mapping[str, "Pin"] = field(default_factory=dict, hash=False)  # by folder of the Jetson index
 
 
 @dataclass(frozen=True)

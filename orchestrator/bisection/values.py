@@ -92,6 +92,8 @@ def span_of(context: RunContext, axis: str, good: str, bad: str, activity: Activ
 def _fixed(matrix: Matrix, axis: str, value: str) -> str:
     """The version that a moving value stands for. A bisect records that, and is not resumed once it has moved."""
     pin = matrix.pins.get((axis, value))
+    if pin and pin.on_jetson:  # a bisect has one cell, so that is a Jetson's
+        pin = next(iter(pin.on_jetson.values()))
     if pin and pin.problem:
         raise InfrastructureError(pin.problem, Category.NETWORK)
     return pin.value if pin else value

@@ -5,11 +5,11 @@ The answers travel in the `Matrix`, so that every cell and every host has the sa
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from packaging.version import Version
@@ -52,15 +52,24 @@ def pin_values(matrix: Matrix, others: Sequence[tuple[str, str]] = ()) -> Matrix
         lookup = _TorchLookup(planner.catalog, list(map(planner.job, (*matrix.cells, *added))))
         with cache_held():
             for value in guessed:
-                try:
-                    pins["torch", value] = lookup.pin(value)
-                except InfrastructureError as error:
-                    problem = f"Cannot tell what torch {value} is. {error}"
-                    pins["torch", value] = replace(pins["torch", value], problem=problem)
+                guess = pins["torch", value]
+                pin = _or_problem(partial(lookup.pin, value), guess, value)
+                on_jetson = {
+                    folder: _or_problem(partial(lookup.latest_for_jetson, folder), guess, value)
+                    for folder in lookup.jetson_folders(value)
+                }
+                pins["torch", value] = replace(pin, on_jetson=on_jetson)
             for value in dated:
                 with suppress(InfrastructureError):  # its environment may be built already, and else pip will tell
                     pins["torch", value] = lookup.dated(AXES["torch"].normalize(value))
     return replace(matrix, pins=pins)
+
+
+def _or_problem(look_up: Callable[[], Pin], guess: Pin, value: str) -> Pin:
+    try:
+        return look_up()
+    except InfrastructureError as error:
+        return replace(guess, problem=f"Cannot tell what torch {value} is. {error}")
 
 
 class _TorchLookup:
@@ -76,6 +85,14 @@ class _TorchLookup:
         found = self._latest if word == LATEST else self._nightly
         return replace(found, value=found.value + plus + build)
 
+    def jetson_folders(self, value: str) -> list[str]:
+        """The folders of the Jetson index in which cells look for this value, if it is `latest`."""
+        jobs = (job for job in self._jobs_with(LATEST) if job.cell.axes["torch"] == value)
+        return list(dict.fromkeys(job.jetson_folder for job in jobs if job.jetson_folder))
+
+    def latest_for_jetson(self, folder: str) -> Pin:
+        return Pin(_newest_release(_wheels_of(mirrors.JETSON_INDEX).in_folders([folder]), "The Jetson index"))
+
     def dated(self, value: str) -> Pin:
         """A nightly build that is named by its date. Only the index knows which CUDA versions it has."""
         files = [file for file in self._nightlies if file.version.public == value.partition("+")[0]]
@@ -85,11 +102,9 @@ class _TorchLookup:
 
     @cached_property
     def _latest(self) -> Pin:
-        releases = [file for file in self._wheels.in_default_index() if not file.version.is_prerelease]
-        if not releases:
-            raise InfrastructureError("pip's index has no release of it for Linux.")
-        version = max(Version(file.version.public) for file in releases).public
-        files = [file for file in releases if file.version.public == version]
+        published = self._wheels.in_default_index()
+        version = _newest_release(published, "pip's index")
+        files = [file for file in published if file.version.public == version]
         known = self._catalog.torch_row(version)
         if known and not (known.unverified or known.cuda_unverified):
             return Pin(version)
@@ -158,7 +173,7 @@ class _TorchLookup:
 
     def _toolkits(self, word: str) -> set[str | None]:
         """The toolkits that the cells with this value name, and None for one that is only found when it runs."""
-        jobs = self._jobs_with(word)
+        jobs = (job for job in self._jobs_with(word) if not job.jetson_folder)
         named = [job for job in jobs if job.requested["cuda"] or job.requested.has_image]
         return {job.recipe.stack.base.cuda for job in named}
 
@@ -179,11 +194,21 @@ class _TorchLookup:
 
     @cached_property
     def _wheels(self) -> "TorchWheels":
-        from orchestrator.sources.pypi.torch_wheels import TorchWheels
+        return _wheels_of(mirrors.TORCH_INDEX)
 
-        settings = read_settings()
-        index = settings.variables.get(mirrors.TORCH_INDEX, mirrors.DEFAULTS[mirrors.TORCH_INDEX])
-        return TorchWheels(settings, index, Activity())
+
+def _wheels_of(mirror: str) -> "TorchWheels":
+    from orchestrator.sources.pypi.torch_wheels import TorchWheels
+
+    settings = read_settings()
+    return TorchWheels(settings, settings.variables.get(mirror, mirrors.DEFAULTS[mirror]), Activity())
+
+
+def _newest_release(files: Sequence["ReleaseFile"], index: str) -> str:
+    releases = [Version(file.version.public) for file in files if not file.version.is_prerelease]
+    if not releases:
+        raise InfrastructureError(f"{index} has no release of it for Linux.")
+    return max(releases).public
 
 
 def _build_of(file: "ReleaseFile") -> str:

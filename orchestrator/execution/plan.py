@@ -54,6 +54,12 @@ class Job:
     def pinned(self) -> Cell:
         return _pinned(self.cell, self.pins)
 
+    @property
+    def jetson_folder(self) -> str | None:
+        """The folder of the Jetson index that its torch comes from."""
+        wheel = self.recipe.stack.torch
+        return wheel.folder if wheel and wheel.origin == "jetson" else None
+
     def require_resolved(self) -> None:
         """Raises `InfrastructureError` if a moving value could not be looked up."""
         for pin in self.pins.values():
@@ -110,9 +116,15 @@ class Planner:
                     "and results show every value. Pass it through `secrets`."
                 )
         pins = {axis: pin for axis, value in cell.axes.items() if (pin := self.pin(axis, value))}
+        job = self._job(cell, pins)
+        if job.jetson_folder and "torch" in pins and (own := pins["torch"].on_jetson.get(job.jetson_folder)):
+            return self._job(cell, pins | {"torch": own})
+        return job
+
+    def _job(self, cell: Cell, pins: dict[str, Pin]) -> Job:
         pinned = _pinned(cell, pins)
         picks_compiler = self._picks_compiler or bool(_PICKS_COMPILER.search("\n".join(cell.axes.values())))
-        key = (picks_compiler, *map(cell.axes.get, self._environment_axes))
+        key = (picks_compiler, *map(pinned.axes.get, self._environment_axes))
         if key not in self._resolved:
             requested = self._requested(pinned, picks_compiler)
             variables = section.variables(self._matrix.environment, pinned)

@@ -192,6 +192,21 @@ def test_a_value_that_cannot_be_looked_up_is_never_guessed(site, matrix):
         fixed_axes(pinned, "python", ("3.8", "3.9"))
 
 
+def test_latest_on_a_jetson_is_the_newest_in_its_own_index(site, matrix, monkeypatch):
+    monkeypatch.setenv("CUDAMATRIX_JETSON_INDEX", f"{site.url}/jetson")
+    site.torch("simple", "2.11.0")
+    for version in ("2.7.0", "2.8.0", "2.9.0a0"):
+        site.torch("jetson/jp6/cu126", version, tags="cp310-cp310-linux_aarch64")
+    cells = [{"cuda": "13.0"}, {"jetpack": "6.2"}, {"jetpack": "7.0"}]
+    desktop, orin, thor = plan(pin_values(matrix(include=[{**cell, "torch": "latest"} for cell in cells])))
+    assert wheels([desktop, orin]) == [("torch==2.11.0", ""), ("torch==2.8.0", "jp6/cu126")]
+    assert (orin.resolved, orin.variables["MATRIX_TORCH"]) == ({"torch": "2.8.0"}, "2.8.0")
+    with pytest.raises(InfrastructureError, match="The Jetson index has no release"):
+        thor.require_resolved()
+    pinned = pin_values(matrix(jetpack="6.2", torch="latest", n=["1", "2"]))
+    assert fixed_axes(pinned, "n", ("1", "2"))["torch"] == "2.8.0"
+
+
 def test_a_bisect_records_versions_in_place_of_moving_values(site, matrix, tmp_path):
     site.torch("simple", "2.7.1")
     pinned = pin_values(matrix(torch="2.4.1", gcc="latest"), [("torch", "latest")])
