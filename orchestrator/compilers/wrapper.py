@@ -58,6 +58,7 @@ def install(
     settings = {
         "here": paths.wrapper,
         "targets": " ".join(sm.for_nvcc) if sm else "",
+        "one_target": f"sm_{sm.architectures[0].digits}" if sm else "",
         "ccache": environment.ccache or "",
         "objects": paths.objects,
         "mask": paths.mask,

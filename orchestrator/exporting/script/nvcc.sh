@@ -8,8 +8,8 @@ wrap_nvcc() {
     nvcc=$(readlink -f "$nvcc")
     twin=${nvcc%/*/*}/cudamatrix-bin
     mkdir "$twin" && ln -s "${nvcc%/*}"/* "$twin" && rm "$twin/${nvcc##*/}" && mv "$nvcc" "$twin/nvcc" || exit
-    printf "#!/bin/sh\nreal=\"%s\" targets=\"%s\"\n%s\n" "$twin/nvcc" "$1" "$2" >"$nvcc"
-    chmod 755 "$nvcc"' sh "$nvcc_targets" "$nvcc_wrapper" ||
+    printf "#!/bin/sh\nreal=\"%s\" targets=\"%s\" oldest=%s\n%s\n" "$twin/nvcc" "$1" "$3" "$2" >"$nvcc"
+    chmod 755 "$nvcc"' sh "$nvcc_targets" "$nvcc_wrapper" "${cmake_targets%%[-;]*}" ||
     no_verdict "nvcc cannot be given the cell's target or host compiler, as it could not be replaced."
 }
 
@@ -29,7 +29,7 @@ done
 esac
 [ -z "$targets" ] || case $words in
   *" -arch"* | *" --gpu-architecture"* | *" -gencode"* | *" --generate-code"* | *" -code"* | *" --gpu-code"*) ;;
-  *"-ptx "* | *"-cubin "* | *" -E "* | *" -M "* | *" -MM "* | *"-dlto "*) set -- "-arch=sm_${targets##*_}" "$@" ;;
+  *"-ptx "* | *"-cubin "* | *" -E "* | *" -M "* | *" -MM "* | *"-dlto "*) set -- "-arch=sm_$oldest" "$@" ;;
   *) set -- $targets "$@" ;;
 esac
 exec "$real" "$@"'

@@ -21,6 +21,7 @@ __attribute__((constructor)) static void go_through_the_wrapper(int count, char 
   int at;
   if (getenv("CUDAMATRIX_COMPILING") || count < 1 || !dladdr(log_path, &self)) return;
   syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", program, PATH_MAX - 1);
+  if (base_name(started_as) == started_as) started_as = program; /* the wrapper would search the PATH for it */
   /* nvcc finds its toolkit from the path that it was started by, and clang its language. */
   if (!strcmp(base_name(program), "nvcc")) command[1] = strcmp(base_name(started_as), "nvcc") ? program : started_as;
   else if (is_host_compiler(program) && is_host_compiler(started_as)) command[1] = started_as;
