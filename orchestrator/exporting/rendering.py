@@ -4,7 +4,7 @@ import math
 import re
 import shlex
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import jinja2
@@ -108,6 +108,8 @@ def render_script(matrix: Matrix, job: Job, catalog: Catalog, header: Sequence[s
         "emulator_crash_words": jetson.CRASH_WORDS,
         "emulator_limit_words": jetson.LIMIT_WORDS,
         "jetson_driver_words": jetson.DRIVER_WORDS,
+        "toolkit_headers": _any_of(header for part in catalog.toolkit.values() for header in part.headers),
+        "toolkit_names": f"({_any_of(name for part in catalog.toolkit.values() for name in part.names)})(_static)?",
         "launcher": shell.launch("")[2],
         "before_command": before,
         "after_command": after,
@@ -127,6 +129,11 @@ def render_script(matrix: Matrix, job: Job, catalog: Catalog, header: Sequence[s
         targets=_targets(catalog, job),
         jetsons=catalog.jetsons if l4t is not None else {},
     )
+
+
+def _any_of(names: Iterable[str]) -> str:
+    """A pattern for `grep -E`, of names that may use * and ?."""
+    return "|".join(names).translate(str.maketrans({".": "[.]", "+": "[+]", "*": "[A-Za-z0-9_]*", "?": "."}))
 
 
 def _l4t_series(l4t: str | None) -> str:

@@ -12,8 +12,9 @@ history_words='^fatal: .*(bad (revision|object)|unknown revision|[Ii]nvalid (obj
 driver_words='driver version is insufficient|InsufficientDriver|unsupported toolchain|driver.* too old|Found no NVIDIA driver'
 driver_words="$driver_words|no CUDA-capable device|libcuda\.so.*cannot open|busy or unavailable|forward compatibility was attempted"
 no_gpu_words='assert \(?(torch\.)?cuda\.(is_available|device_count)|no (NVIDIA )?GPU was detected|Unknown compute capability'
-library_names='cu(blas|fft|file|rand|solver|sparse|pti|da_profiler)|npp|nv(jpeg|JitLink|rtc|ml|tx3|ToolsExt)'
-library_words="(error: |source file \"|cannot find -l)($library_names)[A-Za-z0-9_/]*(\.h|:|\$)"
+library_words="(error: '?|source file \")($toolkit_headers)|(cannot find|unable to find library) -l($toolkit_names)(:|\$)"
+library_words="$library_words|lib($toolkit_names)\.(a|so[.0-9]*)(: cannot open|: No such|'?, needed by)"
+library_words="$library_words|(^ *|links to target \")CUDA::($toolkit_names)(\"|\$)|^ *CUDA_($toolkit_names)_LIBRARY"
 
 # The number of the last line that is like a pattern, or 0.
 last_like() { LC_ALL=C grep -anE -e "$1" "$scratch/said" | tail -n 1 | LC_ALL=C sed 's/:.*//' | grep . || echo 0; }
