@@ -78,6 +78,8 @@ def _is_version(value: object, wanted: str) -> bool:
     """The Jinja test in `cuda is version('>=12.1,<13')`. A bare version matches itself and its updates."""
     try:
         specifier = SpecifierSet(f"=={wanted}.*" if str(wanted)[:1].isdigit() else wanted)
+        if isinstance(value, _AxisValue) and value.axis == "cuda" and as_version("cuda", value) == "cpu":
+            return False  # as it is in no range
         return specifier.contains(Version(_numbered_like(value, wanted)), prereleases=True)
     except InvalidSpecifier:
         raise ValueError(f"{wanted!r} is not a comparison such as '>=12.1'") from None

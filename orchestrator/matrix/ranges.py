@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from orchestrator.axes.base import LATEST, NUMBERS, BadValue
+from orchestrator.axes.jetpack import is_l4t
 from orchestrator.axes.registry import AXES
 from orchestrator.catalog.load import load_catalog
 from orchestrator.catalog.model import Catalog
@@ -105,6 +106,8 @@ def _bounds(axis: str, text: str) -> list[Bound]:
     bounds: list[Bound] = []
     for clause in text.strip().lower().removeprefix(axis).split(","):
         match = _CLAUSE.fullmatch(clause.strip())
+        if match and axis == "jetpack" and is_l4t(match[2].partition(".")[0] + ".0"):
+            raise BadValue(f'{quoted(text)} names a release of L4T. A range takes JetPack versions, like ">=6.1".')
         version = AXES[axis].normalize(match[2]).removeprefix("v") if match else ""
         if not (match and re.fullmatch(NUMBERS, version)):
             raise BadValue(
