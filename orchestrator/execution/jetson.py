@@ -24,13 +24,13 @@ CRASH_WORDS = (
     r"|signal terminated program|died due to signal|unable to execute command: |(Killed|Terminated)( {2}|$)"
     r"|(Error|[Ee]xit (status|code):?) (13[2579]|143|-(4|7|9|11|15))([^0-9]|$)"
 )
+BOARD_FILES = "nv_tegra_release|/device-tree/|/sys/module/tegra|/sys/devices/soc0"
 # What an emulator cannot do, and files that only a board has.
 LIMIT_WORDS = (
     r"^qemu: [Uu]n(supported|handled)|Function not implemented|Unsupported (ioctl|syscall|setsockopt)"
     r"|LeakSanitizer has encountered a fatal|ThreadSanitizer: (unsupported|unexpected memory)|sudo: effective uid"
     r"|(unknown value|does not support) .{1,3}(-mcpu=|-march=)?native"
-    r"|(nv_tegra_release|/device-tree/|/sys/module/tegra|/sys/devices/soc0).*No such file"
-    r"|No such file.*(nv_tegra_release|/device-tree/|/sys/module/tegra|/sys/devices/soc0)"
+    rf"|({BOARD_FILES}).*No such file|No such file.*({BOARD_FILES})"
 )
 # The libraries that the NVIDIA runtime mounts from a board. An image has none of them, or empty files in their place.
 _DRIVER = "(cuda|nv(dla|rm|os|buf|media|sci|argus|eglstream|v4l2|ddk|socsys|tegra|idia-)[a-z0-9_-]*)"
@@ -45,7 +45,7 @@ _SIGNALS = range(129, 160)
 _ABORT = r"^qemu: uncaught target signal 6 |\] Aborted"
 _OWN_ABORT = r"[Aa]ssertion .*failed|terminate called|what\(\)"
 # An emulator may leave /proc/cpuinfo as the x86 host's. Each error that can come of that, and how a build reads it.
-_FROM_CPUINFO = {
+FROM_CPUINFO = {
     r"(unrecognized|unknown|unsupported).* .-m(avx|s?sse|fma|f16c|bmi|aes|popcnt|pclmul)|intrin\.h": "cpuinfo|lscpu",
     "target specific option mismatch|selected processor does not support|requires.* extension": "cpuinfo|lscpu|=native",
 }
@@ -81,8 +81,11 @@ def _emulators_fault(failure: Diagnosis, ending: Exit, prepared: Prepared, log: 
         return make_diagnosis(Category.UNKNOWN, line, f"Old releases of QEMU do that: try a newer one. {_ON_A_BOARD}")
     if failure.category is not Category.COMPILE_ERROR and (limit := _printed(LIMIT_WORDS, prepared, log)):
         return make_diagnosis(Category.UNKNOWN, f"An emulated Jetson lacks what the step used: {limit}", _ON_A_BOARD)
-    if any(re.search(error, failure.line) and _builds_with(words, prepared) for error, words in _FROM_CPUINFO.items()):
+    if any(re.search(error, failure.line) and _builds_with(words, prepared) for error, words in FROM_CPUINFO.items()):
         line = f"The build asks what its CPU has, and an emulator does not answer as a Jetson does: {failure.line}"
+        return make_diagnosis(Category.UNKNOWN, line, _ON_A_BOARD)
+    if _builds_with(BOARD_FILES, prepared):  # it may have taken the path for a PC in silence
+        line = f"The build asks whether it is on a Jetson, and an emulator lacks the files that tell: {failure.line}"
         return make_diagnosis(Category.UNKNOWN, line, _ON_A_BOARD)
     return None
 

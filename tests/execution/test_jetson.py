@@ -84,6 +84,11 @@ def test_a_feature_that_native_would_have_on_a_board_is_an_error(tmp_path):
     assert [status(tmp_path, said, command=each) for each in ("gcc -mcpu=native a.c", "gcc a.c")] == ["error", "fail"]
 
 
+def test_a_build_that_asks_whether_it_is_on_a_board_has_no_verdict_under_emulation(tmp_path):
+    command = "if [ -f /etc/nv_tegra_release ]; then make jetson; else make x86; fi"
+    assert [status(tmp_path, FAILURES[0], host, command=command) for host in (EMULATOR, BOARD)] == ["error", "fail"]
+
+
 def test_an_abort_with_no_reason_is_an_error(tmp_path):
     assert status(tmp_path, "make: *** [Makefile:2: all] Aborted", code=2) == "error"
 

@@ -6,6 +6,7 @@ import pytest
 
 from orchestrator.catalog.load import load_catalog
 from orchestrator.execution.plan import plan
+from orchestrator.exporting.folder import SOURCES
 from orchestrator.exporting.rendering import ExportContents, render_script
 from orchestrator.matrix.load import load_matrix
 
@@ -36,3 +37,13 @@ def ending(folder, axes, said, check):
 )
 def test_a_library_that_a_run_would_add_is_no_verdict(tmp_path, said, code):
     assert ending(tmp_path, "{cuda: 12.4}", said, "rule_out_absent_files") == code
+
+
+@pytest.mark.parametrize(
+    ("source", "code"), [("[ -f /etc/nv_tegra_release ]", 3), ("grep avx2 /proc/cpuinfo", 3), ("cc -mavx2 a.c", 0)]
+)
+def test_an_emulated_build_that_asks_about_its_machine_has_no_verdict(tmp_path, source, code):
+    (tmp_path / SOURCES).mkdir()
+    (tmp_path / SOURCES / "1.tar").write_text(source)
+    said = "gcc: error: unrecognized command-line option '-mavx2'"
+    assert ending(tmp_path, "{jetpack: 6.1}", said, "rule_out_the_emulator") == code

@@ -84,6 +84,14 @@ rule_out_the_emulator() {
     no_verdict "a program of the $stage step crashed under the arm64 emulator. Run this on a Jetson."
   fi
   if has_said "$emulator_limit_words"; then no_verdict "the $stage step used what an emulated Jetson lacks."; fi
+  if builds_with "$board_files" || { has_said "$cpuinfo_errors" && builds_with "$cpuinfo_words"; }; then
+    no_verdict "the build asks about its machine, and an emulator does not answer as a Jetson does. Run this on one."
+  fi
+}
+
+# Whether the failed step, or the source, has these words.
+builds_with() {
+  printf '%s\n' "$script" | LC_ALL=C grep -aqsE -e "$1" - "$source_folder"/*.tar "$scratch/source.tar"
 }
 
 # Prints a name that the step missed, if it is one of those that the export lacks. They are known by a hash.
