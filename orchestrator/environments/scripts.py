@@ -1,5 +1,6 @@
 """The shell scripts that Dockerfiles call. `dockerfiles/cudamatrix-NAME.sh` is copied to `/opt/cudamatrix/NAME.sh`."""
 
+import re
 from functools import cache
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from orchestrator.environments.dockerfile import numbered_instructions
 from orchestrator.support.shipped import DOCKERFILES
 
 _FOLDER = "/opt/cudamatrix"
+_SETS_UP_TOOLCHAIN = re.compile(rf"RUN sh {_FOLDER}/toolchain\.sh [\w ]+")
 
 
 @cache
@@ -31,6 +33,18 @@ def with_scripts(dockerfile: str) -> str:
             needed = sorted(_called_by(instruction.value) - copied)
             lines[number] = "".join(f"COPY {name} {_path_in_image(name)}\n" for name in needed) + lines[number]
             copied.update(needed)
+    return "\n".join(lines)
+
+
+def with_root_for_toolchain(dockerfile: str, *, has_image: bool) -> str:
+    """The Dockerfile with the toolchain's script run as root, and then the user whom a template has set, if any."""
+    lines = dockerfile.split("\n")
+    user = ""
+    for number, instruction in numbered_instructions(dockerfile):
+        if instruction.keyword in ("FROM", "USER"):
+            user = instruction.value if instruction.keyword == "USER" else ""
+        elif _SETS_UP_TOOLCHAIN.fullmatch(lines[number]) and (user or has_image):
+            lines[number] = f"USER root\n{lines[number]}" + ("" if user in ("", "root") else f"\nUSER {user}")
     return "\n".join(lines)
 
 

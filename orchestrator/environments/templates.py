@@ -123,7 +123,6 @@ def template_view(recipe: Recipe, *, has_image: bool) -> dict[str, object]:
     python = "python" if own_python or recipe.image else '"$(command -v python3 || echo python)"'
     return {
         "image": recipe.image,
-        "has_image": has_image,
         "system": stack.base.system,
         "manager": "apt" if stack.base.l4t is not None else package_manager(stack.base.system),
         "cuda": stack.base.cuda,

@@ -17,7 +17,7 @@ from orchestrator.catalog.tags import package_manager
 from orchestrator.catalog.torch import UNREAD, development_number
 from orchestrator.environments import dockerfile, section
 from orchestrator.environments.recipe import Apex, Recipe
-from orchestrator.environments.scripts import with_scripts
+from orchestrator.environments.scripts import with_root_for_toolchain, with_scripts
 from orchestrator.environments.templates import DockerfileTemplate, template_view
 from orchestrator.environments.toolchain import choose_toolchain
 from orchestrator.errors import Category, InfrastructureError, InputError
@@ -220,7 +220,8 @@ class Planner:
 
     def _dockerfile(self, cell: Cell, recipe: Recipe, has_image: bool) -> str:
         template, image = self._template, None if recipe.stack.base.image_for else recipe.image
-        text = with_scripts(template.render(cell, template_view(recipe, has_image=has_image)))
+        text = template.render(cell, template_view(recipe, has_image=has_image))
+        text = with_scripts(with_root_for_toolchain(text, has_image=has_image))
         dockerfile.check(text, template.name)
         if image and self._path and not template.reads_image and not dockerfile.mentions(text, image):
             raise self._error(
