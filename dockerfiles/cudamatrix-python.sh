@@ -14,7 +14,7 @@ python=$(command -v python || echo python3)
 install_python() {
   python=$(command -v python3 || echo "$python")
   if "$python" -m pip --version >/dev/null 2>&1; then
-    [ "$(id -u)" = 0 ] || return 0 # a template's own base may have set a user
+    [ "$(id -u)" = 0 ] || { renew_pip; return; } # a template's own base may have set a user
     # A virtual environment would hide what is installed from the image's commands, such as its pytest.
     add_headers
     let_pip_replace_debians_packages

@@ -31,7 +31,7 @@ toolkit() {
 # another major version still need its shared libraries, which no linker takes by those names.
 retire() {
   for folder in include lib64; do
-    for name in cudnn nccl cutensor cusparseLt cudss NvInfer NvOnnx nvinfer nvonnx; do
+    for name in cudnn nccl cutensor cusparseLt cudss NvInfer NvOnnx nvinfer nvonnx nvToolsExt.so.; do # 12.9 dropped the last
       for file in "$1/$folder/$name"* "$1/$folder/lib$name"*; do
         [ ! -e "$file" ] || cp -P "$file" "$prefix/cuda/$folder/"
       done
