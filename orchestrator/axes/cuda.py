@@ -90,12 +90,13 @@ class CudaAxis(Axis):
             yield Difference("CUDA", f"{update} (nvcc {wanted})", f"nvcc {nvcc}", Category.CUDA_MISMATCH)
 
 
-def for_toolkit(conda: Iterable[str], base: Base) -> tuple[str, ...]:
+def for_toolkit(conda: Iterable[str], base: Base, cuda: str | None) -> tuple[str, ...]:
     """The entries of `environment.conda` that suit a cell. Some list parts of the toolkit for a matrix's other cells.
 
     The catalog's images and old toolkits have all their parts, and conda-forge's would be of another release.
+    `cuda` is that axis's value: beside an image alone, no other cell explains the entry.
     """
-    takes_none = base.is_cpu or base.image_for or (base.cuda and needs_image(base.cuda))
+    takes_none = base.is_cpu or base.image_for or (cuda and needs_image(cuda))
     return tuple(spec for spec in conda if not (takes_none and is_toolkit_part(spec)))
 
 

@@ -198,7 +198,7 @@ class Planner:
         if apt and not listed.yum and package_manager(stack.base.system) == "yum":
             doubt = f"{stack.base.system} has no apt, so yum is given the names in `apt`. List its own in `yum`."
             stack = replace(stack, warnings=(*stack.warnings, doubt))
-        conda = for_toolkit(section.packages(listed.conda, cell), stack.base)
+        conda = for_toolkit(section.packages(listed.conda, cell), stack.base, requested["cuda"])
         resolution = Resolution(self.catalog, requested, stack, conda)
         pip, apex = section.pip_arguments(listed, cell), requested.to_install("apex")
         # Steps get their variables when they run, so an image needs them only where it installs something.

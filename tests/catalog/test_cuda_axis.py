@@ -65,6 +65,11 @@ def test_parts_of_the_toolkit_are_added_only_to_an_added_toolkit(job, cuda, coun
     assert job(f"cuda={cuda}", environment={"conda": conda}).recipe.toolchain.extra == tuple(conda[:count])
 
 
+def test_an_image_with_no_cuda_axis_gets_every_package_that_is_listed(job):
+    planned = job("image=nvidia/cuda:11.8.0-devel-ubuntu22.04", environment={"conda": ["cuda-cccl=12.4"]})
+    assert planned.recipe.toolchain.extra == ("cuda-cccl=12.4",)
+
+
 def test_a_catalog_can_name_a_mirrors_image(job, tmp_path):
     (tmp_path / "more.yaml").write_text("cuda: {10.2: {image: 'mirror:5000/cuda:10.2-devel-ubuntu18.04'}}")
     assert "has deleted" in job("cuda=10.2").warnings[0]
