@@ -83,7 +83,7 @@ renew_setuptools() {
   set -- $("$python" -c "$ask" 2>/dev/null)
   case ${2-} in /usr/lib/* | $own/*) [ "$1" -lt 77 ] || return 0 ;; *) return 0 ;; esac
   # It prefers an installed copy of these to its own, however old.
-  names='importlib.metadata|more.itertools|packaging|wheel'
+  names='importlib.metadata|jaraco.(context|functools|text)|more.itertools|packaging|wheel'
   libraries=$("$python" -m pip list --format=freeze | cut -d= -f1 | grep -xE "$names" || :)
   pip_install --upgrade 'setuptools<80' $libraries
 }

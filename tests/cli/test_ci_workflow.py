@@ -17,7 +17,7 @@ from tests.helpers.project import ROOT
 @pytest.mark.slow
 def test_actionlint_accepts_the_workflow(tmp_path):
     forge, activity = CondaForge(platform.machine(), read_settings(), refresh=False), Activity()
-    forge.install(forge._solve(["actionlint"], [], host_glibc(), activity), tmp_path / "tools", activity)
+    forge.install(forge.tool("actionlint", host_glibc(), activity), tmp_path / "tools", activity)
 
     def lint(text):
         return subprocess.run([tmp_path / "tools/bin/actionlint", "-"], input=text, text=True, capture_output=True)

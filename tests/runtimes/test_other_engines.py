@@ -72,6 +72,8 @@ def test_layers_of_each_kind_are_made_frozen_and_cleaned(other_engine, tmp_path,
         ran = images.after(named, ["/bin/sh", "-c", "cp /added /copied"], {}, activity)
         with Container(engine, ran, mounts=(volumes.ccache_mount(),)) as container:
             assert container.run(["cp", "/copied", "/built"], {}, 60, activity).ok
+            status = container.output("cat /proc/self/status", activity)
+            assert "CapBnd:\t00000000a80425fb" in status  # Docker's defaults
             frozen = container.commit(None)
             assert container.run(["sleep", "600"], {}, 1, activity).timed_out
         with Container(engine, frozen, mounts=(volumes.ccache_mount(),)) as container:

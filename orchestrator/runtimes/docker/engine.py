@@ -90,8 +90,11 @@ class Engine:
 
     @property
     def host_options(self) -> dict[str, Any]:
-        """What gives a container Docker's defaults. Podman's allow 2048 threads, and leave its own name unresolved."""
-        return {"pids_limit": -1, "extra_hosts": {self.info["Name"]: "127.0.0.1"}} if self.is_podman else {}
+        """What gives a container Docker's defaults. Podman's limit threads and capabilities, and lack its own name."""
+        if not self.is_podman:
+            return {}
+        capabilities = ["AUDIT_WRITE", "MKNOD", "NET_RAW"]
+        return {"pids_limit": -1, "extra_hosts": {self.info["Name"]: "127.0.0.1"}, "cap_add": capabilities}
 
     def image(self, name: str) -> dict[str, Any] | None:
         if re.fullmatch("[0-9a-f]{64}", name):  # Podman gives some ids in this form, but does not always take it
