@@ -274,7 +274,8 @@ def _neighbours(axes: Values, catalog: Catalog) -> Iterator[tuple[str, list[Valu
 
 
 def _other_torches(axes: Values, catalog: Catalog) -> list[Values]:
-    releases = [row.last for row in catalog.torch.values() if row.last]
+    # NVIDIA's image of a series for Jetsons lacks its last release.
+    releases = [series(row.last) if "jetpack" in axes else row.last for row in catalog.torch.values() if row.last]
     return [axes | {"torch": Value(name)} for step in (1, -1) for name in _beyond(releases, axes["torch"].text, step)]
 
 

@@ -61,7 +61,7 @@ CUDA runtime version: Could not collect
         (MODERN, "cuda=12.4 gcc=11 python=3.10 torch=2.4.1+cu121 sm=8.9"),
         (OLD, "cuda=10.1 python=3.7 torch=1.4.0"),
         ("Jetson Nano\n# R32 (release), REVISION: 7.1", "jetpack=4.6.1 sm=5.3"),
-        ("JetPack 5.1.2, torch 2.1.0", "jetpack=5.1.2 torch=2.0.1"),
+        ("JetPack 5.1.2, torch 2.1.0", "jetpack=5.1.2 torch=2.0"),
         (
             "CUDA 9.0\n/usr/lib/python3.5/dist-packages/torch/a.h",
             "cuda=9.0 python=3.5 torch=1.1.0",
