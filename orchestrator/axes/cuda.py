@@ -17,6 +17,7 @@ _PACKAGES = ("cuda-nvcc-impl", "cuda-nvcc-tools", "cuda-cudart-dev", "cuda-cccl"
 # Some mirrors lack these for some releases, and nvcc works without them.
 OPTIONAL_PACKAGES = ("cuda-cccl", DRIVER_STUB)
 
+_BARE = re.compile(r"[\w.-]+")
 _PART = re.compile(
     r"cuda-(?!version|python|bindings|core|pathfinder)"
     r"|lib(?:cublas|cufft|cufile|curand|cusolver|cusparse|npp|nvfatbin|nvjitlink|nvjpeg)\b"
@@ -94,10 +95,11 @@ def for_toolkit(conda: Iterable[str], base: Base, cuda: str | None) -> tuple[str
     """The entries of `environment.conda` that suit a cell. Some list parts of the toolkit for a matrix's other cells.
 
     The catalog's images and old toolkits have all their parts, and conda-forge's would be of another release.
-    `cuda` is that axis's value: beside an image alone, no other cell explains the entry.
+    `cuda` is that axis's value: beside an image alone, no other cell explains the entry. One that names a version
+    is always kept, as that may be the very thing that the matrix varies.
     """
     takes_none = base.is_cpu or base.image_for or (cuda and needs_image(cuda))
-    return tuple(spec for spec in conda if not (takes_none and is_toolkit_part(spec)))
+    return tuple(spec for spec in conda if not (takes_none and is_toolkit_part(spec) and _BARE.fullmatch(spec)))
 
 
 def is_toolkit_part(spec: str) -> bool:

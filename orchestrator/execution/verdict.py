@@ -6,27 +6,33 @@
     error   No verdict: the host, the network or the environment is at fault, or the evidence is missing.
     skip    The cell cannot exist or has no host, so no step ran. Planning and placement decide that.
 
-Each check can give a verdict, or overturn the one before. A failed build skips 6 and 8, and a timeout 5 too.
+Each check can give a verdict, or overturn the one before. A failed build skips 10 and 12, and a timeout 6 to 9 too.
 
-    a step failed     1. blame.blame              `fail` or `error`, by its log and the state of the host; `built` if
-                                                  the driver is too old for the smoke step.
-    smoke failed      2. sanitizer.verdict_in     What compute-sanitizer found, if it ran, replaces that. A GPU that
-                                                  has stopped answering makes it an `error`.
-                      3. kernels.with_allocations Lack of memory is a `fail` if the code asked for an absurd size.
-    build succeeded   4. compiled.hidden_failure  `fail` if it went on past a .cu file that did not compile.
-    any step ended    5. versions.verify_versions `error` if the cell does not have what its axes say.
-                         our_targets.excuse_target  `error` if a tool refused a target that cudamatrix gave it, and
-                                                  `built` if torch has no code for the GPU.
-                         simulated_gpu.excused    `error` if a step may have failed because its GPU was not real.
-                      6. compiled.lacks_target    `error` if the device code is not for the cell's `sm`.
-    smoke succeeded   7. kernels.judge            `pass`, `built` or `fail`, by the launches that the driver saw.
-    at the end        8. compiled.left_cuda_out   `error` if the source has CUDA and none was compiled.
+    a step failed     1. blame.blame               `fail` or `error`, by its log and the state of the host; `built` if
+                                                   the driver is too old for the smoke step.
+                      2. jetson.excused            `error` if an emulator, or a board's missing driver, explains it.
+    smoke failed      3. sanitizer.verdict_in      What compute-sanitizer found, if it ran, replaces that. A GPU that
+                                                   has stopped answering makes it an `error`.
+                      4. kernels.with_allocations  Lack of memory is a `fail` if the code asked for an absurd size.
+    build succeeded   5. compiled.hidden_failure   `fail` if it went on past a .cu file that did not compile.
+    any step ended    6. versions.verify_versions  `error` if the cell does not have what its axes say.
+                      7. excuse_python_tools       `error` if the image's or the host's pip or setuptools decided it.
+                      8. our_targets.excuse_target `error` if a tool refused a target that cudamatrix gave it, and
+                                                   `built` if torch has no code for the GPU.
+                      9. simulated_gpu.excused     `error` if a step may have failed because its GPU was not real.
+                     10. compiled.lacks_target     `error` if the device code is not for the cell's `sm`.
+    smoke succeeded  11. kernels.judge             `pass`, `built` or `fail`, by the launches that the driver saw.
+    at the end       12. compiled.left_cuda_out    `error` if the source has CUDA and none was compiled.
 
 In a cell with `cuda: cpu`, cpu_cells.judge_smoke takes the place of the checks of a smoke step on a GPU.
 
-Four rules in `cell.py` apply outside the steps, and there are no others. Any exception is an `error`. `built` becomes
-`error` with `--require-gpu`, or where the host's driver is broken. Steps that lack a part of the toolkit run again with
-it. The use of a host's toolkit in place of the cell's is an `error`. Known failures never change a status.
+These rules in `cell.py` apply outside the steps, and there are no others. Known failures never change a status.
+
+    - Any exception is an `error`.
+    - Steps that lack a part of the toolkit run again with it.
+    - The use of a host's toolkit in place of the cell's is an `error`.
+    - `built` becomes `error` with `--require-gpu`, or where the host's driver is broken.
+    - An emulated cell's `pass` becomes `built`.
 """
 
 from dataclasses import dataclass

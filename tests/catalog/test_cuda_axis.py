@@ -65,6 +65,10 @@ def test_parts_of_the_toolkit_are_added_only_to_an_added_toolkit(job, cuda, coun
     assert job(f"cuda={cuda}", environment={"conda": conda}).recipe.toolchain.extra == tuple(conda[:count])
 
 
+def test_a_part_with_a_version_is_never_dropped(job):
+    assert job("cuda=11.8", environment={"conda": ["cuda-cccl=12.4"]}).recipe.toolchain.extra == ("cuda-cccl=12.4",)
+
+
 def test_an_image_with_no_cuda_axis_gets_every_package_that_is_listed(job):
     planned = job("image=nvidia/cuda:11.8.0-devel-ubuntu22.04", environment={"conda": ["cuda-cccl=12.4"]})
     assert planned.recipe.toolchain.extra == ("cuda-cccl=12.4",)
