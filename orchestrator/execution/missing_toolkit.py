@@ -62,7 +62,8 @@ def with_missing_part(verdict: Verdict, step: FailedStep, output: str) -> Verdic
     if packages := _not_installed(prepared, needs_in_output(catalog, cuda, evidence)):
         hint = f"The cell lacks {', '.join(packages)}. Name an nvidia/cuda `devel` image, which has the whole toolkit."
         return Verdict("error", step.name, replace(cause, hint=hint), lacks=packages)
-    if verdict.status == "fail" and (remedy := _wrong_place(step, cause)):
+    lacks_a_program = cause.category is Category.DEPENDENCY  # already an error, but nvcc may only be elsewhere
+    if (verdict.status == "fail" or lacks_a_program) and (remedy := _wrong_place(step, cause)):
         return Verdict("error", step.name, replace(cause, hint=remedy))
     return verdict
 

@@ -34,7 +34,7 @@ class Site:
     def __init__(self, folder):
         self.folder, self.requests, self.url = folder, [], ""
         for tool in ("numpy", "packaging", "ninja", "setuptools", "wheel"):
-            self.put(f"simple/{tool}", wheel(tool, "99.0"))
+            self.put(f"simple/{tool}", wheel(tool, "79.0"))
 
     def put(self, folder, files):
         (self.folder / folder).mkdir(parents=True, exist_ok=True)
