@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 from orchestrator.catalog.toolkit import Need, needs_in_output, needs_in_probes, needs_in_sources
@@ -80,11 +81,7 @@ def probed_in_source(prepared: Prepared) -> tuple[str, ...]:
     """The packages that the cell lacks, of those that its source and its steps use only if they are there."""
     if not _is_from_conda(prepared):
         return ()
-    texts = [*prepared.context.matrix.commands]
-    for archive in prepared.archives:
-        for path, text in texts_in_archive(archive):
-            if b"__has_include" in text or BUILD_FILE.fullmatch(path.rpartition("/")[2]):
-                texts.append(text.decode(errors="replace"))
+    texts = [*prepared.context.matrix.commands, *(text for each in prepared.archives for text in _may_probe(each))]
     return _not_installed(prepared, needs_in_probes(prepared.context.planner.catalog, str(_release(prepared)), texts))
 
 
@@ -100,6 +97,16 @@ def with_hosts_toolkit(verdict: Verdict, prepared: Prepared, host_reads: Iterabl
             cause = make_diagnosis(Category.CUDA_MISMATCH, line, _NO_CONTAINER)
             return Verdict("error", verdict.stage or "build", cause)
     return verdict
+
+
+@lru_cache(maxsize=8)
+def _may_probe(archive: Path) -> tuple[str, ...]:
+    """The texts of an archive that can ask whether a library is there. Many cells share one archive."""
+    return tuple(
+        text.decode(errors="replace")
+        for path, text in texts_in_archive(archive)
+        if b"__has_include" in text or BUILD_FILE.fullmatch(path.rpartition("/")[2])
+    )
 
 
 def _release(prepared: Prepared) -> str | None:
