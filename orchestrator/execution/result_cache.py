@@ -145,7 +145,7 @@ def result_keys(
         wrapper.has_cache(),
         matrix.compiles_cuda,
         bool(smoke),
-        matrix.gpu_in_build and (gpu.model if gpu else "simulated"),
+        matrix.gpu_in_build and ((gpu.model, gpu.driver) if gpu else "simulated"),
     )
     return Keys(build, digest(build, smoke, matrix.sanitize, gpu.model, gpu.driver) if smoke and gpu else None)
 

@@ -67,6 +67,8 @@ def test_a_build_for_one_gpu_is_not_reused_for_another(local, monkeypatch):
     assert host.run().cell["cached"]
     host.write("gpus", "0, GPU-aaa, 580.65.06, NVIDIA A30, 8.0\n")
     assert not host.run().cell["cached"]
+    host.write("gpus", "0, GPU-aaa, 590.44.01, NVIDIA A30, 8.0\n")
+    assert not host.run().cell["cached"]
 
 
 def test_a_step_that_may_have_missed_a_real_gpu_is_no_fail(local):
