@@ -113,6 +113,14 @@ class Artifact:
 
 
 @dataclass(frozen=True)
+class Patched:
+    """A patch that a cell's source was given."""
+
+    name: str  # as the matrix file lists it
+    sha256: str
+
+
+@dataclass(frozen=True)
 class Outcome(Cell):
     """The result of one cell."""
 
@@ -145,6 +153,7 @@ class Outcome(Cell):
     kernels: Kernels | None = None  # None where no launch could be observed
     commit: str | None = None
     release: str | None = None
+    patches: tuple[Patched, ...] = ()  # those of the matrix that applied to its source
     files: str | None = None
     image: str | None = None
     environment: str | None = None
