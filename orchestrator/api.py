@@ -15,8 +15,10 @@ from orchestrator.errors import InputError
 from orchestrator.execution.axis_usage import check_axes_are_used
 from orchestrator.execution.overview import make_overview
 from orchestrator.execution.pins import pin_values
+from orchestrator.execution.plan import select_single_job
 from orchestrator.execution.request import Listener, RunOptions, open_context
 from orchestrator.execution.shards import choose_shard
+from orchestrator.fixing.record import Fix
 from orchestrator.matrix.load import load_matrix
 from orchestrator.matrix.model import Matrix
 from orchestrator.reports.formats import render
@@ -34,7 +36,7 @@ from orchestrator.store.records import Outcome, Run, Shard
 from orchestrator.store.results import Results
 from orchestrator.support.text import printable
 
-__all__ = ["bisect", "load", "merge", "plan", "report", "reproduce", "run", "smoke"]
+__all__ = ["bisect", "fix", "load", "merge", "plan", "report", "reproduce", "run", "smoke"]
 
 File = str | PathLike[str]
 
@@ -145,6 +147,26 @@ def bisect(
     return record
 
 
+def fix(
+    matrix: Matrix | File,
+    *,
+    budget: int = 4,
+    results: File = "results",
+    runtime: str = "auto",
+    hosts: File | None = None,
+    ray: str | None = None,
+    repeat: int = 1,
+    fresh: bool = False,
+    refresh: bool = False,
+    force: bool = False,
+    require_gpu: bool = False,
+) -> Fix:
+    """Look for a patch that mends the matrix's one cell, and store what was found."""
+    target = Target(runtime, Path(hosts) if hosts else None, ray)
+    options = RunOptions(None, repeat, fresh, refresh, force, require_gpu)
+    return fix_cell(_loaded(matrix), Path(results), target, options, budget, _LoggingListener())
+
+
 def reproduce(
     report: str,
     folder: File | None = None,
@@ -208,6 +230,23 @@ def bisect_matrix(
     refreshing = None if options.refresh else partial(connect, target, anew, listener.notice)
     with open_executor(context, target) as executor:
         return bisection.bisect(context, executor, request, listener, refreshing)
+
+
+def fix_cell(
+    matrix: Matrix, results: Path, target: Target, options: RunOptions, budget: int, listener: Listener
+) -> Fix:
+    """The work of `fix`."""
+    from orchestrator.fixing import run as fixing  # late, as no other command needs its parser of C++
+
+    if budget < 0:
+        raise InputError("`budget` must be at least 0.")
+    listed = load_matrix(matrix.file).cells if matrix.only else ()
+    matrix = replace(matrix, pins=pin_values(replace(matrix, cells=(*matrix.cells, *listed))).pins)
+    job = select_single_job(matrix, force=options.force, what="A fix", verb="tries")
+    context = open_context(matrix, Results(results), options, listener)
+    check_axes_are_used(context, listener.notice)
+    with open_executor(context, target) as executor:
+        return fixing.fix(context, executor, job, listed, budget)
 
 
 def reproduce_issue(

@@ -131,6 +131,10 @@ def _notes_on_runs(record: Bisect, answer: Answer, flaky: Sequence[str]) -> Iter
         if others := side_effects(record.axis, old, new):
             listed = [f"{name} ({before} to {after})" for name, (before, after) in others.items()]
             yield f"With the {record.axis}, other packages change too: {_some(listed)}."
+        for patch in sorted(set(old.patches) ^ set(new.patches), key=lambda patch: patch.name):
+            sides = [short(record.axis, value) for value in (answer.old, answer.new)]
+            having, lacking = sides if patch in old.patches else sides[::-1]
+            yield f"The patch {patch.name} applies to {having} and not to {lacking}, which alone may be the change."
     probes = (_probe(record, value) for value in flaky)
     counts = [f"{short(record.axis, p.value)} ({p.repeats.failures} of {p.repeats.runs})" for p in probes if p.repeats]
     if counts:

@@ -3,7 +3,10 @@
 import json
 import os
 import sys
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, TextIO
+
+from orchestrator.support.text import printable
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -19,6 +22,11 @@ def make_console(*, as_json: bool) -> "Console":
     console = Console(file=stream, width=width, markup=False, highlight=False, emoji=False)
     console.on_broken_pipe = lambda: _discard(stream)  # type: ignore[method-assign]
     return console
+
+
+def print_fixes(console: "Console", commands: Sequence[str]) -> None:
+    for command in commands:
+        console.print(f"A known rewrite may mend this: {printable(command)}", soft_wrap=True)
 
 
 def print_json(document: object) -> None:

@@ -3,7 +3,7 @@
 import typer
 
 from orchestrator.cli import options
-from orchestrator.cli.output import make_console, print_json
+from orchestrator.cli.output import make_console, print_fixes, print_json
 
 
 def run(
@@ -27,7 +27,7 @@ def run(
     from orchestrator.cli.progress import RunDisplay
     from orchestrator.execution.request import RunOptions
     from orchestrator.execution.shards import choose_shard
-    from orchestrator.reports.commands import suggested_bisects
+    from orchestrator.reports.commands import suggested_bisects, suggested_fixes
     from orchestrator.reports.markdown import write_step_summary
     from orchestrator.reports.model import Report
     from orchestrator.reports.terminal import print_report
@@ -44,6 +44,7 @@ def run(
     given["--results"] = results != options.DEFAULT_RESULTS and str(results)
     report = Report(finished, results)
     print_report(console, report, suggested_bisects(finished, file, given))
+    print_fixes(console, suggested_fixes(finished, file, given | {"--force": force}))
     if trouble := write_step_summary(report):
         display.notice(trouble)
     if as_json:

@@ -3,14 +3,16 @@
 import shlex
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rich.console import Console
 
 from orchestrator.cli.options import DEFAULT_RESULTS
+from orchestrator.cli.output import print_fixes
 from orchestrator.cli.progress import BisectDisplay, RunDisplay
 from orchestrator.errors import InputError
+from orchestrator.reports.commands import suggested_fixes
 from orchestrator.reports.terminal import plain
 from orchestrator.reproduction.verdict import Reproduction
 
@@ -53,6 +55,8 @@ class TerminalUser:
             f"The reply is in {answer.reply_file}" + (f", and the log in {results / cell.log}" if cell.log else "")
         )
         self._print(f"To run the cells again: {shlex.join(words)}")
+        flags = {"--force": answer.needs_force, "--results": results != DEFAULT_RESULTS and str(results)}
+        print_fixes(self.console, suggested_fixes(replace(answer.run, cells=(cell,)), answer.matrix, flags))
 
     def _print(self, line: str, style: str = "") -> None:
         self.console.print(plain(line, style), soft_wrap=True)

@@ -23,7 +23,7 @@ from orchestrator.execution.verdict import make_diagnosis
 from orchestrator.runtimes.base import Runtime
 from orchestrator.sources.snapshot import Snapshot
 from orchestrator.store.artifacts import relocated
-from orchestrator.store.records import Outcome
+from orchestrator.store.records import Outcome, Patched
 from orchestrator.support.hashing import digest
 
 _MAX_NAMED = 5
@@ -34,6 +34,7 @@ _OWN_FIELDS = (
     "resolved",
     "commit",
     "release",
+    "patches",
     "files",
     "image",
     "machine",
@@ -73,6 +74,8 @@ class CellRunner:
             if snapshots:
                 source, files = snapshots[0], digest([each.digest for each in snapshots])
                 self._known = replace(self._known, commit=source.commit, release=source.release, files=files)
+                patches = tuple(Patched(each.name, each.sha256) for each in source.patches)
+                self._known = replace(self._known, patches=patches)
             libraries = self._request.libraries
             if libraries is None:
                 libraries = () if context.options.refresh else self._added.recall()

@@ -46,6 +46,10 @@ def make_overview(matrix: Matrix, results: Path, shard: str | None, most_shards:
         raise InputError("--shard shows one part, and --shards divides the whole matrix. Leave one out.")
     if most_shards is not None and not 1 <= most_shards <= MAX_GITHUB_JOBS:
         raise InputError(f"--shards: give a number from 1 to {MAX_GITHUB_JOBS}, the most jobs that GitHub accepts.")
+    if matrix.patches:
+        from orchestrator.execution.sources import patcher_of  # late, as most plans have none
+
+        patcher_of(matrix, matrix.patches)
     planner = Planner(matrix)
     jobs = planner.jobs()
     if shard is not None:

@@ -55,7 +55,8 @@ class Prepared:
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        warnings = self.job.warnings + self.environment.warnings
+        refused = (warning for snapshot in self.snapshots for warning in snapshot.refused_patches)
+        warnings = (*self.job.warnings, *refused, *self.environment.warnings)
         if self.build_gpu == "simulated":
             sm = self.choice.sm.architectures[-1]
             return (*warnings, f"the build had no GPU, so torch was made to describe one with sm {sm}.")

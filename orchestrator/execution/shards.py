@@ -69,6 +69,8 @@ def with_inputs(shard: Shard, matrix: Matrix, jobs: Sequence[Job], results: Path
         with suppress(InfrastructureError):  # each cell reports it
             files = snapshot_files(matrix.file.parent, matrix.files, [results], Activity())
             inputs["the content of `files`"] = files.digest[:12]
+    if matrix.patches:
+        inputs["the content of `patches`"] = digest([patch.sha256 for patch in matrix.patches])[:12]
     return replace(shard, inputs=inputs)
 
 

@@ -1,20 +1,23 @@
 """The files that a cell's work folder starts with."""
 
+from collections.abc import Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
 
 from orchestrator import smoke
 from orchestrator.environments.mirrors import apex_repository
 from orchestrator.errors import InfrastructureError
-from orchestrator.matrix.model import Cell, Matrix
-from orchestrator.sources.archive import find_or_pack
+from orchestrator.matrix.model import Cell, Matrix, Patch
+from orchestrator.sources.archive import find_or_pack, is_intact
 from orchestrator.sources.folder.source import FolderUsage, snapshot_files, snapshot_folder
 from orchestrator.sources.git.command import Git
 from orchestrator.sources.git.source import GitSource
 from orchestrator.sources.mentions import texts_in_archive
+from orchestrator.sources.patches import Patcher
 from orchestrator.sources.pypi.source import IndexSettings, ReleaseSource
-from orchestrator.sources.snapshot import Snapshot
+from orchestrator.sources.snapshot import EVERYTHING, PathSelection, Snapshot
 from orchestrator.support.activity import Activity
 from orchestrator.support.once import Once
 from orchestrator.support.redaction import without_credentials
@@ -35,8 +38,29 @@ class Sources:
         self._apex = GitSource(apex_repository())
         self._read: Once[Snapshot] = Once()
         self._folder: Once[list[Snapshot]] = Once()
+        self._use_patches(matrix.patches)
+
+    def with_patch(self, patch: Patch) -> "Sources":
+        """The same files, with one more patch after the matrix's."""
+        other = copy(self)
+        other._use_patches((*self._matrix.patches, patch))
+        return other
 
     def snapshots(self, cell: Cell, activity: Activity) -> list[Snapshot]:
+        """The cell's `originals`, with the patches that apply to them."""
+        return self.patched(self.originals(cell, activity), activity)
+
+    def patched(self, originals: list[Snapshot], activity: Activity) -> list[Snapshot]:
+        if not (patcher := self._patcher):
+            return originals
+        key = tuple((each.archive, each.commit, each.release) for each in originals)
+        return self._patched.get(
+            key,
+            lambda: patcher.apply(originals, activity),
+            lambda found: all(is_intact(each.archive) for each in found),
+        )
+
+    def originals(self, cell: Cell, activity: Activity) -> list[Snapshot]:
         """The source, the matrix's `files` and the ready-made smoke tests on top of it, and last a folder's `.git`."""
         matrix, source = self._matrix, self._source(cell, activity)
         found = [replace(each, commands="\n".join(matrix.commands)) for each in source[:1]]
@@ -48,6 +72,10 @@ class Sources:
 
     def apex(self, ref: str, activity: Activity) -> Snapshot:
         return self._apex.snapshot(ref, activity)
+
+    def _use_patches(self, patches: Sequence[Patch]) -> None:
+        self._patcher = patcher_of(self._matrix, patches) if patches else None
+        self._patched: Once[list[Snapshot]] = Once()
 
     def _source(self, cell: Cell, activity: Activity) -> list[Snapshot]:
         if self.git:
@@ -77,6 +105,12 @@ class Sources:
         if matrix.files:
             scripts += [text for _, text in texts_in_archive(self._files(activity).archive)]
         return FolderUsage(matrix.file, "\n".join(matrix.commands), scripts, matrix.untrusted)
+
+
+def patcher_of(matrix: Matrix, patches: Sequence[Patch]) -> Patcher:
+    """Raises `InputError` for a damaged patch."""
+    paths = matrix.source.paths if matrix.source else ()
+    return Patcher(patches, PathSelection.of([*paths, *matrix.files]) if paths else EVERYTHING)
 
 
 def describe_source(matrix: Matrix) -> str:

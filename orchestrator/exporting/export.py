@@ -19,7 +19,7 @@ from orchestrator.execution.added_libraries import with_libraries
 from orchestrator.execution.gpus import choose_gpus
 from orchestrator.execution.missing_toolkit import probed_parts
 from orchestrator.execution.plan import Job
-from orchestrator.execution.sources import Sources
+from orchestrator.execution.sources import Sources, patcher_of
 from orchestrator.exporting import packages
 from orchestrator.exporting.build_context import ExportedDockerfile, build_context
 from orchestrator.exporting.folder import DOCKERFILE, NOT_FOR_THE_IMAGE, SCRIPT, SOURCES, OutputFolder
@@ -82,7 +82,8 @@ def export_job(
     context = build_context(recipe, header, target, folder.path, with_untracked=with_untracked)
     folder.check_no_overwrite([DOCKERFILE, SCRIPT, IGNORE_FILE, EXPORT_MANIFEST, *context.archives, *context.files])
 
-    snapshots, source_later = _source(matrix, job, folder.path, settings, activity)
+    originals, source_later = _source(matrix, job, folder.path, settings, activity)
+    snapshots = patcher_of(matrix, matrix.patches).apply(originals, activity) if matrix.patches else originals
     packages_added = set(added)
     if recipe.stack.base.adds_cuda:
         archives = (snapshot.archive for snapshot in snapshots)
@@ -96,7 +97,8 @@ def export_job(
     if recipe.apex and APEX_ARCHIVE in context.archives:
         apex = _checkout(apex_repository(), recipe.apex.ref, (), activity)
     copies = {f"{SOURCES}/{number}.tar": snapshot.archive for number, snapshot in enumerate(snapshots, 1)}
-    private = {} if with_untracked else _untracked(matrix, snapshots, activity)
+    untracked = {} if with_untracked else _untracked(matrix, originals, activity)  # what a patch adds is wanted
+    private = {new.archive: untracked.get(old.archive, set()) for old, new in zip(originals, snapshots, strict=True)}
     private_files = (names.difference(*map(parents, names)) for names in private.values())
     left_out = sorted(context.left_out.union(*private_files))
     absent = context.left_out.union(_omitted(snapshots), *private.values())
@@ -129,6 +131,7 @@ def export_job(
         (draft / SCRIPT).chmod(0o755)
         files = sorted(path.name for path in draft.iterdir())
     warnings = list(_warnings(matrix, job, contents, left_out, moved_tags))
+    warnings += [warning for snapshot in snapshots for warning in snapshot.refused_patches]
     if conda and not (installer or self_contained):
         warnings.append(f"the channel lacks an installer for {architecture}, so the export carries its conda packages.")
     return Exported(files, warnings, left_out)
@@ -161,8 +164,11 @@ def _source(
     source, checkout = matrix.source, None
     if source and source.git:
         checkout = _checkout(source.git, job.cell.axes.get("commit", "HEAD"), source.paths, activity)
+        if matrix.patches and isinstance(checkout, Fetch):
+            hint = "Export it where the repository can be reached."
+            raise InfrastructureError(f"{checkout.url} could not be reached, so it cannot be patched.", hint=hint)
         matrix = replace(matrix, source=None)
-    rest = Sources(matrix, output, settings).snapshots(job.cell, activity)
+    rest = Sources(matrix, output, settings).originals(job.cell, activity)
     return ([checkout, *rest], None) if isinstance(checkout, Snapshot) else (rest, checkout)
 
 

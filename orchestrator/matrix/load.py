@@ -9,7 +9,8 @@ from pathlib import Path
 from orchestrator.matrix import expansion
 from orchestrator.matrix.axes import Listed
 from orchestrator.matrix.messages import quoted
-from orchestrator.matrix.model import Condition, EnvironmentSection, KnownFailure, Located, Matrix, Source
+from orchestrator.matrix.model import Condition, EnvironmentSection, KnownFailure, Located, Matrix, Patch, Source
+from orchestrator.matrix.patches import read_patch
 from orchestrator.matrix.patterns import read_patterns
 from orchestrator.matrix.schema import EnvironmentSchema, FileSchema, SourceSchema, validate
 from orchestrator.matrix.steps import read_steps, undefined_variables
@@ -23,7 +24,7 @@ _GIT_URL = re.compile(r"(?![\w+.-]+::)[^/:\s]+:")
 def load_matrix(path: Path, only: Sequence[str] = (), *, built: bool = False) -> Matrix:
     """Read a matrix file, keeping the cells that the `AXIS=VALUE` texts in `only` choose. Raises `InputError`.
 
-    If its cells are `built` already, the files of `source` and `files` need not be on this machine.
+    If its cells are `built` already, the files of `source`, `files` and `patches` need not be on this machine.
     """
     document = Document(path)
     schema = validate(document)
@@ -61,6 +62,7 @@ def load_matrix(path: Path, only: Sequence[str] = (), *, built: bool = False) ->
         sanitize=schema.sanitize or None,
         catalog=catalog,
         artifacts=read_patterns(document, schema.artifacts, axis_names),
+        patches=() if built else _patches(document, schema),
     )
 
 
@@ -115,6 +117,20 @@ def _files(document: Document, texts: Sequence[str]) -> tuple[str, ...]:
             raise document.fault(keys, f"{quoted(text)} is a link out of the matrix file's folder. Copy it in.")
         names.append(name)
     return tuple(dict.fromkeys(names))
+
+
+def _patches(document: Document, schema: FileSchema) -> tuple[Patch, ...]:
+    if schema.patches and not (schema.files or schema.source.git or schema.source.path or schema.source.pypi):
+        raise document.fault(("patches",), "there is nothing to patch. Add 'source', or remove 'patches'.")
+    patches: dict[str, Patch] = {}
+    for index, text in enumerate(schema.patches):
+        keys = ("patches", index)
+        if not (path := _resolve(document, keys, text)).is_file():
+            raise document.fault(keys, f"{quoted(text)} is not a file. List each patch by itself.")
+        # Results are published, so they name no folder of this machine.
+        patch = read_patch(document, keys, posixpath.basename(text), path)
+        patches.setdefault(patch.sha256, patch)
+    return tuple(patches.values())
 
 
 def _file(document: Document, keys: KeyPath, text: str) -> Path | None:

@@ -1,5 +1,6 @@
 """A matrix file as plain values, after validation."""
 
+import hashlib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -70,6 +71,19 @@ class Source:
 
 
 @dataclass(frozen=True)
+class Patch:
+    """An entry of `patches`."""
+
+    name: str
+    content: bytes = field(repr=False)
+    where: str  # as `FILE:LINE`
+
+    @property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.content).hexdigest()
+
+
+@dataclass(frozen=True)
 class EnvironmentSection:
     """The `environment` key. Each text is a Jinja template over a cell's axes."""
 
@@ -125,6 +139,7 @@ class Matrix:
     untrusted: bool = False
     sanitize: str | None = None
     artifacts: tuple[str, ...] = ()  # patterns, relative to the work folder
+    patches: tuple[Patch, ...] = ()
 
     @property
     def uses_gpu(self) -> bool:

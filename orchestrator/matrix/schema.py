@@ -176,6 +176,9 @@ class FileSchema(StrictSchema):
     files: Many[Line] = Field(
         default=[], description="Files or folders beside this file, to copy into the work folder."
     )
+    patches: Many[Line] = Field(
+        default=[], description="Patch files beside this file. Each is applied to every cell's source that it fits."
+    )
     build: Commands = Field(description="Builds the code: a script, or a list of commands.")
     artifacts: Many[Line] = Field(
         default=[], description="Files to keep after the build, as patterns. Wheels are installed before `check`."

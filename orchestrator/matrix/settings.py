@@ -13,7 +13,7 @@ from orchestrator.support.urls import is_on_this_machine
 # A run records these by themselves, or they do not say what is built. Every other field of a `Matrix` is a setting.
 _NOT_SETTINGS = {
     "name", "file", "cells", "steps", "only", "pins", "locations", "axes", "undefined_variables", "warnings",
-    "draft", "untrusted",
+    "draft", "untrusted", "patches",
 }  # fmt: skip
 
 

@@ -9,6 +9,7 @@ import tarfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -21,7 +22,7 @@ from orchestrator.sources.snapshot import Snapshot, parents, unavailable
 from orchestrator.support.activity import Activity
 from orchestrator.support.cache import cache_folder
 from orchestrator.support.files import draft_in, read_cached_json, regular_size, write_json
-from orchestrator.support.hashing import file_digest
+from orchestrator.support.hashing import digest, file_digest
 from orchestrator.support.sizes import source_limit
 
 # The start of 2000. A wheel is a zip file, which cannot hold a date before 1980.
@@ -88,6 +89,29 @@ def pack(
         draft.unlink(missing_ok=True)
     write_json(snapshot.archive.with_suffix(".json"), _stamp(snapshot.archive))
     return snapshot
+
+
+def repack(snapshot: Snapshot, gone: Set[str], added: Mapping[str, Path], activity: Activity) -> Snapshot:
+    """The snapshot without some members, and with others, which are dated after all the rest, as if just edited."""
+    extra = pack(added, activity, dict.fromkeys(added, LATEST))
+    members = chain(
+        (each for each in read_members(snapshot.archive) if each[0].name not in gone), read_members(extra.archive)
+    )
+    draft, seen = draft_in(cache_folder("sources", "archives")), set()
+    try:
+        with tarfile.open(draft, "w", format=tarfile.GNU_FORMAT) as tar:
+            for member, content in members:
+                activity.cancellation.check()
+                if member.name not in seen:
+                    seen.add(member.name)
+                    tar.addfile(member, content)
+        archive = archive_path(file_digest(draft))
+        if not is_intact(archive):
+            os.replace(draft, archive)
+    finally:
+        draft.unlink(missing_ok=True)
+    meaning = digest(snapshot.digest, sorted(map(ascii, gone)), extra.digest)
+    return replace(snapshot, archive=archive, digest=meaning, reads_commit=snapshot.reads_commit or extra.reads_commit)
 
 
 def read_members(*archives: Path) -> Iterator[tuple[tarfile.TarInfo, IO[bytes] | None]]:

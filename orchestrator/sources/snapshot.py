@@ -8,6 +8,7 @@ from enum import Enum
 from pathlib import Path
 
 from orchestrator.errors import Category, InfrastructureError
+from orchestrator.matrix.model import Patch
 
 ROOT = "."
 
@@ -100,3 +101,5 @@ class Snapshot:
     pages: dict[str, str] = field(default_factory=dict, compare=False, repr=False)
     omissions: tuple[Omission, ...] = field(default=(), compare=False, repr=False)
     commands: str = field(default="", compare=False, repr=False)  # of the steps, which may name an omission
+    patches: tuple[Patch, ...] = field(default=(), compare=False, repr=False)  # those that applied
+    refused_patches: tuple[str, ...] = field(default=(), compare=False, repr=False)  # a warning for each other one

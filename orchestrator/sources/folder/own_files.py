@@ -14,7 +14,7 @@ from orchestrator.support.files import DRAFT, RESULTS_MARKER, read_cached_json
 SITE_LEDGER, SITE_HISTORY = "cudamatrix-files.json", "cudamatrix-history.json"
 EXPORT_MANIFEST = ".cudamatrix-export.json"
 
-_RECORDS = r"(?:runs|bisects)/\d{8}-\d{6}-[0-9a-f]{6}"
+_RECORDS = r"(?:runs|bisects|fixes)/\d{8}-\d{6}-[0-9a-f]{6}"
 _RESULTS = rf"{re.escape(RESULTS_MARKER)}|{_RECORDS}|reuse/(?:[a-z]+-)?[0-9a-f]{{32,}}\.json|(?:reuse/)?{DRAFT}"
 _OUR_GITIGNORE = b"# Made by cudamatrix"
 _TABLE = re.compile(

@@ -101,7 +101,7 @@ class Walk:
             rules = replace(rules, own=(*rules.own, (prefix, own)))
         if name and ".git" in children:
             self.repositories.append(name)
-        is_our_folder = rules.own and folder.name in ("runs", "bisects", "reuse")
+        is_our_folder = rules.own and folder.name in ("runs", "bisects", "fixes", "reuse")
         if name and not children and self.selection.covers(name) and not is_our_folder:
             self.members[name] = folder
         for child in children:

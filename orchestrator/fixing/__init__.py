@@ -1,0 +1,1 @@
+"""`cudamatrix fix`: finds a patch that makes a failing cell work, and proves it."""
