@@ -19,6 +19,10 @@ _PYBIND11 = (
     "nvcc often cannot compile pybind11's headers. Keep `torch/extension.h` and pybind11 out of `.cu` files: "
     "bind in a `.cpp` file, and give the kernels `ATen/ATen.h`."
 )
+# A matrix's own `sm` is checked before the build, so a target that gets as far as the compiler is the project's.
+_CHANGE_TARGET = (
+    "change it where the build names it: `-gencode`, `-arch`, CMAKE_CUDA_ARCHITECTURES or TORCH_CUDA_ARCH_LIST"
+)
 _NEAR_LINES = 3
 _TARGET = re.compile(r"(?:compute|sm)_\d+[af]?|(?<=arch \()\d+\.\d[af]?")
 _TOO_NEW = re.compile(r"unsupported (GNU|clang) version(?:.*(later than|less than) (\d+))?")
@@ -102,7 +106,7 @@ def _about_target(clue: Clue) -> Hint | None:
         return None
     limits = [f"{end} in CUDA {version}" for end, version in (("first", row.first), ("last", row.last)) if version]
     remedy = "Use a torch that was built for it" if "Unknown CUDA arch" in text else "Use such a `cuda`"
-    told = f"sm_{sm.digits} is supported {' and '.join(limits)}. {remedy}, or choose another `sm`."
+    told = f"sm_{sm.digits} is supported {' and '.join(limits)}. {remedy}, or {_CHANGE_TARGET}."
     return Hint(told, "unsupported-target")
 
 

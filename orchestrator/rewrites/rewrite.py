@@ -1,13 +1,14 @@
 """Applies the rules that know a failure to a project's files."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from orchestrator.diagnosis.model import Diagnosis
-from orchestrator.rewrites.rules import Rule, rules_for
-
-_DISPATCH = re.compile(rb"(\bAT_DISPATCH_\w+\s*\([^\"{};]*?(?:\.|->))type(\(\s*\)\s*,\s*\")")
+from orchestrator.rewrites import includes, properties, standard, targets
+from orchestrator.rewrites.errors import Error, lines_of, read_errors
+from orchestrator.rewrites.patterns import apply_edit
+from orchestrator.rewrites.project import Project
+from orchestrator.rewrites.rules import Rule, all_rules
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,30 @@ class Rewrite:
 
 def rewrite(failure: Failure, files: Mapping[str, bytes]) -> list[Rewrite]:
     """The changes for a failure, in order. `files` holds the project's files, by their paths from the work folder."""
-    sources = [path for path in files if path.endswith((".cu", ".cuh", ".cpp", ".h"))]
-    after = {path: _DISPATCH.sub(rb"\1scalar_type\2", files[path]) for path in sources}
-    changed = {path: text for path, text in after.items() if text != files[path]}
-    return [Rewrite(rule, changed) for rule in rules_for(failure.cause) if changed]
+    log = lines_of(failure.log)
+    project, errors = Project(files, log), read_errors(log, failure.cause)
+    rewrites = []
+    for rule in all_rules():
+        if known := [error for error in errors if rule.knows(error.cause)]:
+            note = _apply(rule, project, known, failure)
+            if changed := project.take_changes():
+                rewrites.append(Rewrite(rule, changed, note or rule.note))
+    return rewrites
+
+
+def _apply(rule: Rule, project: Project, errors: list[Error], failure: Failure) -> str:
+    """Changes the project. The result is a note, if this use of the rule has one of its own."""
+    match rule.program:
+        case "includes":
+            includes.mend(project, errors)
+        case "properties":
+            return properties.mend(project, errors)
+        case "standard":
+            return standard.mend(project, errors)
+        case "targets":
+            cuda = failure.versions.get("nvcc") or failure.versions.get("cuda", "")
+            return targets.mend(project, errors, cuda, failure.sm)
+    blamed = project.blamed(errors)
+    for edit in rule.edits:
+        apply_edit(edit, project, blamed)
+    return ""

@@ -1,0 +1,218 @@
+"""Takes the targets that the toolkit has dropped out of the build files.
+
+Every GPU that the toolkit still supports, and that ran the old targets, runs the new ones.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from orchestrator.catalog.load import load_catalog
+from orchestrator.catalog.target_list import TargetList
+from orchestrator.catalog.targets import runs_on
+from orchestrator.catalog.versions import Sm, parts, series
+from orchestrator.rewrites.errors import Error
+from orchestrator.rewrites.project import Project
+from orchestrator.rewrites.source import Change, Source
+
+_REFUSED = re.compile(r"(?:compute|sm)_\d+|(?<=arch \()\d+\.\d|(?<=Architecture Name )\d+\.\d")
+_NUMBER = re.compile(r"(?:(?<=compute_)|(?<=sm_)|(?<=lto_)|(?<![\w.]))\d{1,2}\.?\d(?![\d.])")
+
+# From a flag to its value: in a command, in a list of strings, or in two calls of `append`.
+_TO_VALUE = r"""(?:[=; \t]+|["'],\s*(?=["'])|["']\)\s*[\w.]+\.append\((?=["']))"""
+_CODE = r"(?:sm|compute|lto)_\d+[af]?"
+_SEVERAL = rf"{_CODE}(?:,{_CODE})*"
+_CODES = rf"""(?P<quote>\\*["']|)(?:\[{_SEVERAL}\]|{_SEVERAL})(?P=quote)"""
+_GENCODE = rf"""(?:(?:-gencode|--generate-code){_TO_VALUE}["']?)?arch=compute_\d+[af]?,code=(?:{_CODES})"""
+_FLAG = re.compile(
+    rf"(?P<gencode>{_GENCODE})"
+    rf"""|(?<![\w-])(?:-arch|--gpu-architecture){_TO_VALUE}["']?{_CODE}"""
+    rf"""(?:(?:[; \t]+|["'],\s*["'])(?:-code|--gpu-code){_TO_VALUE}["']?{_CODE}(?:,{_CODE})*)?"""
+    rf"""|(?<![\w-])(?:-code|--gpu-code){_TO_VALUE}["']?{_CODE}"""
+)
+_ITEM = r"(?:sm_|compute_)?[1-9]\d?\.?\d[af]?(?:\+PTX|-real|-virtual)?(?![\w.])"
+_VARIABLE = r"(?i:\w*(?:ARCH|COMPUTE|GENCODE|CAPABILIT|CUDA_CC)\w*|(?:\w+_)?(?:SMS?|CCAP)(?:_\w+)?)"
+_LIST = re.compile(
+    rf"""(?:\b(?P<name>{_VARIABLE})(?:["']?\]?[ \t]*(?:[?:+]?=|:-)|["'],(?=\s*["']))"""
+    rf"""|(?i:set)\s*\(\s*{_VARIABLE}(?=\s)"""
+    rf"""|CUDA_ARCHITECTURES(?=\s))[ \t]*(?:[\[(]\s*|(?<=CUDA_ARCHITECTURES)\s+)?["']?"""
+    rf"""(?P<items>{_ITEM}(?:["']?[ \t;,]+(?:\r?\n\s*)?["']?{_ITEM})*)"""
+)
+_ANY = re.compile(r"(?i)arch|compute|gencode|capab|ccap|cuda_cc|sms?\b|sm_")
+_VOLTA = Sm(7, 0)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One flag, or one item of a list."""
+
+    start: int
+    end: int
+    text: str
+    targets: TargetList
+    is_repeatable: bool  # whether others of its kind may stand beside it
+
+    @property
+    def sm(self) -> Sm:
+        return self.targets.architectures[0]
+
+
+def mend(project: Project, errors: list[Error], cuda: str, wanted: Sequence[str]) -> str:
+    catalog = load_catalog()
+    if not parts(cuda):
+        return ""
+    known = [sm for sm in map(Sm.parse, catalog.sm) if sm and not sm.suffix]
+    supported = [sm for sm in known if not catalog.cannot_target(series(cuda), sm)]
+    asked = [sm for each in map(TargetList.parse, wanted) if each for sm in each.architectures]
+
+    def is_dropped(sm: Sm) -> bool:
+        row = catalog.architecture(sm)
+        return sm < min(supported) or bool(row and row.last and parts(series(cuda)) > parts(row.last))
+
+    def gpus(entries: Iterable[TargetList]) -> set[Sm]:
+        return {gpu for targets in entries for gpu in supported if runs_on(catalog, targets, gpu)}
+
+    named = (Sm.parse(text) for error in errors for text in _REFUSED.findall(error.cause.line))
+    refused = {sm for sm in named if sm and is_dropped(sm)}
+    given_up: set[Sm] = set()
+    for sources in project.build_files(_ANY):
+        for source in sources:
+            changes = []
+            for group in _groups(source):
+                if any(entry.sm in refused for entry in group):
+                    new = _plan(group, is_dropped, gpus, supported, asked)
+                    changes += _changes(source, group, new)
+                    given_up |= {entry.sm for entry in group if is_dropped(entry.sm)}
+            project.change(source, changes)
+        if given_up:
+            return _note(given_up, crosses_volta=max(given_up) < _VOLTA <= min(supported))
+    return ""
+
+
+def _note(given_up: set[Sm], *, crosses_volta: bool) -> str:
+    note = f"The build no longer targets sm {', '.join(map(str, sorted(given_up)))}, with an older toolkit either."
+    if crosses_volta:
+        note += " From sm 7.0 on, a warp's threads need not run in step: check any kernel that relies on that."
+    return note
+
+
+def _groups(source: Source) -> Iterator[list[Entry]]:
+    """The lists of targets in a file. Flags are one list if nothing but the same punctuation stands between them."""
+    code = source.code
+    group: list[Entry] = []
+    for found in _FLAG.finditer(code):
+        entry = Entry(*found.span(), source.text[slice(*found.span())], _of_flag(found[0]), bool(found["gencode"]))
+        if group and not _continues(source, group[-1], entry):
+            yield group
+            group = []
+        group.append(entry)
+    if group:
+        yield group
+    for found in _LIST.finditer(code):
+        if (
+            re.search(r"(?:^|\s)-+[\w-]*$|-gencode", code[max(found.start() - 12, 0) : found.start()])
+            or found["name"] == "arch"
+        ):
+            continue
+        items = list(re.compile(_ITEM).finditer(code, *found.span("items")))
+        is_list = len(items) > 1 or bool(re.search("ARCH_LIST|ARCHITECTURES", found[0]))
+        # CMake makes PTX for a bare number. What another variable's numbers become is not known.
+        ending = "+ptx" if "ARCHITECTURES" in found[0] else "-real"
+        yield [Entry(*item.span(), item[0], _of_item(item[0], ending), is_list) for item in items]
+
+
+def _of_flag(text: str) -> TargetList:
+    head, _, codes = re.sub(r"-gencode|--generate-code", "", text).partition("code")
+    kinds = re.findall(r"(sm|compute|lto)_(\d+[af]?)", codes or head)
+    machine = {sm for kind, digits in kinds if kind != "compute" and (sm := Sm.parse(digits))}
+    ptx = {sm for kind, digits in kinds if (kind == "compute" or not codes) and (sm := Sm.parse(digits))}
+    return TargetList(tuple(sorted(machine)), tuple(sorted(ptx))) if machine or ptx else TargetList((Sm(99, 9),))
+
+
+def _of_item(text: str, ending: str) -> TargetList:
+    has_ending = re.search(r"[+-]|^compute", text)
+    return TargetList.parse(f"{text}{'' if has_ending else ending};" * 2) or TargetList((Sm(99, 9),))
+
+
+def _continues(source: Source, earlier: Entry, later: Entry) -> bool:
+    between = source.code[earlier.end : later.start]
+    if not (earlier.is_repeatable and later.is_repeatable):
+        return False
+    if re.fullmatch(r"""[\s"',;\\]*""", between):
+        return True
+    head = source.code[source.line_start(earlier.start) : earlier.start]
+    is_appended = re.search(r"\+=|append|extend|APPEND|\$[({]?\w", head)
+    return bool(is_appended and re.fullmatch(rf"""["')\]\s]*\n{re.escape(head)}""", between))
+
+
+def _plan(
+    group: list[Entry],
+    is_dropped: Callable[[Sm], bool],
+    gpus: Callable[[Iterable[TargetList]], set[Sm]],
+    supported: list[Sm],
+    asked: list[Sm],
+) -> dict[Entry, list[Sm]]:
+    """The targets that take the place of each dropped entry: none, where the rest of the list does its work."""
+    kept = [entry.targets for entry in group if not is_dropped(entry.sm)]
+    dropped = sorted((entry for entry in group if is_dropped(entry.sm)), key=lambda entry: entry.sm, reverse=True)
+    plan: dict[Entry, list[Sm]] = {entry: [] for entry in dropped}
+    for entry in dropped:
+        successor = min((sm for sm in supported if sm > entry.sm), default=max(supported))
+        if not entry.is_repeatable:
+            return {entry: [min(asked, default=successor)]}
+        has_own_code = bool(entry.targets.machine) and not any(each.machine for each in kept)
+        if not kept or has_own_code or gpus([entry.targets]) - gpus(kept):
+            plan[entry].append(successor)
+            kept.append(TargetList((successor,) * bool(entry.targets.machine), (successor,) * bool(entry.targets.ptx)))
+    heir = next((entry for entry in dropped if entry.targets.machine), dropped[0])
+    plan[heir] += [sm for sm in asked if not any(sm in each.architectures for each in kept)]
+    return plan
+
+
+def _changes(source: Source, group: list[Entry], plan: dict[Entry, list[Sm]]) -> list[Change]:
+    texts = {entry: [_retargeted(entry.text, sm) for sm in targets] for entry, targets in plan.items()}
+    # `7.5+PTX` does the work of `7.5` too.
+    new = {text for each in texts.values() for text in each}
+    texts |= {entry: [] for entry in group if f"{entry.text}+PTX" in new}
+    stays = [entry for entry in group if texts.get(entry, True)]
+    changes = []
+    for index, entry in enumerate(group):
+        if texts.get(entry):
+            changes.append(Change(entry.start, entry.end, _separator(source, group).join(texts[entry])))
+        elif entry in texts:
+            changes.append(_removal(source, group, index, is_before_last=entry.start < stays[-1].start))
+    return changes
+
+
+def _retargeted(text: str, sm: Sm) -> str:
+    new = _NUMBER.sub(lambda number: str(sm) if "." in number[0] else sm.digits, text)
+    return re.sub(rf"\b({_CODE})(?:,\1\b)+", r"\1", new)
+
+
+def _separator(source: Source, group: list[Entry]) -> str:
+    """What to put between two entries."""
+    first = group[0]
+    if len(group) > 1:
+        return re.sub(r"[ \t\r]*\n\s*\n", "\n", re.sub(r"[ \t\r]+\n", "\n", source.code[first.end : group[1].start]))
+    quote = source.code[first.end : first.end + 1]
+    if "code" not in first.text:
+        return ";"
+    if source.path.endswith(".py") and quote in "\"'" and source.code[first.start - 1] == quote:
+        head = source.code[source.line_start(first.start) : first.start]
+        return f"{quote})\n{head}" if ".append(" in head else f"{quote}, {quote}"
+    return ";" if ";" in first.text else " "
+
+
+def _removal(source: Source, group: list[Entry], index: int, *, is_before_last: bool) -> Change:
+    """Takes out an entry with the punctuation on one side of it, or its lines if the next has the same around it."""
+
+    def around(entry: Entry) -> tuple[str, str]:
+        head = source.code[source.line_start(entry.start) : entry.start]
+        return head, source.code[entry.end : source.line_end(entry.end)].strip()
+
+    entry, neighbour = group[index], group[index + 1 if is_before_last else index - 1]
+    head, tail = around(entry)
+    is_alone = not _FLAG.search(head + tail) and not _NUMBER.search(head + tail)
+    if is_alone and (head, tail) == around(neighbour):
+        return Change(source.line_start(entry.start), source.next_line(entry.end), "")
+    return Change(entry.start, neighbour.start, "") if is_before_last else Change(neighbour.end, entry.end, "")
