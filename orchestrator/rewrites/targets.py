@@ -31,7 +31,7 @@ _FLAG = re.compile(
     rf"""|(?<![\w-])(?:-code|--gpu-code){_TO_VALUE}["']?{_CODE}"""
 )
 _ITEM = r"(?:sm_|compute_)?[1-9]\d?\.?\d[af]?(?:\+PTX|-real|-virtual)?(?![\w.])"
-_VARIABLE = r"(?i:\w*(?:ARCH|COMPUTE|GENCODE|CAPABILIT|CUDA_CC)\w*|(?:\w+_)?(?:SMS?|CCAP)(?:_\w+)?)"
+_VARIABLE = r"(?i:\w*(?:(?<!SE)ARCH|COMPUTE|GENCODE|CAPABILIT|CUDA_CC)\w*|(?:\w+_)?(?:SMS?|CCAP)(?:_\w+)?)"
 _LIST = re.compile(
     rf"""(?:\b(?P<name>{_VARIABLE})(?:["']?\]?[ \t]*(?:[?:+]?=|:-)|["'],(?=\s*["']))"""
     rf"""|(?i:set)\s*\(\s*{_VARIABLE}(?=\s)"""
@@ -39,7 +39,7 @@ _LIST = re.compile(
     rf"""(?P<items>{_ITEM}(?:["']?[ \t;,]+(?:\r?\n\s*)?["']?{_ITEM})*)"""
 )
 _ANY = re.compile(r"(?i)arch|compute|gencode|capab|ccap|cuda_cc|sms?\b|sm_")
-_VOLTA = Sm(7, 0)
+_VOLTA, _UNKNOWN = Sm(7, 0), Sm(99, 9)
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,8 @@ class Entry:
 
     @property
     def sm(self) -> Sm:
-        return self.targets.architectures[0]
+        """The oldest that it names."""
+        return min(filter(None, map(Sm.parse, _NUMBER.findall(self.text))), default=_UNKNOWN)
 
 
 def mend(project: Project, errors: list[Error], cuda: str, wanted: Sequence[str]) -> str:
@@ -126,12 +127,12 @@ def _of_flag(text: str) -> TargetList:
     kinds = re.findall(r"(sm|compute|lto)_(\d+[af]?)", codes or head)
     machine = {sm for kind, digits in kinds if kind != "compute" and (sm := Sm.parse(digits))}
     ptx = {sm for kind, digits in kinds if (kind == "compute" or not codes) and (sm := Sm.parse(digits))}
-    return TargetList(tuple(sorted(machine)), tuple(sorted(ptx))) if machine or ptx else TargetList((Sm(99, 9),))
+    return TargetList(tuple(sorted(machine)), tuple(sorted(ptx)))
 
 
 def _of_item(text: str, ending: str) -> TargetList:
     has_ending = re.search(r"[+-]|^compute", text)
-    return TargetList.parse(f"{text}{'' if has_ending else ending};" * 2) or TargetList((Sm(99, 9),))
+    return TargetList.parse(f"{text}{'' if has_ending else ending};" * 2) or TargetList(())
 
 
 def _continues(source: Source, earlier: Entry, later: Entry) -> bool:
@@ -185,7 +186,11 @@ def _changes(source: Source, group: list[Entry], plan: dict[Entry, list[Sm]]) ->
 
 
 def _retargeted(text: str, sm: Sm) -> str:
-    new = _NUMBER.sub(lambda number: str(sm) if "." in number[0] else sm.digits, text)
+    def raised(number: re.Match[str]) -> str:
+        newer = max(sm, Sm.parse(number[0]) or sm)
+        return str(newer) if "." in number[0] else newer.digits
+
+    new = _NUMBER.sub(raised, text)
     return re.sub(rf"\b({_CODE})(?:,\1\b)+", r"\1", new)
 
 

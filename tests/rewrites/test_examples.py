@@ -1,6 +1,8 @@
 """Each rule's own example, against the error that it quotes."""
 
 import codecs
+import re
+from pathlib import Path
 
 import pytest
 
@@ -36,3 +38,10 @@ def test_a_file_stays_as_it_was_saved(rule, start):
     comment = ("// Jürgen\n" if file.startswith("a.") else "# Jürgen\n").encode("utf-8" if start else "latin-1")
     before, after = (start + (side.encode() + comment).replace(b"\n", b"\r\n") for side in sides(rule.example["diff"]))
     assert rewritten(rule.example["error"], {file: before}) == {file: after}
+
+
+def test_the_manual_lists_the_rules():
+    manual = (Path(__file__).parents[2] / "docs/rewrites.md").read_text()
+    assert re.findall(r"^\| `([a-z\d]+(?:-[a-z]+)*)` \|.*\|.*\|.*\|$", manual, re.M) == [
+        rule.name for rule in all_rules()
+    ]

@@ -119,7 +119,6 @@ data-pointer:
     error: "a.cpp:2:54: error: 'T* at::Tensor::data() const [with T = float]' is deprecated: Tensor.data<T>() is deprecated. [-Werror=deprecated-declarations]"
     file: a.cpp
     flags: -Werror=deprecated-declarations
-    old_flags: ''
     diff: |2
        #include <ATen/core/Tensor.h>
       -float first(const at::Tensor &x) { return *x.data<float>(); }

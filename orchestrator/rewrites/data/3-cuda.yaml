@@ -164,9 +164,9 @@ missing-include:
   breakages: ['include:*']
   program: includes
   example:
-    error: 'a.cu(2): error: identifier "FLT_MAX" is undefined'
-    is_broken_anywhere: true
+    error: 'a.cu(3): error: namespace "std" has no member "uintptr_t"'
     diff: |2
        #include <cassert>
-      +#include <cfloat>
-       __global__ void clear(float *x) { *x = FLT_MAX; }
+      +#include <cstdint>
+       #include <iostream>
+       bool is_aligned(void *p) { return reinterpret_cast<std::uintptr_t>(p) % 16 == 0; }
