@@ -8,7 +8,9 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import cache
+from posixpath import basename
 
+from orchestrator.bisection.conditions import Conditions
 from orchestrator.bisection.evidence import Evidence, weigh, with_confidence
 from orchestrator.bisection.failure import IgnoredErrors, TargetFailure, is_host_trouble, is_sealed
 from orchestrator.bisection.guess import Guess, guess
@@ -127,6 +129,9 @@ class Driver:
         if self._look_ahead.spare_replays():
             error = self._target.telling_error if self._target else ""
             self._look_ahead.start_sides(guessed.good, failing, self._replays.source, error)
+            if not failing:  # its core is free
+                unseen = [value for value in guessed.checks if value not in self._seen()]
+                self._look_ahead.add_replays(unseen, self._replays.source)
         question = replace(question, value=failing or guessed.good)
         self._listener.asking(question)
         self._build(question, again=True)
@@ -246,10 +251,12 @@ class Driver:
             return None
         if not self._target:
             self._target = target
-            if self._git:
-                failing_file = outcome.diagnosis.file if outcome.diagnosis else None
-                self._reverts = cache(Reverts(self._git, self._span.parents, failing_file, self._activity))
             self._replays.begin(outcome)
+            if self._git:
+                name = basename(outcome.diagnosis.file or "") if outcome.diagnosis else ""
+                repository, replays = self._git.fullest_repository(self._activity), self._replays
+                conditions = Conditions(repository, self._activity, name, replays.error, replays.read)
+                self._reverts = cache(Reverts(conditions, self._span.parents))
         return verdict
 
     def _retarget(self, entry: JournalEntry) -> JournalEntry:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from orchestrator.bisection.model import Answer, Observation, ProbeVerdict, Span
-from orchestrator.bisection.search import FindReverts, decide, descendants, main_line
+from orchestrator.bisection.search import FindReverts, ancestry, decide, descendants, main_line
 
 
 @dataclass(frozen=True)
@@ -14,6 +14,7 @@ class Guess:
     failing: str
     good: str
     presumed: Mapping[str, Observation]
+    checks: tuple[str, ...]  # the other values that the search will ask for
 
 
 def guess(
@@ -35,10 +36,16 @@ def guess(
     answer = decide(span, expected)
     if not (isinstance(answer, Answer) and (answer.verdict, answer.rests_on) == ("found", (parent, commit))):
         return None
-    if reverts and reverts(parent, commit, tip):
+    later = reverts(parent, commit, tip) if reverts else ()
+    if not all(revert.stretch for revert in later):
         return None
-    # A commit on a branch may never have made the change on the main line. The merge that brings it in must show that.
+    # A commit on a branch made the change on the main line only if that has it after the merge, and not before.
     arrival = next(value for value in main_line(span.parents, span.base, tip) if value in having)
-    for value in {parent, commit, arrival}:
-        del expected[value]
-    return Guess(parent, commit, expected) if is_fix else Guess(commit, parent, expected)
+    joined = [span.parents[value][0] for value in ancestry(span.parents, arrival) if value in having]
+    checks = [arrival, *(value for value in joined if value not in having)]
+    # A good end before a break says nothing of that break. One after a fix is all that shows the fix to have lasted.
+    checks += [tip] if is_fix else [revert.value for revert in later]
+    untried = {parent, commit, *checks, *(value for revert in later if not is_fix for value in revert.stretch)}
+    presumed = {value: each for value, each in expected.items() if value not in untried}
+    failing, good = (parent, commit) if is_fix else (commit, parent)
+    return Guess(failing, good, presumed, tuple(value for value in checks if value not in (parent, commit)))

@@ -64,6 +64,7 @@ class Revert:
     value: str
     restores: bool  # it puts some back as they were, and does not only rewrite them
     is_whole: bool  # nothing of the change is left after it
+    stretch: tuple[str, ...] = ()  # if it has none of those lines: the commits in which something else may mend it
 
 
 @dataclass(frozen=True)

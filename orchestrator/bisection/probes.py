@@ -104,6 +104,12 @@ class LookAhead:
             self._submit(twins, replace(replay, uncached=whole.uncached, twins=twins, stop_at=error))
             self._sides.add(value)
 
+    def add_replays(self, values: Sequence[str], failing_file: str | None) -> None:
+        """Replay the first of these values on the spare cores, beside what is under way."""
+        for value in values[: self.spare_replays()]:
+            if value not in self._started:
+                self._submit(value, self._prober.request(value, replay=failing_file))
+
     def result(self, value: str) -> Outcome | None:
         """Wait for the value's run, if one was started."""
         if value not in self._started:

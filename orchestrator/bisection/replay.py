@@ -9,7 +9,7 @@ from contextlib import suppress
 from orchestrator.bisection.model import Span
 from orchestrator.bisection.probes import Prober
 from orchestrator.bisection.search import Weights
-from orchestrator.bisection.suspects import EXPLAINS, CompileError, weigh_commits
+from orchestrator.bisection.suspects import EXPLAINS, CompileError, read_by, weigh_commits
 from orchestrator.errors import Category, InfrastructureError
 from orchestrator.sources.git.source import GitSource
 from orchestrator.store.records import Outcome
@@ -26,6 +26,8 @@ class ReplayPolicy:
         self._prober, self._span, self._git = prober, span, git
         self.source: str | None = None  # None while replays are off
         self.weights: Weights | None = None
+        self.error: CompileError | None = None  # it stays when replays stop
+        self.read: frozenset[str] = frozenset()  # the names of the files that its source reads, in a git history
         self._misleading: set[str] = set()
         self._in_vain = 0
 
@@ -36,18 +38,19 @@ class ReplayPolicy:
 
     def begin(self, failure: Outcome) -> None:
         """Turn replays on, if they suit this failure. Even without them, its files are kept from the compiler cache."""
-        self.source = self.weights = None
+        self.source = self.weights = self.error = None
+        self.read = frozenset()
         cause, context = failure.diagnosis, self._prober.context
         is_about_source = cause and cause.category in (Category.COMPILE_ERROR, Category.MISSING_HEADER)
         if not (failure.status == "fail" and failure.stage == "build" and is_about_source and failure.compiles):
             return
         self._prober.uncached = tuple(sorted({*self._prober.uncached, *failure.compiles.failed}))
-        if not (failure.compiles.failed and context.options.repeat == 1 and object_limit()):
+        if not failure.compiles.failed:
             return
-        error = CompileError(failure, context.results.folder)
-        if error.source not in self._misleading:
-            self.source, self._in_vain = error.source, 0
-            self.weights = self._weigh(error)
+        error = self.error = CompileError(failure, context.results.folder)
+        weights = self._weigh(error)
+        if context.options.repeat == 1 and object_limit() and error.source not in self._misleading:
+            self.source, self.weights, self._in_vain = error.source, weights, 0
 
     def count(self, *, has_told: bool) -> None:
         """Take note of a replay. Some builds cannot get to the file without the others."""
@@ -69,6 +72,6 @@ class ReplayPolicy:
             if self._git:
                 snapshots = context.sources.snapshots(self._prober.job(self._span.bad).cell, activity)
                 repository = self._git.fullest_repository(activity)
-                archives = [each.archive for each in snapshots]
-                return weigh_commits(repository, self._span.parents, error, archives, activity)
+                self.read = frozenset(read_by(error.source, [each.archive for each in snapshots]))
+                return weigh_commits(repository, self._span.parents, error, self.read, activity)
         return None

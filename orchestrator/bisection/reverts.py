@@ -1,6 +1,5 @@
 """Finds the later commits that may undo a change, by their lines and not by their subjects. Only a run can tell."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,17 +7,14 @@ from itertools import pairwise
 from posixpath import basename
 
 from orchestrator.bisection import search
+from orchestrator.bisection.conditions import Conditions
 from orchestrator.bisection.model import Revert
 from orchestrator.sources.git.history import Edit, read_blobs, read_edits
-from orchestrator.sources.git.source import GitSource
-from orchestrator.support.activity import Activity
 
 # Each commit that is suggested may cost a build.
 _MAX_RESTORING = 5
 _MAX_REWRITING = 2
-_MAX_PASSING = 2
 _FILES_AT_ONCE = 50
-_DECLARING = re.compile(rb"#\s*(?:include|define)\b|using\b")
 
 
 @dataclass(frozen=True)
@@ -41,11 +37,12 @@ class _Overlap:
 
 
 class Reverts:
-    """The search's `FindReverts`, on a git history. `failing_file` is the file that the hunted error names, if any."""
+    """The search's `FindReverts`, on a git history."""
 
-    def __init__(self, git: GitSource, parents: search.Parents, failing_file: str | None, activity: Activity) -> None:
-        self._repository, self._parents, self._activity = git.fullest_repository(activity), parents, activity
-        self._failing_name = basename(failing_file) if failing_file else None
+    def __init__(self, conditions: Conditions, parents: search.Parents) -> None:
+        self._conditions, self._parents = conditions, parents
+        self._repository, self._activity = conditions.repository, conditions.activity
+        self._failing_name = conditions.failing_name
 
     def __call__(self, old: str, new: str, tip: str) -> list[Revert]:
         """The commits up to `tip` that may undo the change from `old` to `new`, the likeliest first."""
@@ -64,25 +61,12 @@ class Reverts:
         restoring.sort(key=lambda commit: not overlaps[commit].leaves_nothing)
         rewriting = [commit for commit in ranked if overlaps[commit].may_matter and commit not in restoring]
         restoring = restoring[:_MAX_RESTORING]
-        others = dict.fromkeys([*rewriting[:_MAX_REWRITING], *self._with_passing_declarations(edits)[-_MAX_PASSING:]])
+        stretches = self._conditions.stretches(search.main_line(self._parents, new, tip))
         return [
             *(Revert(commit, True, overlaps[commit].leaves_nothing) for commit in restoring),
-            *(Revert(commit, False, False) for commit in others if commit not in restoring),
+            *(Revert(commit, False, False) for commit in rewriting[:_MAX_REWRITING]),
+            *(Revert(stretch[-1], False, False, tuple(stretch)) for stretch in reversed(stretches)),
         ]
-
-    def _with_passing_declarations(self, later: Sequence[Edit]) -> list[str]:
-        """The commits that add or remove a line such as an `#include` in the failing file, until a later one undoes it.
-
-        Such a line can mend an error without touching the line that has it.
-        """
-        pending: dict[tuple[bytes, bool], str] = {}  # by a line, and whether the commit added it
-        commits: dict[str, None] = {}
-        for diff in self._diffs([edit for edit in later if basename(edit.after.path) == self._failing_name]):
-            for line in filter(_DECLARING.match, sorted(diff.added | diff.removed)):
-                if earlier := pending.pop((line, line not in diff.added), None):
-                    commits[earlier] = None
-                pending.setdefault((line, line in diff.added), diff.edit.commit)
-        return list(commits)
 
     def _overlaps(self, change: Sequence[Edit], later: Sequence[Edit]) -> dict[str, _Overlap]:
         """The overlap of each commit that edits the change's lines, oldest first."""

@@ -151,7 +151,10 @@ class _Search:
                 return self._starting_at(value, answer, tip)
         reverts = self._reverts_of(answer, tip)
         for revert in reverts:
-            self._ask(revert.value, len(answer.candidates), 1, None if revert.restores else self._new)
+            if not revert.stretch:
+                self._ask(revert.value, len(answer.candidates), 1, None if revert.restores else self._new)
+            elif answer.kind == "break":  # a fix is still the fix after something else has broken the cell for a while
+                self._sample(revert.stretch, len(answer.candidates))
         ends = {each.value: self._first_testable(each.value, tip) for each in reverts if each.restores}
         whole = next((revert.value for revert in reverts if revert.is_whole), None)
         if not whole:
@@ -176,6 +179,12 @@ class _Search:
         if answer.old not in descendants(self._parents, str(earlier.new), tip):
             answer = replace(answer, rests_on=(gone, *answer.rests_on))  # nothing else shows that the earlier one went
         return replace(answer, undone=(*earlier.undone, Undone(str(earlier.new), gone)))
+
+    def _sample(self, stretch: Sequence[str], left: int) -> None:
+        """Ask for a value of the stretch that can be tested, unless one is known to have the change."""
+        for value in (stretch[-1], stretch[0], stretch[len(stretch) // 2]):
+            if self._new not in map(self._verdict, stretch):
+                self._ask(value, left, 1, self._new)
 
     def _first_testable(self, revert: str, tip: str) -> str:
         """The revert, or else the first value since that has the change. On the way, one may be seen to lack it."""

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import islice, takewhile
@@ -29,12 +29,12 @@ _INDIRECT, _UNRELATED = 4.0, 0.5
 
 _LINES_BEFORE, _LINES_AFTER = 20, 60  # the error's own line in the log
 _MAX_EDITS_READ = 300
-_BUILD_SCRIPT = re.compile(
+BUILD_SCRIPT = re.compile(
     r"(?:GNU)?[Mm]akefile.*|CMake.*|setup\.(?:py|cfg)|build\w*\.py|pyproject\.toml|SCons\w+|meson.*|BUILD.*|WORKSPACE.*"
     r"|\.bazelrc|configure.*|.+\.(?:mk|cmake|bzl|in|am|ac|sh|ninja)"
 )
-_HEADERS = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl", ".ipp", ".tcc", ".def")
-_SOURCES = (".c", ".cc", ".cpp", ".cxx", ".c++", ".C", ".cu")
+HEADERS = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl", ".ipp", ".tcc", ".def")
+SOURCES = (".c", ".cc", ".cpp", ".cxx", ".c++", ".C", ".cu")
 _INCLUDE = re.compile(rb'#\s*include\s*["<](?:[^">\n]*/)?([^">/\n]+)')
 _QUOTED = re.compile(r"['\"\u2018]([^'\"\u2019]+)")
 _MARGIN = re.compile(rb"^\s*(?:\d+ \||\+\+\+ \|\+)")  # of the source lines that GCC and clang show
@@ -86,11 +86,10 @@ class CompileError:
 
 
 def weigh_commits(
-    repository: Repository, parents: Parents, error: CompileError, archives: Sequence[Path], activity: Activity
+    repository: Repository, parents: Parents, error: CompileError, read: Collection[str], activity: Activity
 ) -> dict[str, float]:
-    """A weight for each commit, by what it changed since its first parent. `archives` are the bad end's files."""
+    """A weight for each commit, by what it changed since its first parent. `read` are the failing source's files."""
     edits = read_edits(repository, [(commit, each[0]) for commit, each in parents.items() if each], activity)
-    read = _read_by(error.source, archives)
     direct = dict.fromkeys(read, _HEADER) | dict.fromkeys([error.source, error.blamed], _FILE)
 
     def plain_weight(edit: Edit) -> float:
@@ -134,17 +133,26 @@ def _count(pattern: re.Pattern[bytes], text: bytes) -> int:
 
 def _may_matter(edit: Edit) -> bool:
     name = basename(edit.after.path)
-    return name.endswith(_HEADERS) or bool(_BUILD_SCRIPT.fullmatch(name)) or edit.after.mode == GITLINK
+    return name.endswith(HEADERS) or bool(BUILD_SCRIPT.fullmatch(name)) or edit.after.mode == GITLINK
 
 
-def _read_by(source: str, archives: Sequence[Path]) -> set[str]:
+def read_by(source: str, archives: Sequence[Path]) -> set[str]:
     """The files that a source probably reads, going by the names in `#include` lines."""
     includes: dict[str, set[str]] = defaultdict(set)
     for member, content in read_members(*archives):
-        if content and member.name.endswith(_HEADERS + _SOURCES):
-            includes[basename(member.name)].update(map(os.fsdecode, _INCLUDE.findall(content.read())))
-    found, reached = {source}, set[str]()
+        if content and member.name.endswith(HEADERS + SOURCES):
+            includes[basename(member.name)] |= includes_in(content.read())
+    return reached_from({source}, includes)
+
+
+def includes_in(text: bytes) -> set[str]:
+    return set(map(os.fsdecode, _INCLUDE.findall(text)))
+
+
+def reached_from(names: Collection[str], includes: Mapping[str, set[str]]) -> set[str]:
+    """These files, and all that they include, at any depth."""
+    found, reached = set(names), set[str]()
     while found:
         reached |= found
-        found = {name for each in found for name in includes[each]} - reached
+        found = {name for each in found for name in includes.get(each, ())} - reached
     return reached

@@ -10,11 +10,13 @@ PARENTS = {"1": ("0",), "2": ("1",), "side": ("1",), "merge": ("2", "side"), "ti
 BREAK, FIX = Span("0", "tip", "0", PARENTS), Span("tip", "0", "0", PARENTS)
 
 
-@pytest.mark.parametrize(("span", "sides"), [(BREAK, ("side", "1")), (FIX, ("1", "side"))])
-def test_only_the_two_sides_and_the_merge_are_left_to_try(span, sides):
+@pytest.mark.parametrize(
+    ("span", "sides", "presumed"), [(BREAK, ("side", "1"), {"0", "tip"}), (FIX, ("1", "side"), {"0"})]
+)
+def test_the_two_sides_those_of_the_merge_and_the_end_after_a_fix_are_left_to_try(span, sides, presumed):
     guessed = guess(span, {span.bad: Observation("bad")}, ["merge", "side"], None)
     assert (guessed.failing, guessed.good) == sides
-    assert set(guessed.presumed) == {"0", "2", "tip"}
+    assert set(guessed.presumed) == presumed
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ from random import Random
 
 import pytest
 
+from orchestrator.bisection.conditions import Conditions
 from orchestrator.bisection.model import Revert, Span
 from orchestrator.bisection.reverts import Reverts
 from orchestrator.sources.git.source import GitSource
@@ -43,7 +44,8 @@ def search(repo, good, bad, is_bad="BUG"):
             verdicts[commit] = "skip" if is_other else "bad" if holds(repo, commit, is_bad) else "good"
         return verdicts[commit]
 
-    return settle(span, run, cache(Reverts(git, span.parents, None, activity)))[0], set(verdicts)
+    conditions = Conditions(git.fullest_repository(activity), activity)
+    return settle(span, run, cache(Reverts(conditions, span.parents)))[0], set(verdicts)
 
 
 def test_a_change_that_stays_costs_no_more_builds(repo):
