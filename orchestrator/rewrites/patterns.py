@@ -109,7 +109,8 @@ def _replacement(template: str, source: Source, site: re.Match[str]) -> Change:
     start, end = site.span("it" if "it" in groups else 0)
     text = Template(template).substitute(groups | operands)
     rest = source.text[source.line_start(start) : start] + source.text[end : source.line_end(end)]
-    is_repeat = text.startswith("#include") and re.search(rf"^{re.escape(text)}", source.code[:start], re.M)
+    header = re.fullmatch("#include <(.*)>", text)
+    is_repeat = header and not include(source, header[1], start)
     if rest.strip() or (text and not is_repeat):
         return Change(start, end, text)
     # A line that stood between two empty ones takes one of them with it.

@@ -63,7 +63,7 @@ def test_thc_keeps_its_arithmetic_and_its_side_effects():
         -  int a = 2 * THCCeilDiv((long)x.numel(), 512L);
         +  int a = 2 * (((long)x.numel() + 512L - 1) / 512L);
         -  int b = THCCeilDiv(n << 1, w * h);
-        +  int b = (((n << 1) + (w * h) - 1) / (w * h));
+        +  int b = ((n << 1) + (w * h) - 1) / (w * h);
            int c = THCCeilDiv(n, next()) + THCCeilDiv(n, i++);
            THArgCheck(n > 0, 1, "%d is too few", n);
          }

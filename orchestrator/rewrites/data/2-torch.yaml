@@ -33,8 +33,8 @@ thc:
   edits:
     - find: '#\s*include\s*[<"]THC/THC(?:General|Stream)?\.h[>"]'
       put: '#include <ATen/cuda/CUDAContext.h>'
-    - {call: THCState_getCurrentStream($state), put: 'at::cuda::getCurrentCUDAStream()'}
-    - {call: THCState_getCurrentDeviceProperties($state), put: 'at::cuda::getCurrentDeviceProperties()'}
+    - {call: THCState_getCurrentStream($state), put: 'at::cuda::getCurrentCUDAStream()', include: &context ATen/cuda/CUDAContext.h}
+    - {call: THCState_getCurrentDeviceProperties($state), put: 'at::cuda::getCurrentDeviceProperties()', include: *context}
     - call: THCudaMalloc($state, $size)
       put: c10::cuda::CUDACachingAllocator::raw_alloc($size)
       include: c10/cuda/CUDACachingAllocator.h
@@ -45,13 +45,15 @@ thc:
     - {find: '\b(?P<it>THCState\s*\*\s*\w+\s*=\s*)at::globalContext\(\)\.lazyInitCUDA\(\)\s*;', put: ''}
     - find: '\bTHCState\s*\*\s*\w+\s*=\s*at::globalContext\(\)\.getTHCState\(\)\s*;'
       put: ''
-    - {find: '\bTHCudaCheck(?=\s*\()', put: AT_CUDA_CHECK}
+    - {find: '\bTHCudaCheck(?=\s*\()', put: AT_CUDA_CHECK, include: *context}
     - {find: '\bTHAssert(?=\s*\()', put: TORCH_INTERNAL_ASSERT}
     # The old ones took printf's formats, so a message with arguments is left.
     - find: '\bTHArgCheck\s*\(\s*(?P<test><<argument>>)\s*,\s*\d+\s*,\s*(?P<message>"@*")\s*\)'
       put: TORCH_CHECK($test, $message)
     - {find: '\bTHError\s*\(\s*(?P<message>"@*")\s*\)', put: 'TORCH_CHECK(false, $message)'}
     # No torch has both THC and `at::ceil_div`.
+    - find: '(?:(?<![/%*])=|\bdim3\s+\w+\(|\bstd::m(?:in|ax)\()\s*(?P<it>THCCeilDiv\s*\(\s*(?P<count><<argument>>)\s*,\s*(?P<size><<value>>)\s*\))\s*[;,)]'
+      put: ($_count + $_size - 1) / $_size
     - {call: 'THCCeilDiv($count, $size)', put: '(($_count + $_size - 1) / $_size)'}
   example:
     error: 'a.cpp:2:10: fatal error: THC/THC.h: No such file or directory'
