@@ -1,7 +1,7 @@
 """Chooses the cells that may work where one fails, the likeliest first."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from itertools import islice, product
 
@@ -47,14 +47,19 @@ def candidates(
     failing: Cell, listed: Sequence[Cell], planner: Planner, breaks: Breaks, stored: Mapping[str, bool]
 ) -> Iterator[Job]:
     """The listed cells that worked or are older than the breaks, one such cell from the catalog, and then the rest."""
-    others = [job for job in map(planner.job, _nearest_first(failing, listed)) if not job.skip]
-    others.sort(key=lambda job: {True: 0, None: 1, False: 2}[stored.get(job.cell.id)])
-    likely = {job.cell.id: job for job in others if stored.get(job.cell.id, _is_before(job, breaks))}
-    yield from likely.values()
-    unlisted = _from_catalog(failing, planner, breaks)
-    if unlisted and unlisted.cell.id not in likely:
-        yield (likely := likely | {unlisted.cell.id: unlisted})[unlisted.cell.id]
-    yield from (job for job in others if job.cell.id not in likely)
+    possible = {job.cell.id: job for job in map(planner.job, listed) if not job.skip}
+    likely = {name for name, job in possible.items() if stored.get(name, _is_before(job, breaks))}
+
+    def nearest_first(names: Set[str]) -> Iterator[Job]:
+        cells = _nearest_first(failing, [job.cell for name, job in possible.items() if name in names])
+        return (possible[cell.id] for cell in cells)
+
+    yield from nearest_first(likely)
+    if (unlisted := _from_catalog(failing, planner, breaks)) and unlisted.cell.id not in likely:
+        likely.add(unlisted.cell.id)
+        yield unlisted
+    yield from nearest_first(possible.keys() - likely - stored.keys())
+    yield from nearest_first(stored.keys() - likely)
 
 
 def _releases(failure: Outcome, catalog: Catalog) -> Iterator[tuple[str, tuple[int, ...]]]:

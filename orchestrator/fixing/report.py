@@ -32,7 +32,7 @@ def lines_of(fix: Fix, results: Path) -> Iterator[str]:
     yield from _others(fix, failing, results)
     if fix.patch:
         yield ""
-        yield f"To apply the patch, at the top of the source: git apply {shlex.quote(fix.patch)}"
+        yield f"To apply the patch, at the top of the source: patch -p1 --binary -i {shlex.quote(fix.patch)}"
         yield "Or copy it beside the matrix file, and list it last under `patches`."
 
 
