@@ -97,7 +97,8 @@ def test_no_patch_is_offered_if_it_breaks_a_cell_that_worked(code):
 
 
 def test_with_no_rule_it_gives_the_nearest_cell_that_works(code):
-    broken = {"new/library.h": "#error not this one\n", "newer/library.h": "#error not this one\n"}
+    header = SOURCES["old/library.h"] + "#error not this one\n"
+    broken = {"new/library.h": header, "newer/library.h": header}
     result = fix(code(broken, library=("old", "new", "newer")))
     assert_no_patch(result)
     assert (result.document["rules"], result.document["nearest"]) == ([], {"library": "old"})
@@ -113,7 +114,7 @@ def test_a_patch_with_no_cell_to_compare_says_so(code):
 
 @pytest.mark.parametrize(("build", "status"), [("true", "pass"), ("a-program-that-nobody-has", "error")])
 def test_a_cell_that_does_not_fail_is_left_alone(code, build, status):
-    result = fix(code(build=f"{build} $MATRIX_LIBRARY", check=[]))
+    result = fix(code(build=f"{build} $MATRIX_LIBRARY", check="true"))
     assert_no_patch(result)
     assert course(result) == [("failing", status)]
 
