@@ -2,6 +2,7 @@
 
 import pytest
 
+from orchestrator.catalog.load import load_catalog
 from orchestrator.rewrites.rewrite import rewrite
 from orchestrator.rewrites.rules import rules_for
 from tests.helpers.rewriting import assert_diff, failure, rewritten
@@ -90,6 +91,12 @@ def test_a_target_that_is_too_new_is_not_given_up():
     failed = failure(refused(120), nvcc="12.4.131")
     assert rules_for(failed.cause) == []
     assert rewrite(failed, {"Makefile": b"F = -arch=sm_120\n"}) == []
+
+
+def test_the_rule_knows_each_target_that_the_catalog_calls_dropped():
+    for name, row in load_catalog().sm.items():
+        for line in (refused(name.replace(".", "").rstrip("af")), f"ValueError: Unknown CUDA arch ({name}) or GPU"):
+            assert bool(rules_for(failure(line).cause)) == bool(row.last), line
 
 
 def test_the_hint_points_to_the_build_files():

@@ -74,4 +74,4 @@ def test_the_real_error_leads_to_code_that_builds(rule, new):
 @pytest.mark.parametrize("side", ["before", "after"])
 def test_the_old_stack_builds_both(rule, side, old):
     status, output = old[rule.name, side]
-    assert status == 0, output
+    assert (status == 0) == (side == "after" or not rule.example.get("is_older")), output

@@ -28,6 +28,8 @@ def test_only_the_type_that_is_dispatched_on_changes():
         +    x[0].contiguous().scalar_type(), "run", \
              [&] { k<scalar_t, 2><<<1, 2>>>(x.type(), at::zeros({1}, x.type())); })
          void f() {
+        -  AT_DISPATCH_ALL_TYPES_AND2(at::kHalf, at::kBool, x->type(), name, g);
+        +  AT_DISPATCH_ALL_TYPES_AND2(at::kHalf, at::kBool, x->scalar_type(), name, g);
            AT_DISPATCH_ALL_TYPES(x.type().scalarType(), "f", [&] { g(x.type(), 1); });
            MY_DISPATCH(x.type(), "not blamed", g);
            const auto &kind = x.type();

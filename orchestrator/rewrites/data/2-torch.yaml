@@ -22,8 +22,8 @@ dispatch-on-type:
        #include <ATen/ATen.h>
        void clear(at::Tensor x) {
          TORCH_CHECK(x.type().is_cuda());
-      -  AT_DISPATCH_FLOATING_TYPES_AND(at::kHalf, x.type(), "clear", [&] { x.fill_(scalar_t(0)); });
-      +  AT_DISPATCH_FLOATING_TYPES_AND(at::kHalf, x.scalar_type(), "clear", [&] { x.fill_(scalar_t(0)); });
+      -  AT_DISPATCH_FLOATING_TYPES(x.type(), "clear", [&] { x.fill_(scalar_t(0)); });
+      +  AT_DISPATCH_FLOATING_TYPES(x.scalar_type(), "clear", [&] { x.fill_(scalar_t(0)); });
        }
 
 thc:

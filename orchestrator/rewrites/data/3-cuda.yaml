@@ -115,6 +115,7 @@ own-atomic-add:
   example:
     error: 'a.cu(1): error: function "atomicAdd(double *, double)" has already been defined'
     old_flags: -arch=sm_52
+    is_older: true
     diff: |2
       +#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 600
        __device__ double atomicAdd(double *sum, double x) {
@@ -146,12 +147,12 @@ cub-operators:
 
 thrust-functor-base:
   summary: Drop the base classes `thrust::unary_function` and `binary_function`, which held only type names.
-  error: 'error.*(?:"thrust" has no member "(?:un|bin)ary_function"|thrust::(?:un|bin)ary_function)'
+  error: 'error.*(?:"thrust" has no member (?:class )?"(?:un|bin)ary_function"|thrust::(?:un|bin)ary_function)'
   edits:
     - find: '\b(?:struct|class)\s+\w+(?P<it>\s*:\s*(?:public\s+)?thrust::(?:un|bin)ary_function\s*<[^;{}]*>)\s*\{'
       put: ''
   example:
-    error: 'a.cu(2): error: namespace "thrust" has no member "unary_function"'
+    error: 'a.cu(2): error: namespace "thrust" has no member class "unary_function"'
     diff: |2
        #include <thrust/functional.h>
       -struct Twice : public thrust::unary_function<int, int> {
