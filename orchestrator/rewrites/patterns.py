@@ -33,8 +33,10 @@ def apply_edit(edit: Edit, project: Project, blamed: dict[str, set[int]]) -> Non
         sources = [source for group in project.build_files(pattern)[:2] for source in group]
     else:
         sources = [each for each in project.sources(blamed) if each.path in blamed or not edit.only_at_errors]
-    is_ambiguous = bool(edit.look_alike) and any(re.search(edit.look_alike, each.code) for each in sources)
-    for source in sources:
+    keywords = _keywords(edit)
+    candidates = [source for source in sources if any(word in source.text for word in keywords)]
+    is_ambiguous = bool(edit.look_alike) and any(re.search(edit.look_alike, each.code) for each in candidates)
+    for source in candidates:
         sites = [
             site
             for site in pattern.finditer(source.code)
@@ -55,6 +57,13 @@ def expanded(pattern: str) -> str:
 
 def is_for_some_releases(source: Source, at: int) -> bool:
     return any(_ABOUT_RELEASES.search(condition) for _, condition in source.conditions(at))
+
+
+def _keywords(edit: Edit) -> list[str]:
+    """The pattern's own words, of which any match has one. They spare a large project most of the search."""
+    plain = re.sub(r"\\\w|<<\w+>>|\?P[<=]\w+|\$\w+|\[[^\]]*\]|\w(?=[?*](?!:))", " ", edit.call or edit.find)
+    words = re.findall(r"\w{3,}", plain)
+    return [word for word in words if not word.islower()] or words
 
 
 @cache

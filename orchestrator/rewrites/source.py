@@ -59,7 +59,10 @@ class Source:
     def __init__(self, path: str, content: bytes) -> None:
         self.path = path
         self.text = content.decode(errors="surrogateescape")
-        self._line_starts = [0, *(found.end() for found in re.finditer("\n", self.text))]
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *(found.end() for found in re.finditer("\n", self.text))]
 
     @property
     def content(self) -> bytes:
@@ -80,9 +83,9 @@ class Source:
             ending = self.text.find("\n", start)
             if self.text[: ending if ending >= 0 else self.text.rfind("\n")].endswith("\r"):
                 text = re.sub("(?<!\r)\n", "\r\n", text)
-            self.text = self.text[:start] + text + self.text[end:]
             growth = len(text) - (end - start)
             self._line_starts = [at + growth if at >= end else min(at, start) for at in self._line_starts]
+            self.text = self.text[:start] + text + self.text[end:]
         self.__dict__.pop("code", None)
 
     def position(self, line: int) -> int:

@@ -6,6 +6,7 @@ Every GPU that the toolkit still supports, and that ran the old targets, runs th
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 from orchestrator.catalog.load import load_catalog
 from orchestrator.catalog.target_list import TargetList
@@ -39,6 +40,8 @@ _LIST = re.compile(
     rf"""(?P<items>{_ITEM}(?:["']?[ \t;,]+(?:\r?\n\s*)?["']?{_ITEM})*)"""
 )
 _ANY = re.compile(r"(?i)arch|compute|gencode|capab|ccap|cuda_cc|sms?\b|sm_")
+_MESSAGE = re.compile(r"(?i)\b(?:print|echo|message|raise|warn\w*|help)\b|\$\((?:info|error)")
+_VERSION_TEST = re.compile(r"(?i)(?:el(?:se)?)?if\w*\b.*(?:ver|major|minor)")
 _VOLTA, _UNKNOWN = Sm(7, 0), Sm(99, 9)
 
 
@@ -76,11 +79,13 @@ def mend(project: Project, errors: list[Error], cuda: str, wanted: Sequence[str]
     named = (Sm.parse(text) for error in errors for text in _REFUSED.findall(error.cause.line))
     refused = {sm for sm in named if sm and is_dropped(sm)}
     given_up: set[Sm] = set()
-    for sources in project.build_files(_ANY):
+    # A list under a test of some version is probably not the one that failed.
+    for sources, is_conditional in product(project.build_files(_ANY), (False, True)):
         for source in sources:
             changes = []
             for group in _groups(source):
-                if any(entry.sm in refused for entry in group):
+                is_refused = any(entry.sm in refused for entry in group) and not _is_message(source, group[0])
+                if is_refused and _is_under_version_test(source, group[0]) == is_conditional:
                     new = _plan(group, is_dropped, gpus, supported, asked)
                     changes += _changes(source, group, new)
                     given_up |= {entry.sm for entry in group if is_dropped(entry.sm)}
@@ -95,6 +100,20 @@ def _note(given_up: set[Sm], *, crosses_volta: bool) -> str:
     if crosses_volta:
         note += " From sm 7.0 on, a warp's threads need not run in step: check any kernel that relies on that."
     return note
+
+
+def _is_message(source: Source, entry: Entry) -> bool:
+    return bool(_MESSAGE.search(source.code[source.line_start(entry.start) : entry.start]))
+
+
+def _is_under_version_test(source: Source, entry: Entry) -> bool:
+    depth = len(source.indent(entry.start))
+    for line in reversed(source.code[: source.line_start(entry.start)].splitlines()):
+        if line.strip() and (outer := len(line) - len(line.lstrip())) < depth:
+            if _VERSION_TEST.match(line.lstrip()):
+                return True
+            depth = outer
+    return False
 
 
 def _groups(source: Source) -> Iterator[list[Entry]]:
@@ -173,16 +192,12 @@ def _plan(
 def _changes(source: Source, group: list[Entry], plan: dict[Entry, list[Sm]]) -> list[Change]:
     texts = {entry: [_retargeted(entry.text, sm) for sm in targets] for entry, targets in plan.items()}
     # `7.5+PTX` does the work of `7.5` too.
-    new = {text for each in texts.values() for text in each}
-    texts |= {entry: [] for entry in group if f"{entry.text}+PTX" in new}
-    stays = [entry for entry in group if texts.get(entry, True)]
-    changes = []
-    for index, entry in enumerate(group):
-        if texts.get(entry):
-            changes.append(Change(entry.start, entry.end, _separator(source, group).join(texts[entry])))
-        elif entry in texts:
-            changes.append(_removal(source, group, index, is_before_last=entry.start < stays[-1].start))
-    return changes
+    added = {text for each in texts.values() for text in each}
+    texts |= {entry: [] for entry in group if f"{entry.text}+PTX" in added}
+    changes = [
+        Change(entry.start, entry.end, _separator(source, group).join(new)) for entry, new in texts.items() if new
+    ]
+    return changes + _removals(source, group, [entry for entry in group if texts.get(entry) == []])
 
 
 def _retargeted(text: str, sm: Sm) -> str:
@@ -208,16 +223,20 @@ def _separator(source: Source, group: list[Entry]) -> str:
     return ";" if ";" in first.text else " "
 
 
-def _removal(source: Source, group: list[Entry], index: int, *, is_before_last: bool) -> Change:
-    """Takes out an entry with the punctuation on one side of it, or its lines if the next has the same around it."""
+def _removals(source: Source, group: list[Entry], gone: list[Entry]) -> list[Change]:
+    """Takes out whole lines, if each is like its neighbour. Otherwise an entry goes with its punctuation."""
 
     def around(entry: Entry) -> tuple[str, str]:
         head = source.code[source.line_start(entry.start) : entry.start]
         return head, source.code[entry.end : source.line_end(entry.end)].strip()
 
-    entry, neighbour = group[index], group[index + 1 if is_before_last else index - 1]
-    head, tail = around(entry)
-    is_alone = not _FLAG.search(head + tail) and not _NUMBER.search(head + tail)
-    if is_alone and (head, tail) == around(neighbour):
-        return Change(source.line_start(entry.start), source.next_line(entry.end), "")
-    return Change(entry.start, neighbour.start, "") if is_before_last else Change(neighbour.end, entry.end, "")
+    last_kept = max(index for index, entry in enumerate(group) if entry not in gone)
+    pairs = [
+        (entry, group[index + (1 if index < last_kept else -1)]) for index, entry in enumerate(group) if entry in gone
+    ]
+    if all(around(entry) == around(other) and not _NUMBER.search("".join(around(entry))) for entry, other in pairs):
+        return [Change(source.line_start(entry.start), source.next_line(entry.end), "") for entry in gone]
+    return [
+        Change(entry.start, other.start, "") if entry.start < other.start else Change(other.end, entry.end, "")
+        for entry, other in pairs
+    ]

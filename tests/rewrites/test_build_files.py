@@ -61,6 +61,18 @@ NEEDS_20 = NEEDS_17.replace("C++17", "C++20")
         ("setup.py", 'd("TORCH_CUDA_ARCH_LIST", "6.0 8.0+PTX")', 'd("TORCH_CUDA_ARCH_LIST", "8.0+PTX")'),
         ("setup.py", 'CUDA_ARCHS = ["60", "80"]', 'CUDA_ARCHS = ["80"]'),
         ("setup.py", "if arch == 60: SEARCH_DEPTH = 60", "if arch == 60: SEARCH_DEPTH = 60"),
+        ("setup.py", "print('try -arch=sm_60')", "print('try -arch=sm_60')"),
+        (
+            "setup.py",
+            "if major < 13:\n  a = '-arch=sm_60'\nb = '-arch=sm_60'",
+            "if major < 13:\n  a = '-arch=sm_60'\nb = '-arch=sm_75'",
+        ),
+        ("setup.py", "if major > 10:\n  a = '-arch=sm_60'", "if major > 10:\n  a = '-arch=sm_75'"),
+        (
+            "Makefile",
+            f"F = -gencode {gencode(30)} \\\n  -gencode {gencode(35)} \\\n  -gencode {OLD} \\\n  -gencode {NEW}",
+            f"F = -gencode {NEW}",
+        ),
         ("README.md", "nvcc -arch=sm_60", "nvcc -arch=sm_60"),
     ],
 )
