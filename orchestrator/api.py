@@ -18,6 +18,7 @@ from orchestrator.execution.pins import pin_values
 from orchestrator.execution.plan import select_single_job
 from orchestrator.execution.request import Listener, RunOptions, open_context
 from orchestrator.execution.shards import choose_shard
+from orchestrator.exploration import driver as exploration
 from orchestrator.fixing.record import Fix
 from orchestrator.matrix.load import load_matrix
 from orchestrator.matrix.model import Matrix
@@ -36,7 +37,7 @@ from orchestrator.store.records import Outcome, Run, Shard
 from orchestrator.store.results import Results
 from orchestrator.support.text import printable
 
-__all__ = ["bisect", "fix", "load", "merge", "plan", "report", "reproduce", "run", "smoke"]
+__all__ = ["bisect", "explore", "fix", "load", "merge", "plan", "report", "reproduce", "run", "smoke"]
 
 File = str | PathLike[str]
 
@@ -76,6 +77,33 @@ def run(
     matrix = _loaded(matrix)
     part = None if shard is None else choose_shard(matrix, str(shard))
     record = run_matrix(matrix, Path(results), target, options, _LoggingListener(on_cell), part)
+    if not record.finished:
+        raise KeyboardInterrupt
+    _folders[record.id] = Path(results).absolute()
+    return record
+
+
+def explore(
+    matrix: Matrix | File,
+    *,
+    budget: int | None = None,
+    thorough: bool = False,
+    results: File = "results",
+    runtime: str = "auto",
+    hosts: File | None = None,
+    ray: str | None = None,
+    jobs: int | None = None,
+    repeat: int = 1,
+    fresh: bool = False,
+    refresh: bool = False,
+    force: bool = False,
+    require_gpu: bool = False,
+    on_cell: Callable[[Outcome], object] = lambda _: None,
+) -> Run:
+    """Find where the matrix works by running few cells, and store the run. Its `exploration` has the ranges."""
+    target, limits = Target(runtime, Path(hosts) if hosts else None, ray), exploration.Limits(budget, thorough)
+    options = RunOptions(jobs, repeat, fresh, refresh, force, require_gpu)
+    record = explore_matrix(_loaded(matrix), Path(results), target, options, limits, _LoggingListener(on_cell))
     if not record.finished:
         raise KeyboardInterrupt
     _folders[record.id] = Path(results).absolute()
@@ -211,6 +239,17 @@ def run_matrix(
     check_axes_are_used(context, listener.notice)
     with open_executor(context, target) as executor:
         return run_jobs(context, executor, jobs, shard)
+
+
+def explore_matrix(
+    matrix: Matrix, results: Path, target: Target, options: RunOptions, limits: exploration.Limits, listener: Listener
+) -> Run:
+    """The work of `explore`. After Ctrl-C it returns the unfinished run."""
+    context = open_context(pin_values(matrix), Results(results), options, listener)
+    jobs = context.planner.jobs()
+    check_axes_are_used(context, listener.notice)
+    with open_executor(context, target) as executor:
+        return exploration.explore(context, executor, jobs, limits)
 
 
 def bisect_matrix(

@@ -18,8 +18,8 @@ from orchestrator.support.activity import has_stuck_threads
 from orchestrator.support.text import legible
 
 # Each is the function of that name in the module of that name. `--help` lists them in this order.
-_COMMANDS = """demo init plan run merge smoke bisect fix reproduce diagnose report publish shell export doctor clean
-    schema"""
+_COMMANDS = """demo init plan run explore merge smoke bisect fix reproduce diagnose report publish shell export
+    doctor clean schema"""
 
 app = typer.Typer(
     no_args_is_help=True,

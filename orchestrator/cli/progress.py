@@ -109,7 +109,7 @@ class RunDisplay(Display):
         with self._lock:
             self._running.pop(outcome.id, None)
             self._finished.append(outcome)
-            count = f"[{len(self._finished)}/{self._cells}] "
+            count = f"[{self._progress(len(self._finished), '/')}] "
         if outcome.cached and self._cells > _MAX_REUSED_LINES:
             return
         where = f" at {outcome.stage}" if outcome.stage else ""
@@ -131,8 +131,22 @@ class RunDisplay(Display):
         for row in rows[: max(1, self.console.height - 4)]:
             elapsed = duration(time.monotonic() - row.started)
             table.add_row(plain(row.label), plain(row.stage, "cyan"), elapsed, plain(row.detail, "dim"))
-        summary = f"{len(finished)} of {self._cells} done" + (f": {totals(finished)}" if finished else "")
+        summary = f"{self._progress(len(finished), ' of ')} done" + (f": {totals(finished)}" if finished else "")
         return Group(Text(), table, Text(summary, "bold"))
+
+    def _progress(self, done: int, separator: str) -> str:
+        return f"{done}{separator}{self._cells}"
+
+
+class ExploreDisplay(RunDisplay):
+    """As for a run, but how many cells will be run is not known."""
+
+    def __init__(self, console: Console, cells: int, *, uses_ray: bool) -> None:
+        super().__init__(console, cells, uses_ray=uses_ray)
+        self._work = f"exploring {self._work}"
+
+    def _progress(self, done: int, separator: str) -> str:
+        return str(done)
 
 
 class BisectDisplay(Display, BisectListener):

@@ -9,7 +9,7 @@ from orchestrator.errors import InputError
 from orchestrator.reports.model import Report, check_axes
 from orchestrator.reports.privacy import Privacy
 from orchestrator.reports.published import without_host_details
-from orchestrator.reports.wording import summary
+from orchestrator.reports.wording import EXPLORED, summary
 from orchestrator.store.bisects import Bisect, BisectStore
 from orchestrator.store.lookup import find_stored
 from orchestrator.store.records import Outcome, Run
@@ -55,10 +55,16 @@ class Standing:
         newest, cells = self.shown[-1], tuple(self._cells.values())
         steps = tuple(step for step in newest.steps if all(step in run.steps for run in self.shown))
         merged = replace(newest, steps=steps, cells=cells)
+        if len(self.shown) > 1:  # ranges rest on the cells of their own run, and others may contradict them
+            merged = replace(merged, exploration=None)
         if self.whole and self._has_all:
-            return replace(merged, finished=self.whole.finished, only=(), shard=None, planned=tuple(self._cells))
+            return replace(
+                merged, finished=self.whole.finished, only=(), shard=None, planned=tuple(self._cells), exploration=None
+            )
         planned = tuple(dict.fromkeys(name for run in self.shown for name in run.planned))
         choices = dict.fromkeys(" ".join(run.only) for run in self.shown if run.only)
+        if not merged.exploration and any(run.exploration for run in self.shown):
+            choices[EXPLORED] = None
         only = (", or ".join(choices),) if choices else ()
         merged = replace(merged, only=only, shard=self._shard, planned=planned)
         is_finished = merged.is_selection and len(planned) == len(cells)

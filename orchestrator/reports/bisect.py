@@ -10,7 +10,7 @@ from orchestrator.matrix.model import format_axes
 from orchestrator.reports import markdown as markdown_text
 from orchestrator.reports.privacy import Privacy, public_bisect
 from orchestrator.reports.published import published_bisect
-from orchestrator.reports.wording import cause_lines, duration
+from orchestrator.reports.wording import cause_lines, duration, patch_names
 from orchestrator.store.bisects import Bisect, Probe
 from orchestrator.support.text import printable
 
@@ -59,6 +59,17 @@ def evidence(bisect: Bisect) -> Probe | None:
     return next(iter(near or (failed if bisect.verdict != "not-reproduced" else others[::-1])), None)
 
 
+def patches(bisect: Bisect) -> str:
+    """A sentence on the patches that the probes' sources were given. It is empty if there are none."""
+    counts = Counter(patch.name for probe in bisect.probes for patch in probe.outcome.patches)
+    if not counts:
+        return ""
+    named = ", ".join(f"{name} ({count} of {len(bisect.probes)} probes)" for name, count in counts.items())
+    ends = {probe.value: patch_names(probe.outcome) for probe in bisect.probes if probe.value in bisect.bounds}
+    doubt = " The two sides of the change had different patches, which may be the cause."
+    return f"The source was patched: {named}." + (doubt if len(set(ends.values())) > 1 else "")
+
+
 def markdown(bisect: Bisect) -> str:
     return "\n\n".join(_parts(bisect, _MARKDOWN)) + "\n"
 
@@ -84,6 +95,8 @@ def _parts(bisect: Bisect, style: _Style) -> Iterator[str]:
     yield from _listed([_named(bisect, value, style) for value in bisect.candidates])
     if bisect.notes:
         yield " ".join(map(text, bisect.notes))
+    if patched := patches(bisect):
+        yield text(patched)
     if bisect.confidence is not None:
         yield _confidence(bisect, bisect.confidence)
     if (probe := evidence(bisect)) and (cause := probe.outcome.diagnosis):

@@ -158,4 +158,5 @@ def _described(cell: Outcome) -> dict[str, str]:
         for name, value in outside.items()
         if value
     }
+    short |= {f"patch {patch.name}": patch.sha256[:12] for patch in cell.patches}
     return short | cell.versions | (cell.packages | cell.versions)  # `versions` come first, and win

@@ -19,7 +19,7 @@ from rich.filesize import decimal
 
 from orchestrator.audit.wording import audit_facts, audit_lists
 from orchestrator.reports import wording
-from orchestrator.reports.bisect import evidence, headline, short
+from orchestrator.reports.bisect import evidence, headline, patches, short
 from orchestrator.reports.excerpt import MAX_LINES, excerpt, without_codes
 from orchestrator.reports.model import Report, Values
 from orchestrator.reports.privacy import Privacy, log_name
@@ -50,6 +50,7 @@ _TEMPLATES.filters |= {
     "word": wording.status_word,
     "sign": wording.status_sign,
     "look": wording.look,
+    "patch_names": wording.patch_names,
     "relative": lambda path: quote(printable(path).lstrip("/")),
     "moment": lambda date: wording.moment(date) if "T" in date else date[:16],
 }
@@ -118,6 +119,7 @@ def bisect_page(bisect: Bisect, results: Path) -> str:
         probe=probe,
         excerpt=excerpt(probe.outcome, results, privacy=privacy) if probe else None,
         outcome=shown.outcome if shown else None,
+        patches=patches(bisect),
         command=shlex.join(bisect.command),
     )
 
@@ -132,6 +134,8 @@ def _findings(report: Report) -> list[tuple[str, Outcome]]:
     cells = {cell.id: cell for cell in report.run.cells}
     found = [(sentence, cells[finding.cells[0]]) for sentence, finding in report.explained]
     covered = {name for _, finding in report.explained for name in finding.cells}
+    if report.ranges.sentences:
+        covered |= {cell.id for cell in cells.values() if cell.status == "fail" and not report.run.completes}
     rest: dict[tuple[str, str | None, str], list[Outcome]] = {}
     for cell in cells.values():
         if (cause := cell.diagnosis) and cell.id not in covered:
@@ -175,6 +179,7 @@ def _described(report: Report, cell: Outcome, most: int) -> dict[str, Hashable]:
         "runtime": wording.runtime(cell),
         "commit": (cell.commit or "")[:12],
         "release": cell.release,
+        "patches": wording.patch_names(cell),
         "image": (cell.image or "").removeprefix("sha256:")[:12],
         "libraries added": ", ".join(cell.added_libraries),
         "result": "reused" if cell.cached else None,

@@ -3,7 +3,7 @@
 from xml.etree import ElementTree as xml
 
 from orchestrator.reports.model import Report
-from orchestrator.reports.wording import cause_lines, evidence, explanation, resolved, status_word
+from orchestrator.reports.wording import cause_lines, evidence, explanation, patch_names, resolved, status_word
 from orchestrator.store.records import Outcome
 from orchestrator.support.text import printable
 
@@ -13,6 +13,8 @@ def junit(report: Report) -> str:
     run, name = report.run, printable(report.run.matrix)
     kinds = list(map(_kind, run.cells))
     missing = len(run.planned) - len(run.cells)
+    if run.exploration:  # a reader must not take an answer with gaps for a whole one
+        missing = run.exploration.unknown or max(missing, int(not run.finished))
     counts = {
         "tests": str(len(kinds) + bool(missing)),
         "failures": str(kinds.count("failure")),
@@ -33,6 +35,7 @@ def junit(report: Report) -> str:
         if kind:
             _explain(xml.SubElement(case, kind), cell, report)
         seen = [f"{what}: {text}" for what, text in evidence(cell).items()]
+        seen += [f"patched with {patch_names(cell)}"] if cell.patches else []
         if lines := [*resolved(cell), *seen, *(f"warning: {warning}" for warning in cell.warnings)]:
             xml.SubElement(case, "system-out").text = "\n".join(map(printable, lines))
     if missing:

@@ -90,6 +90,8 @@ def _pieces(report: Report) -> Iterator[str]:
         others = f", and {len(alike)} more" if alike else ""
         cause = block(cause_lines(cell.diagnosis) if cell.diagnosis else [])
         yield f"\n**{status_word(cell)}** at {cell.stage}: {code(cell.label)}{others}\n\n{cause}\n"
+    for title, (lines, language) in report.ranges.offers.items():
+        yield f"\n<details><summary>{title}</summary>\n\n{block(lines, language)}\n\n</details>\n"
 
 
 def _status(report: Report, cell: Outcome) -> str:

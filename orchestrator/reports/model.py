@@ -2,7 +2,7 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +15,8 @@ from orchestrator.reports import wording
 from orchestrator.reports.changes import Comparison
 from orchestrator.reports.privacy import Privacy, is_masked
 from orchestrator.reports.published import is_head, published_comparison, published_run, without_host_details
+from orchestrator.reports.ranges import Ranges
+from orchestrator.store.explorations import Scale
 from orchestrator.store.records import Outcome, Run, findings_of
 
 _MAX_REVISIONS = 4
@@ -31,10 +33,18 @@ class Layout:
     has is ignored. An axis that varies is never left out, so no two cells share a position.
     """
 
-    def __init__(self, cells: Sequence[Outcome], rows: Sequence[str], columns: Sequence[str]) -> None:
+    def __init__(
+        self, cells: Sequence[Outcome], rows: Sequence[str], columns: Sequence[str], scales: Sequence[Scale] = ()
+    ) -> None:
         names = dict.fromkeys(name for cell in cells for name in cell.axes)
         # The distinct values of each axis.
         self.values = {name: tuple(dict.fromkeys(cell.axes.get(name) for cell in cells)) for name in names}
+        ranks = {(scale.axis, value): rank for scale in scales for rank, value in enumerate(scale.values)}
+
+        def in_order(axes: Sequence[str], keys: Iterable[Values]) -> list[Values]:
+            """As the cells have them. Those of `explore` are scattered, so its `scales` decide."""
+            return sorted(keys, key=lambda key: [ranks.get(pair, 0) for pair in zip(axes, key, strict=True)])
+
         rows = [name for name in rows if name in names]
         columns = [name for name in columns if name in names]
         rest = [name for name in names if len(self.values[name]) > 1 and name not in (*rows, *columns)]
@@ -49,11 +59,14 @@ class Layout:
         table: dict[Values, dict[Values, Outcome]] = defaultdict(dict)
         for cell in cells:
             table[tuple(map(cell.axes.get, self.row_axes))][tuple(map(cell.axes.get, self.column_axes))] = cell
-        keys = dict.fromkeys(tuple(map(cell.axes.get, self.column_axes)) for cell in cells)
+        keys = in_order(self.column_axes, dict.fromkeys(tuple(map(cell.axes.get, self.column_axes)) for cell in cells))
         self.headings = [_heading(self.column_axes, key) for key in keys]  # one for each column of results
         self.header = [*self.row_axes, *self.headings]
         # Each row's labels, and its cell in each column, if it has one.
-        self.rows = [(list(map(wording.shortened, labels)), list(map(row.get, keys))) for labels, row in table.items()]
+        self.rows = [
+            (list(map(wording.shortened, labels)), list(map(table[labels].get, keys)))
+            for labels in in_order(self.row_axes, table)
+        ]
 
 
 @dataclass(frozen=True)
@@ -74,7 +87,12 @@ class Report:
 
     @cached_property
     def layout(self) -> Layout:
-        return Layout(self.run.cells, self.rows, self.columns)
+        scales = self.run.exploration.scales if self.run.exploration else ()
+        return Layout(self.run.cells, self.rows, self.columns, scales)
+
+    @cached_property
+    def ranges(self) -> Ranges:
+        return Ranges(self.run)
 
     @cached_property
     def public(self) -> "Report":
@@ -110,6 +128,8 @@ class Report:
         """Each finding with its sentence. They come from the cells shown, which need not be those of one whole run."""
         if self.differences:  # which could explain a failure as well as any axis
             return []
+        if self.ranges.sentences and not self.run.completes:  # they say more, but nothing of what `smoke` has added
+            return []
         cells = {cell.id: cell for cell in self.run.cells}
         found = [finding for finding in findings_of(self.run.cells) if finding.when]
         partial = self.run.is_partial
@@ -118,7 +138,7 @@ class Report:
     @property
     def findings(self) -> list[str]:
         """The sentences, each once: different errors under one condition read alike."""
-        return list(dict.fromkeys(text for text, _ in self.explained))
+        return list(dict.fromkeys(text for text, _ in (*self.ranges.sentences, *self.explained)))
 
     @cached_property
     def remarks(self) -> dict[str, list[str]]:
@@ -132,6 +152,8 @@ class Report:
                 remarks[cell.id].append(f"cuda {cuda}")
             if compilers_differ and not names_its_compiler(cell.axes) and (compiler := compiler_of(cell.versions)):
                 remarks[cell.id].append(compiler)
+            if cell.patches:
+                remarks[cell.id].append("patched")
             if cell.emulated:
                 remarks[cell.id].append("emulated")
             if warnings_differ and cell.warnings and cell.status != "skip":

@@ -78,7 +78,7 @@ _EXACT_FIELDS = {
 }  # fmt: skip
 _LABEL_FIELDS = {
     "file", "source", "only", "axes", "axis", "versions", "gpu", "commit", "release", "name", "before", "after", "good",
-    "bad", "value", "first_new", "last_old", "candidates", "bounds", "skipped", "subjects", "change",
+    "bad", "value", "first_new", "last_old", "candidates", "bounds", "skipped", "subjects", "change", "when", "others",
 }  # fmt: skip
 
 _Record = TypeVar("_Record")
@@ -161,8 +161,8 @@ class Privacy:
         return replace(record, **copies)
 
     def _run(self, run: Run) -> Run:
-        """A public copy with no findings, as a report makes its own from the cells."""
-        public: Run = self._fields(replace(run, findings=(), host_troubles=()), is_label=False)
+        """A public copy with no findings, as a report makes its own from the cells. Its ranges stand for `inferred`."""
+        public: Run = self._fields(replace(run, findings=(), host_troubles=(), inferred=()), is_label=False)
         ids = {old.id: new.id for old, new in zip(run.cells, public.cells, strict=True)}
         return replace(public, planned=tuple(ids.get(name) or short_id(name) for name in run.planned))
 

@@ -5,7 +5,7 @@ import io
 import re
 
 from orchestrator.reports.model import Report
-from orchestrator.reports.wording import explanation, extent
+from orchestrator.reports.wording import explanation, extent, patch_names
 from orchestrator.store.records import Outcome
 from orchestrator.support.text import printable
 
@@ -17,13 +17,13 @@ def spreadsheet(report: Report) -> str:
     cells, axes = report.run.cells, report.layout.values
     tools = list(dict.fromkeys(tool for cell in cells for tool in cell.versions))
     facts = {name: report.facts[name] for name in ("date", "source", "hardware")}
-    names = [*_columns(Outcome("", {}, "skip"), tools, facts), "steps", "part"]
+    names = [*_columns(Outcome("", {}, "skip"), tools, facts), "steps", "part", "patches"]
     writer = csv.writer(output := io.StringIO(), quoting=csv.QUOTE_ALL)
     # An axis keeps its name, and a column of ours that would repeat it gives way.
     writer.writerow(map(_as_text, [*axes, *(f"result {name}" if name in axes else name for name in names)]))
     steps, part = " ".join(report.run.steps), "; ".join(extent(report.run).values())
     for cell in cells:
-        values = [*map(cell.axes.get, axes), *_columns(cell, tools, facts).values(), steps, part]
+        values = [*map(cell.axes.get, axes), *_columns(cell, tools, facts).values(), steps, part, patch_names(cell)]
         writer.writerow(map(_as_text, values))
     return output.getvalue()
 

@@ -18,6 +18,7 @@ from orchestrator.reports.wording import (
     look,
     notes,
     only_builds,
+    progress,
     status_word,
     totals,
     troubles,
@@ -46,12 +47,20 @@ def print_report(console: Console, report: Report, bisects: Sequence[str] = ()) 
 
     say()
     say(plain(run.matrix, "bold"), f"  {report.layout.shared}" if report.layout.shared else "")
+    causes = {text: found.cause for text, found in report.ranges.sentences if found and found.cause}
     for finding in report.findings:
         say(finding)
+        if finding in causes:
+            say(plain(f"  {causes[finding].line}", "dim"))
     if run.cells:
         is_long = len(report.layout.rows) > _MAX_BOXED_ROWS
         console.print(_lines(report) if is_long else _grid(report), soft_wrap=is_long)
     say(plain("; ".join(report.facts.values()), "dim"))
+    for title, (lines, _) in report.ranges.offers.items():
+        say()
+        say(plain(f"{title}:", "bold"))
+        for line in lines:
+            say(line)
     for cell, *alike in troubles(run):
         say()
         others = f", and {len(alike)} more with the same cause" if alike else ""
@@ -151,5 +160,5 @@ def _notes(run: Run) -> list[str]:
     if only_builds(run):
         lines.append("The matrix has no smoke step, so no kernel was run.")
     if not run.finished:
-        lines.append(f"Interrupted after {len(run.cells)} of {len(run.planned)} cells. Run it again to go on.")
+        lines.append(f"Interrupted after {progress(run)}. Run it again to go on.")
     return lines

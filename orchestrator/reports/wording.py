@@ -16,6 +16,8 @@ _SIGNS = {"pass": "\u2713", "built": "\u25cb", "fail": "\u2717", "known": "\u25b
 
 BUILD_ONLY = "build only"
 PART = "part of the matrix"
+EXPLORED = "the cells that explore ran"
+PATCHED = "patched source"
 _MAX_NAMED = 3
 
 MEANINGS = {
@@ -79,6 +81,7 @@ def is_partial(run: Run) -> bool:
 def summary(run: Run, *more: str) -> str:
     """The totals, with what keeps them from saying more than they do."""
     limits = [BUILD_ONLY] if only_builds(run) and any(cell.status == "pass" for cell in run.cells) else []
+    limits += [PATCHED] if any(cell.patches for cell in run.cells) else []
     limits += [PART] if run.is_partial else []
     return totals(run.cells) + (f" ({', '.join([*limits, *more])})" if limits or more else "")
 
@@ -87,8 +90,14 @@ def extent(run: Run) -> dict[str, str]:
     """Which part of its matrix a run has. It is empty for a whole run."""
     chosen = [f"only {' '.join(run.only)}"] if run.only else []
     chosen += [f"shard {run.shard}"] if run.shard and run.is_selection else []
-    missing = "" if run.finished else f"{len(run.cells)} of {len(run.planned)} cells"
+    chosen += [EXPLORED] if run.exploration else []
+    missing = "" if run.finished else progress(run)
     return {name: text for name, text in {"chosen": ", ".join(chosen), "unfinished": missing}.items() if text}
+
+
+def progress(run: Run) -> str:
+    """How far an unfinished run got. `explore` does not know how many cells it will need."""
+    return counted(len(run.cells), "cell") if run.exploration else f"{len(run.cells)} of {len(run.planned)} cells"
 
 
 def summary_counts(text: str, status: Status) -> bool:
@@ -104,6 +113,11 @@ def resolved(cell: Outcome) -> list[str]:
     """The version that each value such as `latest` was."""
     release = {"release": cell.release} if cell.release and cell.axes.get("release") == "latest" else {}
     return [f"{axis} {version}" for axis, version in (cell.resolved | release).items()]
+
+
+def patch_names(cell: Outcome) -> str:
+    """The patches that its source was given. It is empty if there are none."""
+    return ", ".join(patch.name for patch in cell.patches)
 
 
 def launch_counts(cell: Outcome) -> list[str]:
@@ -132,7 +146,7 @@ def evidence(cell: Outcome) -> dict[str, str]:
 
 
 def notes(run: Run) -> list[str]:
-    """What a reader of the table must know too: why cells are only built, and each warning."""
+    """What a reader of the table must know too: the patches, why cells are only built, and each warning."""
     built = [cell for cell in run.cells if cell.status == "built"]
     reasons: dict[str, list[Outcome]] = {}
     warnings: dict[str, list[Outcome]] = {}
@@ -141,7 +155,11 @@ def notes(run: Run) -> list[str]:
             reasons.setdefault(cell.reason or "no reason is recorded", []).append(cell)
         for warning in dict.fromkeys(cell.warnings):
             warnings.setdefault(warning, []).append(cell)
-    lines = [f"{len(cells)} built: {reason}{_which(cells, built)}" for reason, cells in reasons.items()]
+    lines = []
+    for names in dict.fromkeys(filter(None, map(patch_names, run.cells))):
+        cells = [cell for cell in run.cells if patch_names(cell) == names]
+        lines.append(f"{len(cells)} from {PATCHED}: {names}{_which(cells, run.cells)}")
+    lines += [f"{len(cells)} built: {reason}{_which(cells, built)}" for reason, cells in reasons.items()]
     lines += [f"warning: {warning}{_which(cells, run.cells)}" for warning, cells in warnings.items()]
     for added in dict.fromkeys(cell.added_libraries for cell in run.cells if cell.added_libraries):
         cells = [cell for cell in run.cells if cell.added_libraries == added]
@@ -160,11 +178,13 @@ def legend(run: Run) -> list[tuple[str, str, str]]:
 
 
 def troubles(run: Run) -> list[list[Outcome]]:
-    """Each failure alone. Cells that one fault of the host kept from running go together."""
+    """Each failure alone. Cells that one fault of the host kept from running go together, as do those of a range."""
     groups: dict[object, list[Outcome]] = {}
     for cell in run.cells:
         if cell.diagnosis:
-            key = (cell.stage, cell.diagnosis.line) if cell.status == "error" else cell.id
+            key: object = (cell.stage, cell.diagnosis.line) if cell.status == "error" else cell.id
+            if run.exploration and cell.status == "fail":
+                key = (cell.stage, cell.diagnosis.signature or cell.id, status_word(cell))
             groups.setdefault(key, []).append(cell)
     return list(groups.values())
 

@@ -12,6 +12,7 @@ from orchestrator.execution.shards import with_inputs
 from orchestrator.execution.sources import describe_source
 from orchestrator.matrix.settings import settings_of
 from orchestrator.scheduling.executor import Executor
+from orchestrator.store.explorations import Exploration
 from orchestrator.store.records import Outcome, Run, Shard, findings_of
 from orchestrator.store.results import Results
 from orchestrator.support.activity import thread_pool
@@ -28,10 +29,12 @@ def run_jobs(
     jobs: Sequence[Job],
     shard: Shard | None = None,
     more: Callable[[Mapping[str, Outcome]], Sequence[Job]] = lambda _: (),
+    conclude: Callable[[Run], Run] | None = None,
 ) -> Run:
     """Runs and stores the jobs. After Ctrl-C it returns the unfinished run, once nothing of it is left running.
 
     Whenever all jobs have ended, `more` is given the outcomes by their ids, and may add jobs to the run.
+    With `conclude`, the run is one of `explore`, and is stored as that returns it.
     """
     matrix, results = context.matrix, context.results
     run = results.begin(
@@ -40,7 +43,8 @@ def run_jobs(
         scripts={step.name: digest(step.commands) for step in matrix.steps},
         settings=settings_of(matrix),
         planned=tuple(job.cell.id for job in jobs),
-        resumes=_interrupted_run(results, matrix.name, shard),
+        resumes=_interrupted_run(results, matrix.name, shard, is_explored=bool(conclude)),
+        exploration=Exploration() if conclude else None,
         file=portable(matrix.file),
         source=describe_source(matrix),
         only=matrix.only,
@@ -51,7 +55,8 @@ def run_jobs(
     outcomes: dict[str, Outcome] = {}
 
     def run_all() -> None:
-        collect(jobs)
+        if jobs or not conclude:
+            collect(jobs)
         while added := more(outcomes):
             planned.update((job.cell.id, job.cell.axes) for job in added)
             results.save(replace(run, planned=tuple(planned)))
@@ -67,20 +72,24 @@ def run_jobs(
                 context.listener.finished(outcome)
 
     # In a thread, so that Ctrl-C reaches the work as a cancellation, and never in the middle of its bookkeeping.
+    has_all_jobs = False  # between two lists of them, all that are planned have ended
     with suppress(KeyboardInterrupt), thread_pool(1, context.cancellation) as pool:
         pool.submit(run_all).result()
+        has_all_jobs = True
 
     cells = tuple(outcomes[cell_id] for cell_id in planned if cell_id in outcomes)
     findings = tuple(findings_of(cells, planned))
     run = replace(run, planned=tuple(planned), cells=cells, findings=findings, host_troubles=executor.troubles)
+    if conclude:
+        return results.end(conclude(run), finished=has_all_jobs and len(cells) == len(planned))
     return results.end(run, finished=len(cells) == len(planned))
 
 
-def _interrupted_run(results: Results, matrix: str, shard: Shard | None) -> str | None:
-    """Where the newest run of this matrix and shard was cut short within a day, the id of the run that began it."""
+def _interrupted_run(results: Results, matrix: str, shard: Shard | None, *, is_explored: bool) -> str | None:
+    """Where the newest such run was cut short within a day, the id of the run that began it."""
     with suppress(InputError):  # a damaged record only costs the resumption
         for run in map(results.load, reversed(results.run_ids()[-_RUNS_SEARCHED:])):
-            if run.matrix == matrix and str(run.shard) == str(shard):
+            if run.matrix == matrix and str(run.shard) == str(shard) and bool(run.exploration) == is_explored:
                 first = run.resumes or run.id
                 oldest = f"{datetime.now(timezone.utc) - _RESUMES_WITHIN:%Y%m%d-%H%M%S}"  # as an id starts
                 return first if not run.finished and first >= oldest else None

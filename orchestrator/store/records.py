@@ -10,6 +10,7 @@ from orchestrator.diagnosis.findings import Finding, Observed, compiler_of, find
 from orchestrator.diagnosis.model import Diagnosis
 from orchestrator.errors import ExitCode
 from orchestrator.matrix.model import Cell
+from orchestrator.store.explorations import Exploration, Inferred
 
 FORMAT = 1
 
@@ -226,6 +227,8 @@ class Run:
     shard: Shard | None = None  # None in a merged run too
     merges: tuple[str, ...] = ()  # the ids of the shards that it was merged from
     completes: str | None = None  # the id of the run whose `built` cells `smoke` finished
+    exploration: Exploration | None = None  # where `explore` chose its cells
+    inferred: tuple[Inferred, ...] = ()  # cells that were not run. They are in neither `planned` nor `cells`
 
     @property
     def made_from(self) -> tuple[str, ...]:
@@ -234,8 +237,8 @@ class Run:
 
     @property
     def is_selection(self) -> bool:
-        """Whether cells of its matrix were left out on purpose, by `--only` or `--shard`."""
-        return bool(self.only or (self.shard and self.shard.count > 1))
+        """Whether cells of its matrix were left out on purpose, by `--only`, `--shard` or `explore`."""
+        return bool(self.only or self.exploration or (self.shard and self.shard.count > 1))
 
     @property
     def is_partial(self) -> bool:
@@ -248,6 +251,8 @@ class Run:
             return ExitCode.INTERRUPTED
         if any(not cell.as_expected and cell.status != "error" for cell in self.cells):
             return ExitCode.UNEXPECTED
+        if self.exploration and (self.exploration.unlisted or self.exploration.unknown):
+            return ExitCode.UNEXPECTED if self.exploration.unlisted else ExitCode.NO_VERDICT
         statuses = {cell.status for cell in self.cells}
         ran_nothing = statuses <= {"skip"} and not self.shard  # the other shards may have run something
         return ExitCode.NO_VERDICT if "error" in statuses or ran_nothing else ExitCode.OK

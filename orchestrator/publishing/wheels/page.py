@@ -82,6 +82,7 @@ def _card(wheel: Wheel, served: dict[str, Wheel], url: str) -> _Card:
         "source": evidence.source,
         "commit": cell.commit,
         "release": cell.release,
+        "patches": wording.patch_names(cell),
         "date": wording.moment(evidence.date),
         **{name: version for name, version in cell.versions.items() if name != "driver"},
     }

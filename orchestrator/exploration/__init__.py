@@ -1,0 +1,1 @@
+"""`explore`: finds where a matrix works, by running few of its cells."""

@@ -1,0 +1,67 @@
+"""Describes a set of cells by a few boxes, each with as few conditions as will do."""
+
+from collections.abc import Iterator
+
+from orchestrator.exploration.space import Box, Cells, Space, members
+
+_SEEDS = 8
+
+
+def cover(space: Space, wanted: Cells, own: Cells, harmless: Cells = 0) -> Iterator[Box]:
+    """Boxes that together hold `wanted`, the largest first. They hold only `own` cells and `harmless` ones.
+
+    A box takes in harmless cells only where that makes it simpler.
+    """
+    allowed, axes = own | harmless, list(range(len(space.scales)))
+    while wanted:
+        box = _tight(space, wanted)
+        if not space.inside(box) & ~allowed:
+            box = _grown(space, box, axes, own)
+        else:
+            cells = list(members(wanted))
+            seeds = (_tight(space, 1 << cell) for cell in cells[:: 1 + len(cells) // _SEEDS])
+            grown = [_grown(space, seed, axes[first:] + axes[:first], own) for seed in seeds for first in axes]
+            box = max(
+                grown, key=lambda each: ((space.inside(each) & wanted).bit_count(), space.inside(each).bit_count())
+            )
+        box = _simplified(space, box, own, allowed)
+        yield box
+        wanted &= ~space.inside(box)
+
+
+def condition(space: Space, box: Box) -> dict[str, tuple[str | None, ...]]:
+    """The values that a box has on each axis that bounds it."""
+    bounding = ((scale, values) for scale, values in zip(space.scales, box, strict=True))
+    return {
+        scale.axis: tuple(scale.values[value] for value in sorted(values))
+        for scale, values in bounding
+        if len(values) < len(scale.values)
+    }
+
+
+def _tight(space: Space, cells: Cells) -> Box:
+    return tuple(space.values(axis, cells) for axis in range(len(space.scales)))
+
+
+def _freed(space: Space, box: Box, axis: int) -> Box:
+    return (*box[:axis], frozenset(range(len(space.scales[axis].values))), *box[axis + 1 :])
+
+
+def _grown(space: Space, box: Box, axes: list[int], own: Cells) -> Box:
+    """The box with every further value that adds only `own` cells. Twice, as one value can make another possible."""
+    for axis in axes * 2:
+        line = space.inside(_freed(space, box, axis))
+        more = space.values(axis, line) - space.values(axis, line & ~own)
+        box = (*box[:axis], box[axis] | more, *box[axis + 1 :])
+    return box
+
+
+def _simplified(space: Space, box: Box, own: Cells, allowed: Cells) -> Box:
+    """The box with no condition that it can do without. Those that exclude the fewest values go first."""
+    axes = sorted(range(len(box)), key=lambda axis: len(space.scales[axis].values) - len(box[axis]))
+    for within in (own, allowed):
+        for axis in axes:
+            freed = _freed(space, box, axis)
+            if not space.inside(freed) & ~space.inside(box) & ~within:
+                box = freed
+    return box
