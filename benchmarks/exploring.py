@@ -1,10 +1,13 @@
 """How many builds `explore` needs, and whether it infers rightly. The search is real, and the builds simulated."""
 
 import random
+import statistics
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from benchmarks.bench import Bench
 from orchestrator.execution.plan import plan
 from orchestrator.exploration.scales import scales_of
 from orchestrator.exploration.search import PASS, Picture, Result, Search
@@ -17,6 +20,14 @@ matrix:
   cuda: [12.1, 12.2, 12.4, 12.6, 12.8, 12.9, 13.0]
   gcc: [10, 11, 12, 13, 14]
   python: [3.10, 3.11, 3.12, 3.13]
+build: make
+"""
+_LARGE = f"""\
+matrix:
+  a: {list(range(25))}
+  b: {list(range(20))}
+  c: {list(range(10))}
+  d: [w, x, y, z]
 build: make
 """
 KINDS = ("from", "up to", "value", "window")
@@ -44,6 +55,49 @@ class Trial:
     wrong: int  # inferred cells with another status
     misnamed: int  # inferred cells that do fail, but with another of the errors
     unknown: int
+
+
+def measure(bench: Bench) -> None:
+    space = possible_cells(bench.folder())
+    usual, thorough, seeds = Search(space), Search(space, thorough=True), 20 if bench.small else 1000
+    work = f"explore, {len(space.points)} cells"
+    bench.table.add(f"{work}, no fault", "builds", simulate(usual, []).builds, "")
+    _trials(bench, f"{work}, 1 fault", usual, seeds, at_most=80)
+    _trials(bench, f"{work}, 2 faults", usual, seeds, faults=2)
+    _trials(bench, f"{work}, 3 faults", usual, seeds, faults=3)
+    _trials(bench, f"{work}, 1 narrow fault", usual, seeds, narrow=True)
+    _trials(bench, f"{work}, 1 fault, 8 cells at once", usual, seeds // 5, slots=8)
+    _trials(bench, f"{work}, 1 narrow fault, --thorough", thorough, seeds // 20, narrow=True)
+
+    started = time.process_time()
+    large = Search(possible_cells(bench.folder(), _LARGE if not bench.small else MATRIX))
+    trial = simulate(large, [draw(large.space, random.Random(each), str(each), narrow=False) for each in range(3)])
+    work = f"explore, {len(large.space.points):,} cells, 3 faults"
+    bench.table.add(work, "builds", trial.builds, "")
+    bench.table.add(work, "wrong inferred cells", trial.wrong, "", at_most=0)
+    bench.table.add(work, "CPU time of the plan and the search", time.process_time() - started)
+
+
+def _trials(
+    bench: Bench,
+    work: str,
+    search: Search,
+    seeds: int,
+    faults: int = 1,
+    slots: int = 1,
+    narrow: bool = False,
+    **most: int,
+) -> None:
+    trials = []
+    for chance in map(random.Random, range(seeds)):
+        drawn = [draw(search.space, chance, str(each), narrow=narrow) for each in range(faults)]
+        trials.append(simulate(search, drawn, slots))
+    work, builds = f"{work}, {seeds:,} seeds", [each.builds for each in trials]
+    bench.table.add(work, "median builds", statistics.median(builds), "", **most)
+    bench.table.add(work, "most builds", max(builds), "")
+    inexact = sum(bool(each.wrong or each.unknown) for each in trials)
+    bench.table.add(work, "searches with a wrong or unknown cell", inexact, "", **dict.fromkeys(most, 0))
+    bench.table.add(work, "searches that name another of a cell's errors", sum(bool(t.misnamed) for t in trials), "")
 
 
 def possible_cells(folder: Path, text: str = MATRIX) -> Space:

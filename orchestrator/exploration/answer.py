@@ -21,7 +21,8 @@ _MAX_RANGES = 12  # for each result that is no failure
 _MIN_TEXT, _MAX_TEXT = 8, 80
 _MESSAGE = re.compile(r"(?:error|fatal)(?: #\S+)? *: ", re.I)
 # What a signature ignores, so that it may differ in a cell that was not run: paths, numbers and the style of quotes.
-_CHANGEABLE = re.compile(r"\S*/\S*|(?<![A-Za-z_\d])\d[\w.]*|\btmp\S*|['`\u2018\u2019]|[^ -~]|; did you mean .*")
+_CHANGEABLE = r"\S*/\S*|(?<![A-Za-z_\d])\d[\w.]*|\btmp\S*|[\x00-\x1f]|; did you mean .*"
+_QUOTES = "['`\u2018\u2019]"
 
 
 @dataclass(frozen=True)
@@ -53,19 +54,16 @@ class Answer:
         self.ranges: list[Range] = []
         self.known_failures: list[KnownEntry] = []
         for result in (PASS, BUILT):
-            for box in islice(boxes.cover(space, cells := self._cells(result), self._with_errors(result)), _MAX_RANGES):
+            cells = self._cells(result)
+            for box in islice(boxes.cover(space, cells), _MAX_RANGES):
                 self.ranges.append(replace(self._range(result, box, cells), requirements=self._requirements(box)))
         self._add_failures()
         unjudged = self._cells(NO_VERDICT) | picture.implied[NO_VERDICT] & ~picture.seen
-        for box in islice(boxes.cover(space, unjudged, unjudged), _MAX_RANGES):
+        for box in islice(boxes.cover(space, unjudged), _MAX_RANGES):
             self.ranges.append(replace(self._range(NO_VERDICT, box, unjudged), inferred=0))
 
     def _cells(self, result: Result) -> Cells:
         return self._picture.cells[result] | self._picture.inferred.get(result, 0)
-
-    def _with_errors(self, result: Result) -> Cells:
-        """Its cells, with those that got no verdict and would otherwise have been inferred. They split no range."""
-        return self._cells(result) | self._picture.implied[result] & self._picture.cells[NO_VERDICT]
 
     def _range(self, result: Result, box: Box, cells: Cells) -> Range:
         inside, seen = self._space.inside(box) & cells, self._picture.seen
@@ -77,7 +75,7 @@ class Answer:
         space, left, listed = self._space, self._failures(), 0
         while left:
             covers = [
-                (each, list(boxes.cover(space, each.cells, each.cells | self._with_errors(each.result), listed)))
+                (each, list(boxes.cover(space, each.cells, listed)))
                 for each in left[:_MAX_RANGES]
                 if each.result.progress == left[0].result.progress
             ]
@@ -107,10 +105,12 @@ class Answer:
     def _common_text(self, failed: Sequence[Outcome]) -> str | None:
         """The longest steady part of the cause's message, if each of these cells printed it."""
         line = failed[0].diagnosis.line if failed[0].diagnosis else ""
-        pieces = _CHANGEABLE.split(_MESSAGE.split(line, maxsplit=1)[-1])
-        text = max((piece.strip(" :,.()[]") for piece in pieces), key=len)[:_MAX_TEXT].strip()
-        known = KnownFailure({}, text)
-        return text if len(text) >= _MIN_TEXT and all(self._fits(each, known) for each in failed) else None
+        message = _MESSAGE.split(line, maxsplit=1)[-1]
+        for breaks in (_CHANGEABLE, f"{_CHANGEABLE}|{_QUOTES}"):
+            text = max((piece.strip(" :,.") for piece in re.split(breaks, message)), key=len)[:_MAX_TEXT].strip()
+            if len(text) >= _MIN_TEXT and all(self._fits(each, KnownFailure({}, text)) for each in failed):
+                return text
+        return None
 
     def _entry(self, found: Range, failure: _Failure) -> Iterator[KnownEntry]:
         """A `when` cannot ask for cells that lack an axis, so those get no entry."""

@@ -7,12 +7,12 @@ from orchestrator.exploration.space import Box, Cells, Space, members
 _SEEDS = 8
 
 
-def cover(space: Space, wanted: Cells, own: Cells, harmless: Cells = 0) -> Iterator[Box]:
-    """Boxes that together hold `wanted`, the largest first. They hold only `own` cells and `harmless` ones.
+def cover(space: Space, own: Cells, harmless: Cells = 0) -> Iterator[Box]:
+    """Boxes that together hold the `own` cells, the largest first. They may hold `harmless` ones too, and no other.
 
     A box takes in harmless cells only where that makes it simpler.
     """
-    allowed, axes = own | harmless, list(range(len(space.scales)))
+    wanted, allowed, axes = own, own | harmless, list(range(len(space.scales)))
     while wanted:
         box = _tight(space, wanted)
         if not space.inside(box) & ~allowed:

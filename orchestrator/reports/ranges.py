@@ -26,7 +26,8 @@ class Ranges:
         """Where it works, where it fails, and how much of that was seen. A failure comes with its range."""
         said: list[tuple[str, Range | None]] = []
         passes = "builds" if only_builds(self._run) else "passes"
-        for status, opening in {"pass": f"It {passes}", "built": "It builds (with no kernel seen to run)"}.items():
+        unseen = "" if self._run.completes else " (with no kernel seen to run)"
+        for status, opening in {"pass": f"It {passes}", "built": f"It builds{unseen}"}.items():
             said += [(f"{opening} {where}.", None) for where in self._alternatives(status)]
         said += [(self._failure(each), each) for each in self._with("fail")]
         said += [(f"There is no verdict {where}.", None) for where in self._alternatives("no verdict")]
@@ -107,6 +108,8 @@ class Ranges:
             why = f", as the budget of {counted(found.builds, 'build')} is spent" if is_spent else ""
             text += f" {found.unknown} {'is' if found.unknown == 1 else 'are'} unknown{why}."
         yield text
+        if self._run.completes:
+            yield "The smoke steps ran later. Nothing is inferred from them, and the ranges do not show them."
         if inferred and not found.thorough and sum(len(scale.values) > 1 for scale in found.scales) > 1:
             pairs = ", or of ".join(" and ".join(pair) for pair in found.pairs_left_out[:_MAX_WORKING])
             more = ", and so on" if len(found.pairs_left_out) > _MAX_WORKING else ""
@@ -145,4 +148,4 @@ def _scalar(text: str) -> str:
     """A matrix file reads every value as text, so 3.10 needs no quotes."""
     if re.fullmatch(r"\w[\w.+-]*", text, re.ASCII) and text.lower() != "null":
         return text
-    return yaml.safe_dump(text, default_style='"', width=len(text) * 10 + 10).strip()
+    return yaml.safe_dump(text, default_style='"', allow_unicode=True, width=len(text) * 10 + 10).strip()

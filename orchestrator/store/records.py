@@ -246,6 +246,11 @@ class Run:
         return self.is_selection or not self.finished
 
     @property
+    def is_fully_explored(self) -> bool:
+        """Whether `explore` ran or inferred every possible cell of its matrix. It is partial all the same."""
+        return bool(self.exploration and not self.exploration.unknown and self.finished and not self.only)
+
+    @property
     def exit_code(self) -> ExitCode:
         if not self.finished:
             return ExitCode.INTERRUPTED

@@ -14,7 +14,8 @@ from orchestrator.runtimes.gpus import Gpu
 from orchestrator.sources.git.history import CommitNote
 from orchestrator.sources.snapshot import Snapshot
 from orchestrator.store.bisects import Bisect, Probe
-from orchestrator.store.records import Compiles, DeviceCode, HostTrouble, Kernels, Outcome, Repeats, Reuse, Run
+from orchestrator.store.explorations import Exploration, Inferred, KnownEntry, Range, Scale
+from orchestrator.store.records import Compiles, DeviceCode, HostTrouble, Kernels, Outcome, Patched, Repeats, Reuse, Run
 
 CELL_IDS = {
     "cell-055539df4a0b": {},
@@ -30,10 +31,17 @@ CELL_IDS = {
 
 STORED_FIELDS = {
     Run: """format id matrix started finished cudamatrix file source only steps planned cells findings host_troubles
-        resumes""",
+        resumes exploration inferred""",
     Outcome: """id axes status stage as_expected known_failure cached seconds runtime host machine gpu versions log
         diagnosis reason warnings repeats compiles device_code kernels commit release files image environment timings
-        packages reuse build_gpu""",
+        packages reuse build_gpu patches""",
+    Patched: "name sha256",
+    Exploration: """possible impossible unknown unlisted builds budget thorough pairs_left_out scales ranges
+        known_failures""",
+    Inferred: "axes status stage",
+    Scale: "axis versions others",
+    Range: "status when ran inferred hidden stage cause requirements",
+    KnownEntry: "when stage log_contains",
     Diagnosis: "category line line_number file signature hint transient infrastructure errors origin breakage",
     Repeats: "runs failures",
     Compiles: "total cached note failed uncached ignored off_target",
