@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from orchestrator.catalog.load import load_catalog
+from orchestrator.catalog.versions import parts
 from orchestrator.diagnosis.model import Diagnosis
 from orchestrator.rewrites import includes, properties, standard, targets
 from orchestrator.rewrites.errors import Error, lines_of, read_errors
@@ -40,7 +42,25 @@ def rewrite(failure: Failure, files: Mapping[str, bytes]) -> list[Rewrite]:
             note = _apply(rule, project, known, failure)
             if changed := project.take_changes():
                 rewrites.append(Rewrite(rule, changed, note or rule.note))
-    return rewrites
+    return rewrites + _hidden(rewrites, failure)
+
+
+def _hidden(rewrites: list[Rewrite], failure: Failure) -> list[Rewrite]:
+    """What is sure to fail next in the changed files. A missing header hides their other errors for a whole build."""
+    project = Project({path: content for each in rewrites for path, content in each.files.items()}, [])
+    more = []
+    for rule in all_rules():
+        if rewrites and rule.is_certain and _is_removed(rule.breakages[0], failure.versions):
+            _apply(rule, project, [], failure)
+            if changed := project.take_changes():
+                more.append(Rewrite(rule, changed, rule.note))
+    return more
+
+
+def _is_removed(breakage: str, versions: Mapping[str, str]) -> bool:
+    row = load_catalog().symbols[breakage]
+    version = versions.get("nvcc" if row.library == "CUDA" else row.library, "")
+    return bool(row.removed) and parts(version) >= parts(row.removed or "")
 
 
 def _apply(rule: Rule, project: Project, errors: list[Error], failure: Failure) -> str:

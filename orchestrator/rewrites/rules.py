@@ -40,6 +40,7 @@ class Rule:
     breakages: tuple[str, ...] = ()  # wildcards for `Diagnosis.breakage`
     error: str = ""  # a regular expression for an error that has no such name
     unless: str = ""  # a regular expression for the errors of those breakages that it cannot mend
+    is_certain: bool = False  # every use fails in the releases that the catalog names for its first breakage
     edits: tuple[Edit, ...] = ()
     program: str = ""  # the module that makes the changes, where edits cannot
     note: str = ""

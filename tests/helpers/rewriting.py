@@ -7,8 +7,8 @@ from orchestrator.diagnosis.reader import diagnose
 from orchestrator.rewrites.rewrite import Failure, rewrite
 
 
-def failure(log, *, nvcc="13.0.88", sm=()):
-    return Failure(diagnose(io.BytesIO(log.encode())), log, {"nvcc": nvcc}, sm)
+def failure(log, *, nvcc="13.0.88", torch="", sm=()):
+    return Failure(diagnose(io.BytesIO(log.encode())), log, {"nvcc": nvcc, "torch": torch}, sm)
 
 
 def rewritten(log, files, **cell):

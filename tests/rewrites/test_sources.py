@@ -73,6 +73,14 @@ def test_thc_keeps_its_arithmetic_and_its_side_effects():
     )
 
 
+@pytest.mark.parametrize(("torch", "method"), [("2.5.1+cu124", "type"), ("2.11.0", "scalar_type")])
+def test_what_a_missing_header_hides_is_mended_with_it(torch, method):
+    body = 'AT_CHECK(a);\nAT_DISPATCH_ALL_TYPES(x.type(), "a", f);\n'
+    files = rewritten(THC, {"a.cu": f"#include <THC/THC.h>\n{body}", "b.cu": body}, torch=torch)
+    assert files["a.cu"].decode().endswith(f'TORCH_CHECK(a);\nAT_DISPATCH_ALL_TYPES(x.{method}(), "a", f);\n')
+    assert files["b.cu"].decode() == body
+
+
 def test_a_data_method_of_the_project_stays():
     assert_diff(
         "a.cu:5:9: error: 'T* at::Tensor::data() const [with T = int]' is deprecated [-Werror=deprecated-declarations]",

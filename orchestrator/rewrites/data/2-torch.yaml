@@ -3,6 +3,7 @@
 dispatch-on-type:
   summary: Give torch's dispatch macros `scalar_type()` in place of `type()`.
   breakages: [dispatch-on-type]
+  is_certain: true
   error: 'error.*passing at::DeprecatedTypeProperties to an AT_DISPATCH'
   edits:
     - find: '\bAT_DISPATCH_\w+\s*\(\s*(?:<<argument>>\s*,\s*){0,6}?<<argument>>(?:\.|->)\s*(?P<it>type)\s*\(\s*\)\s*,'
@@ -78,6 +79,7 @@ thc:
 at-check:
   summary: Rename `AT_CHECK` to `TORCH_CHECK`.
   breakages: [at-check]
+  is_certain: true
   edits:
     - {find: '\bAT_CHECK(?=\s*\()', put: TORCH_CHECK}
   example:

@@ -21,6 +21,7 @@ device-properties:
 thread-functions:
   summary: Rename `cudaThreadSynchronize` and its kin to their `cudaDevice` twins.
   breakages: [thread-functions]
+  is_certain: true
   edits:
     - {find: '\bcudaThread(?P<verb>Synchronize|[GS]etLimit|[GS]etCacheConfig)\b', put: cudaDevice$verb}
     - {find: '\bcudaThreadExit\b', put: cudaDeviceReset}
