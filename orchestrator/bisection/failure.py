@@ -8,7 +8,7 @@ from pathlib import Path
 from orchestrator.bisection.model import Answer, ProbeVerdict
 from orchestrator.diagnosis.reader import diagnose, messages
 from orchestrator.diagnosis.signatures import overlaps
-from orchestrator.errors import COMPILER_ERRORS, UNTESTABLE_VALUE, InputError
+from orchestrator.errors import COMPILER_ERRORS, UNTESTABLE_VALUE, Category, InputError
 from orchestrator.matrix.model import STEP_NAMES
 from orchestrator.store.bisects import Probe
 from orchestrator.store.log_search import log_matches, step_output
@@ -16,6 +16,8 @@ from orchestrator.store.records import Outcome
 from orchestrator.support.hashing import digest
 
 _ANY = "any"  # the --match that makes every failure bad
+# A draft turns some errors of the code into an `error`.
+_OF_THE_VALUE = UNTESTABLE_VALUE | {Category.COMPILE_ERROR, Category.LINK_ERROR}
 
 
 def is_sealed(outcome: Outcome) -> bool:
@@ -40,7 +42,7 @@ def check_match(match: str | None) -> None:
 def is_host_trouble(outcome: Outcome) -> bool:
     """Whether it is an `error` that does not come from the value that was tried."""
     cause = outcome.diagnosis
-    return outcome.status == "error" and not (cause and cause.category in UNTESTABLE_VALUE and not cause.infrastructure)
+    return outcome.status == "error" and not (cause and cause.category in _OF_THE_VALUE and not cause.infrastructure)
 
 
 @dataclass(frozen=True)

@@ -100,6 +100,13 @@ class Compiled:
         named = {name: call for call in failed if (name := self._name(call))}
         return {name: call for name, call in named.items() if not self._only_probes(name, call)}
 
+    @property
+    def unbuilt(self) -> list[str]:
+        """The project's sources that no call compiled, in their place or as a copy outside the source's files."""
+        paths = {self._path(call) for call in self._calls if not call.status}
+        copies = {posixpath.basename(path) for path in paths - self._sizes.keys()}
+        return [name for name in self._sizes if name not in paths and posixpath.basename(name) not in copies]
+
     @cached_property
     def _own_cuda(self) -> list[CompilerCall]:
         """The calls that compiled the project's CUDA: one of its files, a copy, or a file that it generated."""

@@ -1,6 +1,7 @@
 """Keeps a project from being blamed for what `init` left out of its matrix, while that says `draft: true`.
 
 Only the failures that are known to be the code's stay a `fail`, so a kind that nobody foresaw is an `error`.
+`draft_choices.py` looks further into those that stay.
 """
 
 import re
@@ -10,6 +11,16 @@ from orchestrator.diagnosis.model import Diagnosis
 from orchestrator.errors import Category
 from orchestrator.execution.verdict import Verdict
 
+# For the compiler wrapper to run at each call. It keeps the folder, the variables and the words of one that failed.
+RECORD_FAILED_CALL = """
+[ "$status" = 0 ] || {
+  printf '%s\\0' "$PWD"
+  for variable in PATH CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH NVCC_PREPEND_FLAGS NVCC_APPEND_FLAGS; do
+    eval "value=\\${$variable-}" && [ -z "$value" ] || printf '%s\\0' "$variable=$value"
+  done
+  cat "/proc/$$/cmdline"
+} >"$here/tmp/failed-${each##*/}"
+"""
 # By category, the causes that no package, option or target in the matrix file would cure.
 _OF_THE_CODE = {
     Category.COMPILE_ERROR: r"(?!.*#error)|.*#error.*(?i:\d|support|deprecat)",
@@ -40,11 +51,16 @@ def excuse_draft(verdict: Verdict) -> Verdict:
     cause = verdict.diagnosis
     if not (verdict.status == "fail" and cause) or is_the_codes(cause, verdict.stage):
         return verdict
+    return as_the_drafts(verdict, _remedy(cause, verdict.stage))
+
+
+def as_the_drafts(failure: Verdict, remedy: str) -> Verdict:
+    assert failure.diagnosis
     hint = (
-        f"The matrix is a draft, and may lack something. {_remedy(cause, verdict.stage)} "
+        f"The matrix is a draft, and may lack something. {remedy} "
         "If the fault is the project's, remove `draft: true`, and this is a `fail`."
     )
-    return Verdict("error", verdict.stage, replace(cause, hint=hint))
+    return Verdict("error", failure.stage, replace(failure.diagnosis, hint=hint))
 
 
 def is_the_codes(cause: Diagnosis, stage: str | None) -> bool:

@@ -9,8 +9,9 @@ from orchestrator.axes.registry import AXES
 from orchestrator.compilers import wrapper
 from orchestrator.compilers.ledger import read_ledger
 from orchestrator.errors import InfrastructureError
-from orchestrator.execution import simulated_gpu
+from orchestrator.execution import reported, simulated_gpu
 from orchestrator.execution.compiled import Compiled, source_sizes
+from orchestrator.execution.drafted import RECORD_FAILED_CALL
 from orchestrator.execution.handover.notes import BuiltCell
 from orchestrator.execution.preparation import Prepared
 from orchestrator.execution.probes import Probes
@@ -64,6 +65,7 @@ class Instruments:
             self._install_handed_over(workspace, self._built)
             return
         if self.sources or prepared.job.toolkits:
+            scripts = [axis.call_script for name, axis in AXES.items() if prepared.job.requested[name]]
             installed = wrapper.install(
                 workspace,
                 self.environment,
@@ -74,7 +76,7 @@ class Instruments:
                 twins=prepared.request.twins,
                 stop_at=prepared.request.stop_at,
                 sm=prepared.job.requested.sm,
-                call_scripts=[axis.call_script for name, axis in AXES.items() if prepared.job.requested[name]],
+                call_scripts=[RECORD_FAILED_CALL, *scripts] if prepared.context.matrix.draft else scripts,
             )
             self.wrapper = replace(installed, note=self._note or installed.note)
             if self.wrapper.note:
@@ -92,12 +94,16 @@ class Instruments:
             "pages": any(snapshot.pages for snapshot in prepared.snapshots),
             "compilers": self.wrapper and self.wrapper.variables,
             "launches": prepared.choice.gpus,
+            "reported": matrix.untrusted and reported.VARIABLE in prepared.variables,  # so there is no compiler cache
             "written": is_tested and matrix.artifacts and not (prepared.choice.gpus or prepared.is_cpu),
         }
         names = [name for name, is_wanted in wanted.items() if is_wanted]
         names += self.wrapper.libraries if self.wrapper else ()
         architecture = prepared.runtime.host.architecture
         self._observers = libraries.install(workspace, names, architecture, prepared.variables, self._activity)
+        if "reported" in self._observers.names:
+            given = {"script": package_text("observers/files/reported.sh"), "folder": self._observers.folder}
+            workspace.capture('printf %s "$script" >"$folder/reported.so.sh"', given, self._activity)
 
     def _install_handed_over(self, workspace: Workspace, built: BuiltCell) -> None:
         """Installs the observers that came with a cell that was built elsewhere, and lets no compiler start."""
@@ -161,6 +167,13 @@ class Instruments:
             return compiled
         self.calls = tuple(read_ledger(workspace, self._activity, search=True))
         return Compiled(self.calls, *source)
+
+    def reported_places(self, workspace: Workspace) -> tuple[str, ...] | None:
+        """The places of a bug report's error that were compiled so far. None where nothing looks out for them."""
+        if "reported" not in self._observers.names:
+            return None
+        log, variables = workspace.read(self._observers.log("reported")), self._prepared.variables
+        return tuple(reported.compiled_places(log, self.calls, variables, workspace.paths.work))
 
     def launches(self, workspace: Workspace) -> Launches | None:
         return read_launches(workspace.read(self._observers.log("launches"))) if self._observers.names else None

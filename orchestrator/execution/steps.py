@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from orchestrator import smoke
 from orchestrator.catalog.versions import Sm
@@ -12,6 +12,7 @@ from orchestrator.execution.artifacts import CellArtifacts
 from orchestrator.execution.blame import blame
 from orchestrator.execution.commands import run_commands
 from orchestrator.execution.compiled import Compiled, hidden_failure, lacks_target, left_cuda_out
+from orchestrator.execution.draft_choices import excuse_choices
 from orchestrator.execution.drafted import excuse_draft
 from orchestrator.execution.failed_step import FailedStep
 from orchestrator.execution.gpus import Lease
@@ -272,6 +273,8 @@ class Attempt:
             result.compiles = Compiles(
                 found.calls, found.hits, installed.note, found.failed, self._request.uncached, ignored, off_target
             )
+            if (places := self._instruments.reported_places(workspace)) is not None:
+                result.compiles = replace(result.compiles, reported=places, unbuilt=len(result.compiled.unbuilt))
         verdict = verify_versions(verdict, step.name, found, prepared)
         verdict = excuse_python_tools(verdict, step.name, found.packages, workspace, self._activity)
         verdict, result.refused_target = excuse_target(verdict, found.versions, prepared)
@@ -279,7 +282,7 @@ class Attempt:
         if self._session.gpu and step.name != "smoke":
             verdict = self._excuse_torch(verdict, None, workspace)
         if self._matrix.draft and step.name != "smoke":
-            verdict = excuse_draft(verdict)
+            verdict = excuse_choices(excuse_draft(verdict), found.failed, self._session, self._activity)
         if verdict.status == "error" or verdict.stage == "build":
             return verdict
         is_tested = step.name != "build" and verdict.status != "fail"

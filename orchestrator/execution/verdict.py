@@ -31,6 +31,7 @@ all from 7 on.
     a step had a GPU 17. excuse_torch              No `fail` if it needed torch's code for that GPU, and there is none.
     at the end       18. compiled.left_cuda_out    `error` if the source has CUDA and none was compiled.
     in a draft       19. drafted.excuse_draft      `error` if the steps that `init` wrote may have caused a `fail`.
+                     20. excuse_choices            `error` if a missing option or an open version may have.
 
 In a cell with `cuda: cpu`, cpu_cells.judge_smoke takes the place of the checks of a smoke step on a GPU.
 

@@ -5,12 +5,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from orchestrator.errors import InputError
+from orchestrator.execution import reported
 from orchestrator.reproduction import messages
 from orchestrator.reproduction.consent import describe_draft, describe_target
+from orchestrator.reproduction.coverage import FailingCode
 from orchestrator.reproduction.issue import Issue
 from orchestrator.reproduction.matrix_file import MatrixFile
 from orchestrator.scaffold.bug_report.failure import shows_failed_build
-from orchestrator.scaffold.draft import Draft, DraftCell, Role
+from orchestrator.scaffold.draft import Draft, DraftCell, Role, Value
 from orchestrator.scaffold.from_report import NO_SOURCE, Context, draft_from_report
 from orchestrator.scheduling.connect import Target
 from orchestrator.sources.git.command import Git
@@ -29,6 +31,7 @@ class Case:
     errors: Sequence[messages.Message]  # of the report, its main one first
     file: MatrixFile
     shows_failed_build: bool  # the report has a build tool's last words
+    failing_code: FailingCode | None  # None where it has no error
 
     @property
     def candidates(self) -> list[DraftCell]:
@@ -60,10 +63,14 @@ def open_case(issue: Issue, folder: Path | None, output: Path | None, target: Ta
     if draft.source == NO_SOURCE:
         raise InputError("The report names no repository or package. Name the project's folder after the report.")
     draft = replace(draft, name=f"{draft.name}-{issue.name}", untrusted=True)
+    errors, report = messages.in_report(issue.text), messages.current_part(issue.text)
+    code = FailingCode.of(errors[0], report) if errors else None
+    if code and (words := reported.describe(code.places, (each.line for each in errors))):
+        draft.steps.env[reported.VARIABLE] = Value(words, note=reported.NOTE)
     if (description := _description(draft, target)) not in agreed:
         confirm(description, "Run this?")
     file.write(draft, [*candidates(draft), *draft.cells[1:]])
-    return Case(draft, messages.in_report(issue.text), file, shows_failed_build(messages.current_part(issue.text)))
+    return Case(draft, errors, file, shows_failed_build(report), code)
 
 
 def _description(draft: Draft, target: Target) -> list[str]:

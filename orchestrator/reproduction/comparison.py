@@ -14,9 +14,8 @@ from orchestrator.store.log_search import step_output
 from orchestrator.store.records import Outcome
 
 _MAX_DRIFT = 25  # lines, for an error that neither its words nor its source line identify
-_WORK_FOLDER = re.compile(r".*/(?:cudamatrix|cells/\w+)/work/")
+_WORK_FOLDER = re.compile(r"""[^\s'"`(]*/(?:cudamatrix|cells/\w+)/work/""")
 _UNKNOWN_FOLDERS = re.compile(r"(?:.*/)?(?:\.{2,}|\u2026|~)/")
-_SOURCE_FILE = re.compile(rb"(?<![\w-])([\w-]+)\.(?:cu|cpp|cxx|cc|c)\b")
 _LACKING = (Category.DEPENDENCY, Category.MISSING_HEADER, Category.LINK_ERROR)
 _ABSENT = re.compile(
     r"No module|No such file|not (?:be |been )?(?:found|set|installed|detected)|missing|is required|please install"
@@ -54,7 +53,7 @@ def find_match(reported: Sequence[Message], seen: Sequence[Message]) -> Match | 
     if not main.is_specific:
         wanted += [each for each in reported if each.is_specific and each.file == main.file][:1]
     pairs = [Match(theirs, ours) for theirs in wanted for ours in seen]
-    if not any(main.file and each.file and _is_same_file(main.file, each.file) for each in seen):
+    if not any(main.file and each.file and is_same_file(main.file, each.file) for each in seen):
         firsts = {each.file: each for each in reversed(reported)}
         pairs += [Match(theirs, seen[0]) for theirs in firsts.values() if theirs.file != main.file]
     return next((pair for pair in pairs if _is_same(*pair)), None)
@@ -66,14 +65,9 @@ def may_match(reported: Message, seen: Sequence[Message]) -> bool:
     return any(not (reported.file or reported.source) or _is_librarys_assertion(each) for each in alike)
 
 
-def left_out(reported: Sequence[Message], outcome: Outcome, results: Path) -> bool:
-    """Whether the log names the files that were compiled, and that of the reported error is not among them."""
-    wanted = _SOURCE_FILE.findall(reported[0].file.encode()) if reported else []
-    if not (wanted and outcome.log):
-        return False
-    with (results / outcome.log).open("rb") as log:
-        named = {name for line in log for name in _SOURCE_FILE.findall(line)}
-    return bool(named) and wanted[-1] not in named
+def without_work_folder(line: str) -> str:
+    """The line, with each path in the cell's work folder made relative to that."""
+    return _WORK_FOLDER.sub("", line)
 
 
 def may_be_our_lack(error: Message, outcome: Outcome) -> bool:
@@ -90,7 +84,7 @@ def may_be_our_lack(error: Message, outcome: Outcome) -> bool:
 def _is_same(reported: Message, seen: Message) -> bool:
     if reported.exception and seen.exception and reported.exception != seen.exception:
         return False
-    if reported.file and not (seen.file and _is_same_file(reported.file, seen.file)):
+    if reported.file and not (seen.file and is_same_file(reported.file, seen.file)):
         return False
     if not _says_the_same(reported, seen):
         return False
@@ -105,7 +99,12 @@ def _is_same(reported: Message, seen: Message) -> bool:
 
 def _is_librarys_assertion(seen: Message) -> bool:
     """Whether it is a `static_assert` with no message, outside the source. Many mistakes fail on that one line."""
-    return bool(re.fullmatch(r"static.assert(?:ion)? failed", seen.text)) and _WORK_FOLDER.sub("", seen.file)[:1] == "/"
+    return bool(re.fullmatch(r"static.assert(?:ion)? failed", seen.text)) and _in_source(seen.file)[:1] == "/"
+
+
+def _in_source(path: str) -> str:
+    """A path from the work folder, if it is in there. The folders above that may have spaces."""
+    return _WORK_FOLDER.split(path)[-1]
 
 
 def _says_the_same(reported: Message, seen: Message) -> bool:
@@ -125,9 +124,9 @@ def _unspaced(text: str) -> str:
     return " ?".join(map(re.escape, text.split()))
 
 
-def _is_same_file(reported: str, seen: str) -> bool:
+def is_same_file(reported: str, seen: str) -> bool:
     """Whether two paths agree as far as both go. Of a file outside the source, only the name is the same everywhere."""
-    ours = _UNKNOWN_FOLDERS.sub("", _WORK_FOLDER.sub("", seen))
+    ours = _UNKNOWN_FOLDERS.sub("", _in_source(seen))
     parts = ours.split("/")[-1:] if ours.startswith("/") else ours.split("/")
     theirs = _UNKNOWN_FOLDERS.sub("", reported).split("/")
     return all(one == other for one, other in zip(parts[::-1], theirs[::-1], strict=False))

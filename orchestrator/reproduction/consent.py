@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from orchestrator.errors import InfrastructureError
+from orchestrator.execution import reported
 from orchestrator.matrix.model import format_axes
 from orchestrator.runtimes.registry import choose_runtime
 from orchestrator.scaffold.draft import Draft, DraftCell, Value, jobs_of
@@ -28,7 +29,7 @@ def describe_draft(draft: Draft, cells: Sequence[DraftCell]) -> list[str]:
         "yum": [", ".join(value.text for value in steps.yum)],
         "conda": [", ".join(value.text for value in steps.conda + steps.libraries)],
         "pip": [", ".join(value.text for value in steps.pip)],
-        "env": [f"{name}={value.text}" for name, value in steps.env.items()],
+        "env": [f"{name}={value.text}" for name, value in steps.env.items() if name != reported.VARIABLE],
         "build": _lines(steps.build),
         "keeps": _lines(steps.artifacts),
         "check": _lines(steps.check),

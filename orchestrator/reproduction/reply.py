@@ -4,12 +4,14 @@ import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from orchestrator.execution import reported
 from orchestrator.reports.bisect import short
 from orchestrator.reports.markdown import block, code, text
 from orchestrator.reports.privacy import Privacy, public_bisect
 from orchestrator.reports.published import published_run, without_host_details
 from orchestrator.reports.wording import explanation, shortened
 from orchestrator.reproduction.case import Case
+from orchestrator.reproduction.comparison import without_work_folder
 from orchestrator.reproduction.trials import Trial
 from orchestrator.reproduction.verdict import Conclusion
 from orchestrator.scaffold.draft import Role
@@ -61,7 +63,7 @@ def _setup(outcome: Outcome) -> str:
 
 def _errors(case: Case, base: Trial, privacy: Privacy) -> Iterator[str]:
     def quoted(line: str) -> str:
-        return block([_clipped(privacy.text(line).replace("/cudamatrix/work/", ""), _MAX_ERROR_LENGTH)])
+        return block([_clipped(privacy.text(without_work_folder(line)), _MAX_ERROR_LENGTH)])
 
     cause = base.outcome.diagnosis
     if base.match:
@@ -137,7 +139,8 @@ def _changes(trial: Trial, base: Trial) -> str:
 
 def _commands(case: Case) -> list[str]:
     steps = case.draft.steps
-    exports = [f"export {name}={shlex.quote(value.text)}" for name, value in steps.env.items()]
+    env = {name: value for name, value in steps.env.items() if name != reported.VARIABLE}
+    exports = [f"export {name}={shlex.quote(value.text)}" for name, value in env.items()]
     return [*exports, *(line for step in (*steps.build, *steps.check, *steps.smoke) for line in step.text.splitlines())]
 
 

@@ -8,7 +8,7 @@ from orchestrator.catalog.images import needs_image
 from orchestrator.execution.plan import Job
 from orchestrator.execution.request import RunContext
 from orchestrator.reproduction.case import Case
-from orchestrator.reproduction.comparison import Match, errors_of, find_match, left_out
+from orchestrator.reproduction.comparison import Match, errors_of, find_match
 from orchestrator.reproduction.messages import Message
 from orchestrator.scaffold.draft import DraftCell, Role, Values, jobs_of
 from orchestrator.scaffold.from_report.stack import cuda_of
@@ -23,7 +23,6 @@ class Trial:
     outcome: Outcome
     errors: Sequence[Message]
     match: Match | None
-    left_out_file: bool  # it did not compile the file that has the reported error
 
     def gets_past(self, failed: "Trial") -> bool:
         return self.outcome.passed(failed.outcome.stage)
@@ -63,10 +62,8 @@ class Trials:
     def record(self, outcomes: Mapping[str, Outcome]) -> None:
         for name, cell in self._asked.items():
             if name in outcomes and name not in self._done:
-                outcome, reported, results = outcomes[name], self._case.errors, self._context.results.folder
-                errors = errors_of(outcome, results)
-                match = find_match(reported, errors)
-                self._done[name] = Trial(cell, outcome, errors, match, left_out(reported, outcome, results))
+                errors = errors_of(outcomes[name], self._context.results.folder)
+                self._done[name] = Trial(cell, outcomes[name], errors, find_match(self._case.errors, errors))
 
     def _next_candidate(self) -> Iterator[tuple[Job, DraftCell]]:
         if self._done and not self._may_another_help(self.done[-1].outcome):

@@ -89,8 +89,14 @@ def _without_match(case: Case, trial: Trial) -> tuple[Verdict, str]:
     is_of_the_build = case.shows_failed_build or case.errors[0].is_of_a_build
     if not (draft.steps.check if draft.failed_step == "check" else is_of_the_build):
         return "no-verdict", "It builds, but the report does not say what to run to get its error."
-    if trial.left_out_file:
-        return "no-verdict", "It builds, but these commands do not compile the file that has the reported error."
+    code = case.failing_code
+    needs_proof = code and (draft.failed_step == "build" or code.error.row)  # an import was itself repeated
+    if (
+        code
+        and needs_proof
+        and (doubt := code.doubt(outcome.compiles, is_reporters_command=draft.steps.is_from_report))
+    ):
+        return "no-verdict", f"It builds, but {doubt}"
     if trial.cell.role is Role.NEAREST or any(each.kind in _DECISIVE_DIFFERENCES for each in draft.differences):
         return "no-verdict", "It builds, but only in a setup that differs too much from the reported one."
     return "not-reproduced", "A clean build does not have the reported error."

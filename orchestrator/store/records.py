@@ -37,6 +37,8 @@ class Compiles:
     uncached: tuple[str, ...] = ()  # the names of those that were kept from the cache
     ignored: tuple[str, ...] = ()  # the project's files that never compiled, in steps that went on all the same
     off_target: int = 0  # the kernels that have no code for the cell's `sm`
+    reported: tuple[str, ...] = ()  # for a bug report: the places of its error that were compiled, as PATH:LINE
+    unbuilt: int | None = None  # likewise: how many of the project's sources were not
 
 
 @dataclass(frozen=True)

@@ -78,7 +78,8 @@ class Failure:
 
 def read_failure(text: str) -> Failure:
     cause = diagnose(io.BytesIO(text.encode(errors="replace")))
-    package, in_build = _failed_package(text), shows_failed_build(text)
+    package = _failed_package(text)
+    in_build = bool(package) or _has_last_words(text)
     statement = None if in_build else _failed_import(text)
     if statement:
         step = "check"
@@ -110,7 +111,11 @@ def read_failure(text: str) -> Failure:
 
 def shows_failed_build(text: str) -> bool:
     """Whether a build tool gave up, other than in an extension that torch compiles at its first use."""
-    return bool(_failed_package(text) or (_BUILD_FAILED.search(text) and "Error building extension" not in text))
+    return bool(_failed_package(text)) or _has_last_words(text)
+
+
+def _has_last_words(text: str) -> bool:
+    return bool(_BUILD_FAILED.search(text)) and "Error building extension" not in text
 
 
 def _failed_package(text: str) -> str | None:

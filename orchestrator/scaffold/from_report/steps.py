@@ -7,6 +7,8 @@ from copy import deepcopy
 from dataclasses import replace
 
 from orchestrator.catalog.images import needs_image
+from orchestrator.errors import Category
+from orchestrator.execution import reported
 from orchestrator.scaffold.bug_report import BugReport
 from orchestrator.scaffold.bug_report.commands import Command, Tool
 from orchestrator.scaffold.draft import DraftSteps, Value, Values
@@ -35,6 +37,7 @@ _TARGETS = re.compile(r"""(CMAKE_CUDA_ARCHITECTURES(?::\w+)?=)(?:native|\d+(?![\
 _MAX_JOBS_KEPT = 8
 _WITH_STUBS = 'export LIBRARY_PATH="${LIBRARY_PATH:+$LIBRARY_PATH:}$CUDA_HOME/lib64/stubs"'
 _IS_A_DRAFT = "a failure that these steps may have caused is an `error`. Remove this once they are right"
+_OF_THE_CODE = (Category.COMPILE_ERROR, Category.LINK_ERROR)
 # Packages, each with the sign that a build calls it.
 _TOOLS = {"cmake": r"\bcmake\b", "ninja": r"(?:\b|-G)ninja\b"}
 _TOOLS |= dict.fromkeys(("autoconf", "automake", "libtool", "pkg-config"), r"\b(?:autoreconf|autogen|bootstrap)\b")
@@ -55,6 +58,8 @@ def draft_steps(report: BugReport, source: Source) -> DraftSteps:
         steps.smoke = []
     # With `draft: true`, the very failure that was reported could be an `error`.
     steps.draft = None if failure.may_be_the_setups else Value("true", note=_IS_A_DRAFT)
+    if steps.draft and failure.category in _OF_THE_CODE and (words := reported.describe((), [failure.line])):
+        steps.env[reported.VARIABLE] = Value(words, note=reported.NOTE)
     if _installed_a_wheel(report, source):
         _install_as_published(steps, source)
     elif command := _reporters_command(report, source):
