@@ -20,9 +20,8 @@ from orchestrator.store.records import Outcome
 _MAX_RANGES = 12  # for each result that is no failure
 _MIN_TEXT, _MAX_TEXT = 8, 80
 _MESSAGE = re.compile(r"(?:error|fatal)(?: #\S+)? *: ", re.I)
-# What a signature ignores, so that it may differ in a cell that was not run: paths, numbers and the style of quotes.
+# What a signature ignores, so that it may differ in a cell that was not run: paths, numbers and temporary names.
 _CHANGEABLE = r"\S*/\S*|(?<![A-Za-z_\d])\d[\w.]*|\btmp\S*|[\x00-\x1f]|; did you mean .*"
-_QUOTES = "['`\u2018\u2019]"
 
 
 @dataclass(frozen=True)
@@ -98,16 +97,18 @@ class Answer:
         groups: dict[object, list[_Failure]] = defaultdict(list)
         failed = [result for result in self._picture.cells if result.status == "fail"]
         for result in sorted(failed, key=lambda result: (result.progress, result)):
-            text = self._common_text([self._outcomes[cell] for cell in members(self._picture.cells[result])])
-            groups[result.stage, text or result].append(_Failure(result, text, self._cells(result)))
+            cells = [self._outcomes[cell] for cell in members(self._picture.cells[result])]
+            message = _MESSAGE.split(cells[0].diagnosis.line if cells[0].diagnosis else "", maxsplit=1)[-1]
+            text = self._common_text(message, cells)
+            key = (result.stage, text, re.sub(_CHANGEABLE, "", message)) if text else result
+            groups[key].append(_Failure(result, text, self._cells(result)))
         return [replace(alike[0], cells=union(each.cells for each in alike)) for alike in groups.values()]
 
-    def _common_text(self, failed: Sequence[Outcome]) -> str | None:
-        """The longest steady part of the cause's message, if each of these cells printed it."""
-        line = failed[0].diagnosis.line if failed[0].diagnosis else ""
-        message = _MESSAGE.split(line, maxsplit=1)[-1]
-        for breaks in (_CHANGEABLE, f"{_CHANGEABLE}|{_QUOTES}"):
-            text = max((piece.strip(" :,.") for piece in re.split(breaks, message)), key=len)[:_MAX_TEXT].strip()
+    def _common_text(self, message: str, failed: Sequence[Outcome]) -> str | None:
+        """The longest steady part of a message, if each of these cells printed it. GCC's quotes follow its locale."""
+        curly = re.sub("'([^']*)'", "\u2018\\1\u2019", message)
+        for spelt, breaks in ((message, _CHANGEABLE), (curly, _CHANGEABLE), (message, f"{_CHANGEABLE}|'")):
+            text = max((piece.strip(" :,.") for piece in re.split(breaks, spelt)), key=len)[:_MAX_TEXT].strip()
             if len(text) >= _MIN_TEXT and all(self._fits(each, KnownFailure({}, text)) for each in failed):
                 return text
         return None

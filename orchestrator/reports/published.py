@@ -11,6 +11,7 @@ from typing import Any
 from orchestrator.errors import HOST_FAULTS, Category
 from orchestrator.reports.changes import GROUPS, CellChange, Comparison
 from orchestrator.store.bisects import Bisect
+from orchestrator.store.explorations import Exploration
 from orchestrator.store.records import Outcome, Run
 
 _HASH_LENGTH = 12
@@ -62,7 +63,21 @@ def published_run(run: Run) -> Run:
     """The run with its commits named by hash, and with reasons that do not describe its hosts."""
     names = CommitNames(run.cells)
     cells = (replace(cell, axes=names.of(cell.axes, _commits(cell)), reason=_reason(cell)) for cell in run.cells)
-    return replace(run, cells=tuple(cells), only=tuple(map(names.in_choice, run.only)))
+    found = run.exploration and _published_exploration(run.exploration, names)
+    return replace(run, cells=tuple(cells), only=tuple(map(names.in_choice, run.only)), exploration=found)
+
+
+def _published_exploration(found: Exploration, names: CommitNames) -> Exploration:
+    """Its entries for `known_failures` keep the matrix's own values."""
+
+    def renamed(axis: str, values: Iterable[str | None]) -> tuple[str | None, ...]:
+        return tuple(value and names.of({axis: value})[axis] for value in values)
+
+    scales = (replace(scale, others=renamed(scale.axis, scale.others)) for scale in found.scales)
+    ranges = (
+        replace(each, when={axis: renamed(axis, had) for axis, had in each.when.items()}) for each in found.ranges
+    )
+    return replace(found, scales=tuple(scales), ranges=tuple(ranges))
 
 
 def published_comparison(comparison: Comparison, run: Run) -> Comparison:

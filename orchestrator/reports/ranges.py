@@ -38,12 +38,7 @@ class Ranges:
         """A line of specifiers for each range that works. What they cannot express follows as a comment."""
         lines = []
         for each in self._with("pass") + self._with("built"):
-            rest = {
-                axis: values
-                for axis, values in each.when.items()
-                if not set(values).issuperset(self._scales[axis].others) or not self._scales[axis].versions
-                if self._scales[axis].others
-            }
+            rest = {axis: had for axis, had in each.when.items() if set(had).isdisjoint(self._scales[axis].versions)}
             notes = [f"with {self._condition(rest)}"] if rest else []
             notes += ["only built"] if each.status == "built" and self._with("pass") else []
             if each.requirements:
@@ -78,7 +73,7 @@ class Ranges:
 
     def _failure(self, found: Range) -> str:
         kind = f" ({found.cause.category.value})" if found.cause else ""
-        counts = f"{counted(found.ran, 'such cell')} ran" + (
+        counts = f"{counted(found.ran, 'cell')} that ran" + (
             f", and {found.inferred} inferred" if found.inferred else ""
         )
         where = "in all other cells" if found.hidden and not found.when else self._where(found)
@@ -107,6 +102,8 @@ class Ranges:
             is_spent = found.budget is not None and found.builds >= found.budget
             why = f", as the budget of {counted(found.builds, 'build')} is spent" if is_spent else ""
             text += f" {found.unknown} {'is' if found.unknown == 1 else 'are'} unknown{why}."
+        if found.impossible:
+            text += f" No range speaks for the {counted(found.impossible, 'impossible cell')}."
         yield text
         if self._run.completes:
             yield "The smoke steps ran later. Nothing is inferred from them, and the ranges do not show them."

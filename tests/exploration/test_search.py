@@ -234,6 +234,12 @@ def test_the_specifiers_take_the_versions_that_work_and_no_other(tmp_path):
     assert list(torch.filter(["2.3.1", "2.4.1", "2.6.0", "2.8.0", "2.9.0"])) == ["2.4.1", "2.8.0"]
 
 
+def test_specifiers_say_what_they_cannot_express(tmp_path):
+    axes = {"lib": ["1.0", "1.1", "main"], "cc": [1, 2, 3]}
+    done = Simulation(tmp_path, axes, lambda lib, cc: PASS if lib == "main" else failure("f"))
+    assert done.said.requirements == ["cc>=1,<=3  # with lib main"]
+
+
 def test_a_large_matrix_needs_few_builds():
     scales = [Scale(axis, tuple(map(str, range(size)))) for axis, size in zip("abcd", (25, 20, 10, 4), strict=True)]
     cells = [
