@@ -17,7 +17,7 @@ NEEDS_A_CHOICE = "#if defined(SINGLE)\ntypedef float real;\n#endif\nreal x;\n"
         (NEEDS_20, "goes away with `-std=c++20`"),
         pytest.param(NEEDS_14, "goes away with `-std=c++14`", marks=slower),
         pytest.param("int table[SIZE];\n", "-DSIZE=VALUE", marks=slower),
-        (NEEDS_A_CHOICE + "int y = gone;\n", "goes away with `-DSINGLE`"),
+        pytest.param(NEEDS_A_CHOICE + "int y = gone;\n", "goes away with `-DSINGLE`", marks=slower),
         ("#ifdef DEBUG\nint x;\n#endif\nint y = gone;\n", None),
     ],
 )
@@ -32,7 +32,7 @@ def test_a_draft_that_calls_the_compiler_answers_for_its_options(local, source, 
 @pytest.mark.parametrize(
     ("source", "flags", "readme", "status"),
     [
-        (NEEDS_20, "", "", "fail"),
+        pytest.param(NEEDS_20, "", "", "fail", marks=slower),
         pytest.param(NEEDS_20, "", "make CXX='g++ -std=c++20'", "error", marks=slower),
         pytest.param("int table[SIZE];\n", "", "", "fail", marks=slower),
         pytest.param("int table[SIZE];\n", "", "make CPPFLAGS=-DSIZE=8", "error", marks=slower),
