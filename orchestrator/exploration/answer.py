@@ -81,13 +81,10 @@ class Answer:
             failure, found = min(covers, key=lambda pair: sum(1 + len(boxes.condition(space, b)) for b in pair[1]))
             for box in found:
                 inside = space.inside(box)
-                example = next(
-                    members(inside & failure.cells & self._picture.seen or failure.cells & self._picture.seen)
-                )
+                ran = failure.cells & self._picture.seen
+                cause = self._outcomes[next(members(inside & ran or ran))].diagnosis
                 each = self._range(failure.result, box, failure.cells)
-                self.ranges.append(
-                    replace(each, hidden=(inside & listed).bit_count(), cause=self._outcomes[example].diagnosis)
-                )
+                self.ranges.append(replace(each, hidden=(inside & listed).bit_count(), cause=cause))
                 self.known_failures += self._entry(each, failure)
             listed |= failure.cells
             left.remove(failure)

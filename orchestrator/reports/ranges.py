@@ -99,8 +99,7 @@ class Ranges:
         text = f"{ran} of {counted(found.possible, 'possible cell')} ran, and the table has only those."
         text += f" {inferred} more {'is' if inferred == 1 else 'are'} inferred from them." if inferred else ""
         if found.unknown:
-            is_spent = found.budget is not None and found.builds >= found.budget
-            why = f", as the budget of {counted(found.builds, 'build')} is spent" if is_spent else ""
+            why = f", as the budget of {counted(found.builds, 'build')} is spent" if found.is_out_of_budget else ""
             text += f" {found.unknown} {'is' if found.unknown == 1 else 'are'} unknown{why}."
         if found.impossible:
             text += f" No range speaks for the {counted(found.impossible, 'impossible cell')}."

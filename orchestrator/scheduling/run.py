@@ -92,5 +92,6 @@ def _interrupted_run(results: Results, matrix: str, shard: Shard | None, *, is_e
             if run.matrix == matrix and str(run.shard) == str(shard) and bool(run.exploration) == is_explored:
                 first = run.resumes or run.id
                 oldest = f"{datetime.now(timezone.utc) - _RESUMES_WITHIN:%Y%m%d-%H%M%S}"  # as an id starts
-                return first if not run.finished and first >= oldest else None
+                is_cut_short = not run.finished or (run.exploration and run.exploration.is_out_of_budget)
+                return first if is_cut_short and first >= oldest else None
     return None

@@ -68,3 +68,7 @@ class Exploration:
     scales: tuple[Scale, ...] = ()
     ranges: tuple[Range, ...] = ()  # those that work may overlap. Of those that fail, a cell is in the first it meets
     known_failures: tuple[KnownEntry, ...] = ()
+
+    @property
+    def is_out_of_budget(self) -> bool:
+        return bool(self.unknown and self.budget and self.builds >= self.budget)

@@ -84,6 +84,7 @@ def test_it_goes_on_from_stored_results_and_finds_the_region(explored):
     _, short, whole = explored
     ran, inferred = statuses(whole.cells), statuses(whole.document["inferred"])
     assert statuses(cell for cell in whole.cells if cell["cached"]) == statuses(short.cells)
+    assert whole.document["resumes"] == short.document["id"]  # so that results in doubt are not built again either
     assert ran | inferred == TRUTH and inferred and ran.keys().isdisjoint(inferred)
     assert whole.code == 1 and RANGE in whole.stderr and "a>=1,<=3  b>=1,<=4" in whole.stderr
     assert whole.document["planned"] == [cell["id"] for cell in whole.cells]
