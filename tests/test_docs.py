@@ -84,6 +84,8 @@ def test_its_matrices_and_hosts_files_load(text, keys, local, monkeypatch):
         return
     for name in keys.get("files", ()):
         local.write(f"here/{name}", "")
+    for name in keys.get("patches", ()):
+        local.write(f"here/{name}", "--- a/x\n+++ b/x\n@@ -1 +1 @@\n-a\n+b\n")
     if template := keys.get("environment", {}).get("template"):
         local.write(f"here/{template}", '{% extends "base.Dockerfile.j2" %}')
     source = keys.get("source", {})
