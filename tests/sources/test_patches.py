@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from orchestrator.errors import InputError
+from orchestrator.errors import InfrastructureError, InputError
 from orchestrator.execution.request import RunOptions, open_context
 from orchestrator.matrix.load import load_matrix
 from orchestrator.sources.archive import MTIME, read_members
@@ -101,6 +101,61 @@ def test_a_source_that_has_the_change_draws_no_warning(patched):
     assert (snapshot.patches, snapshot.refused_patches) == ((), ())
 
 
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (b"moved\n" + OLD, b"moved\n" + NEW),
+        (OLD.replace(b"\n", b"\r\n"), NEW.replace(b"\n", b"\r\n")),
+        (NEW + OLD, None),
+        (OLD.replace(b"t", b"  t"), None),
+    ],
+    ids=["moved", "crlf", "has-it-and-a-twin", "indented"],
+)
+def test_a_hunk_goes_only_where_it_belongs(patched, before, after):
+    snapshots = patched(PATCH.replace(b"+1,4 @@", b"+1,4 @@ f()"), files={"src/x.cu": before})
+    assert contents(snapshots) == {"src/x.cu": after or before}
+    assert bool(snapshots[0].patches) == bool(after)
+
+
+def test_a_patch_that_changes_nothing_is_not_recorded(patched):
+    assert not patched(b"diff --git a/src/x.cu b/src/x.cu\nold mode 100755\nnew mode 100644\n")[0].patches
+
+
+@pytest.mark.parametrize("prefix", [b"", b"b/"])
+def test_a_patch_that_only_adds_and_deletes_keeps_its_folders(patched, prefix):
+    patch = b"--- /dev/null\n+++ @src/new\n@@ -0,0 +1 @@\n+new\n--- @src/z\n+++ /dev/null\n@@ -1 +0,0 @@\n-z\n"
+    patch = patch.replace(b" @src", b" " + prefix + b"src")
+    assert contents(patched(patch, files={"src/z": b"z\n"})) == {"src/new": b"new\n"}
+
+
+@pytest.mark.parametrize("options", [(), ("--no-prefix",)])
+def test_a_series_in_one_mailbox_gives_its_last_commit(patched, tmp_path, options):
+    long = "".join(f"line {number}\n" for number in range(20))
+    first = {"a/moved": long, "gone": "1\n", "logo": "\0one", "is/file": "x\n", "copied": long.upper()}
+    second = first | {"a/moved": long + "2\n", "gone": "2\n", "logo": "\0two"}
+    last = {
+        "b/moved": long + "3\n",
+        "logo": "\0two",
+        "is": "y\n",
+        "copied": "new\n" + long.upper(),
+        "twin": long.upper(),
+    }
+    project = Project(tmp_path)
+    for files in (first, second, last):
+        if files is last:
+            project.git("rm", "-rq", ".")
+        project.commit(files)
+    series = project.git("format-patch", "--stdout", "-2", "-M", "-C", *options).encode()
+    found = contents(patched(series, files={name: text.encode() for name, text in first.items()}))
+    assert found == {name: text.encode() for name, text in last.items()}
+
+
+def test_patches_ask_for_git(patched, monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(InfrastructureError, match="Patches need the git program"):
+        patched(PATCH)
+
+
 def test_changes_outside_the_paths_are_left_out(patched):
     other = PATCH.replace(b"src/x.cu", b"docs/[x].cu")
     snapshots = patched(other + PATCH, files={"src/x.cu": OLD, "docs/[x].cu": OLD}, paths=["src"])
@@ -133,6 +188,10 @@ def test_the_digest_follows_what_the_patch_does(patched):
     [
         (b"<html>Not found</html>", "is not a patch"),
         (PATCH.replace(b"+1,4", b"+1,9"), "corrupt patch at line"),
+        (PATCH + b"+four\n", "past the end of a hunk, at its line 10"),
+        (PATCH.replace(HUNK, b"@@ -2,0 +3 @@\n+new\n"), "no context"),
+        (PATCH + b"Binary files a/logo and b/logo differ\n", "git diff --binary"),
+        (PATCH.replace(b"two", b"Subproject commit " + b"1" * 40), "--submodule=diff"),
         (creating("../outside"), "no path within the source"),
         (creating(".git/hooks/pre-commit"), "no path within the source"),
     ],
