@@ -70,6 +70,10 @@ class Sources:
             found.append(self._read.get("smoke", lambda: find_or_pack(smoke.members(), activity)))
         return found + source[1:]
 
+    def listed_files(self, activity: Activity) -> Snapshot | None:
+        """The matrix's `files`, if it has any."""
+        return self._files(activity) if self._matrix.files else None
+
     def apex(self, ref: str, activity: Activity) -> Snapshot:
         return self._apex.snapshot(ref, activity)
 

@@ -10,6 +10,7 @@ from orchestrator.store.records import FORMAT, Outcome
 
 # Why a cell ran: as it is, with the rewrites so far, or as another cell before and after the patch.
 Purpose = Literal["failing", "rewritten", "other", "other-patched"]
+Place = Literal["source", "files"]  # the top of the source, or the matrix file's folder
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class Fix:
     kernel_ran: bool  # whether the patched cell launched one of its kernels
     nearest: dict[str, str] | None  # the axes of a cell that works with no patch
     attempts: tuple[Attempt, ...]
+    applies_in: Place | None = None  # None where only the `patches` key can apply it
     format: int = FORMAT
 
     @property
@@ -55,6 +57,11 @@ class Fix:
 
     def document(self) -> dict[str, Any]:
         return dict(_FIX.dump_python(self, mode="json"))
+
+
+def launched_in(outcome: Outcome) -> int:
+    """How many kernels a cell that passed was seen to launch."""
+    return outcome.kernels.launched if outcome.status == "pass" and outcome.kernels else 0
 
 
 _FIX = TypeAdapter(Fix)

@@ -4,12 +4,13 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from orchestrator.fixing.record import Fix
+from orchestrator.fixing.record import Fix, launched_in
 from orchestrator.matrix.model import format_axes
 from orchestrator.store.records import Outcome
 from orchestrator.support.text import counted
 
 _MAX_NAMED = 3
+_PLACES = {"source": "at the top of the source", "files": "in the matrix file's folder"}
 
 
 def lines_of(fix: Fix, results: Path) -> Iterator[str]:
@@ -32,8 +33,12 @@ def lines_of(fix: Fix, results: Path) -> Iterator[str]:
     yield from _others(fix, failing, results)
     if fix.patch:
         yield ""
-        yield f"To apply the patch, at the top of the source: patch -p1 --binary -i {shlex.quote(fix.patch)}"
-        yield "Or copy it beside the matrix file, and list it last under `patches`."
+        if fix.applies_in:
+            yield f"To apply the patch, {_PLACES[fix.applies_in]}: patch -p1 --binary -i {shlex.quote(fix.patch)}"
+            yield "Or copy it beside the matrix file, and list it last under `patches`."
+        else:
+            yield f"The patch is {fix.patch}"
+            yield "Copy it beside the matrix file under a name of its own, and list it last under `patches`."
 
 
 def _trouble(title: str, outcome: Outcome, results: Path, *, with_hint: bool = True) -> list[str]:
@@ -49,11 +54,17 @@ def _trouble(title: str, outcome: Outcome, results: Path, *, with_hint: bool = T
 
 def _evidence(fix: Fix, patched: Outcome) -> Iterator[str]:
     yield f"With the rewrites, from clean files: {patched.status}."
-    if patched.status == "pass" and patched.kernels:
-        yield f"The smoke step launched {counted(patched.kernels.launched, 'kernel')} on {patched.gpu}."
+    if launched := launched_in(patched):
+        yield f"The smoke step launched {counted(launched, 'kernel')} on {patched.gpu}."
+    elif patched.gpu:
+        yield f"No kernel was seen to run: {(patched.reason or 'no smoke step launched one').rstrip('.')}."
     else:
         yield f"No kernel ran: {(patched.reason or 'the matrix has no smoke step').rstrip('.')}."
     yield from (f"Warning: {warning}" for warning in patched.warnings)
+
+
+def _without(other: Outcome) -> str:
+    return "With only the matrix's patches" if other.patches else "With no patch"
 
 
 def _others(fix: Fix, failing: Outcome, results: Path) -> Iterator[str]:
@@ -61,12 +72,12 @@ def _others(fix: Fix, failing: Outcome, results: Path) -> Iterator[str]:
     if fix.nearest:
         moved = {axis: fix.nearest.get(axis, "none") for axis in failing.axes | fix.nearest}
         moved = {axis: value for axis, value in moved.items() if failing.axes.get(axis) != value}
-        yield f"With no patch, it works with {format_axes(moved)}: {tried[-1].status}."
+        yield f"{_without(tried[-1])}, it works with {format_axes(moved)}: {tried[-1].status}."
     for patched in fix.outcomes("other-patched"):
         title = "That cell, with the rewrites"
         yield from _trouble(title, patched, results) or [f"{title}: {patched.status}."]
     if not fix.nearest and (fix.patch or tried):
         statuses = "; ".join(f"{cell.label}: {cell.status}" for cell in tried)
-        found = f"No other cell worked with no patch ({statuses})" if tried else "No other cell was tried"
+        found = f"No other cell worked as it is ({statuses})" if tried else "No other cell was tried"
         unproven = ", so the patch is not known to keep older versions working" if fix.patch else ""
         yield f"{found}{unproven}. List one that works in the matrix, or raise --budget."

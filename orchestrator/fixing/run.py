@@ -10,13 +10,13 @@ from orchestrator.execution.plan import Job
 from orchestrator.execution.request import CellRequest, RunContext
 from orchestrator.fixing.files import WorkFiles
 from orchestrator.fixing.neighbours import breaks_of, candidates, stored_verdicts
-from orchestrator.fixing.record import Attempt, Change, Fix, Purpose
+from orchestrator.fixing.record import Attempt, Change, Fix, Place, Purpose, launched_in
 from orchestrator.matrix.axes import SOURCE_AXES
 from orchestrator.matrix.model import STEP_NAMES, Cell, Patch
 from orchestrator.rewrites.rewrite import Failure, Rewrite, rewrite
 from orchestrator.rewrites.rules import rules_for
 from orchestrator.scheduling.executor import Executor
-from orchestrator.sources.patches import make_patch
+from orchestrator.sources.patches import make_patch, require_git
 from orchestrator.store.log_search import step_output
 from orchestrator.store.records import Outcome
 from orchestrator.store.results import new_id
@@ -30,6 +30,7 @@ _MAX_ROUNDS = 30
 
 def fix(context: RunContext, executor: Executor, job: Job, listed: Sequence[Cell], budget: int) -> Fix:
     """Fixes the job, and stores the record. At most `budget` other cells are tried, mostly from the `listed` ones."""
+    require_git()
     # In a thread, so that Ctrl-C reaches the work as a cancellation.
     with thread_pool(1, context.cancellation) as pool:
         return pool.submit(_Fixer(context, executor, job, listed, budget).run).result()
@@ -142,13 +143,25 @@ class _Fixer:
                 patch=str(path.absolute()) if path else None,
                 rules=tuple(change.rule for change in changes),
                 changes=changes,
-                kernel_ran=bool(path and rewritten[-1].status == "pass" and rewritten[-1].kernels),
+                kernel_ran=bool(path and launched_in(rewritten[-1])),
                 nearest=working.axes if working else None,
                 attempts=tuple(self._attempts),
+                applies_in=self._applies_in(changes) if path else None,
             )
         )
-        results.write(self._folder / "fix.json", as_json(record.document()))
+        # Results are passed on, so they name no folder of this machine.
+        stored = replace(record, patch=str(path.relative_to(results.folder)) if path else None)
+        results.write(self._folder / "fix.json", as_json(stored.document()))
         return record
+
+    def _applies_in(self, changes: Sequence[Change]) -> Place | None:
+        """The one folder of the user's that has the files as the patch needs them."""
+        if self._attempts[0].outcome.patches:
+            return None
+        listed = self._context.sources.listed_files(self._activity)
+        copied = WorkFiles([listed] if listed else [])
+        places: set[Place] = {"files" if name in copied else "source" for each in changes for name in each.files}
+        return places.pop() if len(places) == 1 else None
 
 
 def _works(outcome: Outcome) -> bool:

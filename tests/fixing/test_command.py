@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from orchestrator import api
+from orchestrator.fixing.report import lines_of
 from tests.helpers.needs import require_programs
 
 SOURCES = {
@@ -22,8 +23,8 @@ BUILD = "for name in a b; do g++ -I$MATRIX_LIBRARY -c $name.cpp; done; g++ a.o b
 def code(local):
     require_programs("g++", "patch")
 
-    def write(files=None, library=("old", "new"), **keys):
-        local.commit(SOURCES | (files or {}))
+    def write(changed=None, library=("old", "new"), **keys):
+        local.commit(SOURCES | (changed or {}))
         keys = {"build": BUILD, "check": "./program", "compiles_cuda": False, **keys}
         local.matrix(source={"path": "repo"}, matrix={"library": list(library)}, **keys)
         return local
@@ -59,6 +60,7 @@ def test_the_command_that_a_run_prints_mends_one_error_after_another(code):
     ]
     assert "No kernel ran" in result.stderr
     assert project.git("status", "--porcelain") == ""
+    assert str(result.results) not in next(result.results.rglob("fix.json")).read_text()
     assert [each.name for each in (result.results / "runs").iterdir()] == [run.document["id"]]
 
     subprocess.run(
@@ -68,17 +70,27 @@ def test_the_command_that_a_run_prints_mends_one_error_after_another(code):
     assert project.run().verdicts == [("pass", None)] * 2
 
 
-def test_the_patch_follows_those_of_the_matrix(code, monkeypatch):
+def test_the_patch_follows_those_of_the_matrix(code):
     project = code({"a.cpp": "#include <library.h>\nint widest() { return ??; }\n"}, patches=["first.patch"])
     project.write(
         "first.patch",
         "--- a/a.cpp\n+++ b/a.cpp\n@@ -2 +2 @@\n-int widest() { return ??; }\n+int widest() { return INT_MAX; }\n",
     )
-    monkeypatch.chdir(project.folder)
-    found = api.fix(api.load("m.yaml", only="library=new"), runtime="local", budget=0)
+    results = project.folder / "results"
+    found = api.fix(api.load(project.folder / "m.yaml", only="library=new"), results=results, runtime="local", budget=0)
     assert (found.verdict, found.nearest) == ("fixed", None)
     assert [each.name for each in found.attempts[-1].outcome.patches] == ["first.patch", "fix.patch"]
     assert b"??" not in Path(found.patch).read_bytes()
+    assert "patch -p1" not in "".join(lines_of(found, results))  # it would not apply to the source as it is
+
+
+def test_a_patch_of_the_listed_files_applies_beside_the_matrix(code):
+    project = code(build="g++ -I$MATRIX_LIBRARY -c b.cpp", check="true", files=["b.cpp"])
+    project.write("b.cpp", SOURCES["b.cpp"])
+    result = fix(project, "--budget", "0")
+    command = result.stderr.partition("in the matrix file's folder: ")[2].splitlines()[0]
+    subprocess.run(shlex.split(command), cwd=project.folder, check=True)
+    assert "<cfloat>" in (project.folder / "b.cpp").read_text()
 
 
 def test_no_patch_is_offered_if_the_check_then_fails(code):
