@@ -4,7 +4,7 @@ import random
 import statistics
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchmarks.bench import Bench
@@ -65,6 +65,7 @@ def measure(bench: Bench) -> None:
     _trials(bench, f"{work}, 1 fault", usual, seeds, at_most=80)
     _trials(bench, f"{work}, 2 faults", usual, seeds, faults=2)
     _trials(bench, f"{work}, 3 faults", usual, seeds, faults=3)
+    _trials(bench, f"{work}, 3 faults with one error", usual, seeds // 5, faults=3, alike=True)
     _trials(bench, f"{work}, 1 narrow fault", usual, seeds, narrow=True)
     _trials(bench, f"{work}, 1 fault, 8 cells at once", usual, seeds // 5, slots=8)
     _trials(bench, f"{work}, 1 narrow fault, --thorough", thorough, seeds // 20, narrow=True)
@@ -86,11 +87,13 @@ def _trials(
     faults: int = 1,
     slots: int = 1,
     narrow: bool = False,
+    alike: bool = False,
     **most: int,
 ) -> None:
     trials = []
     for chance in map(random.Random, range(seeds)):
         drawn = [draw(search.space, chance, str(each), narrow=narrow) for each in range(faults)]
+        drawn = [replace(each, result=drawn[0].result) for each in drawn] if alike else drawn
         trials.append(simulate(search, drawn, slots))
     work, builds = f"{work}, {seeds:,} seeds", [each.builds for each in trials]
     bench.table.add(work, "median builds", statistics.median(builds), "", **most)

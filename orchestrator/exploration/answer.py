@@ -6,14 +6,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from packaging.version import Version
-
-from orchestrator.execution.plan import Job
 from orchestrator.exploration import boxes
-from orchestrator.exploration.scales import is_series, version_of
+from orchestrator.exploration.listing import Listing
 from orchestrator.exploration.search import BUILT, NO_VERDICT, PASS, Picture, Result
-from orchestrator.exploration.space import Box, Cells, Space, members, union
-from orchestrator.matrix.model import STEP_NAMES, Condition, KnownFailure
+from orchestrator.exploration.space import Box, Cells, members, union
+from orchestrator.matrix.model import STEP_NAMES, KnownFailure
 from orchestrator.store.explorations import KnownEntry, Range
 from orchestrator.store.records import Outcome
 
@@ -34,28 +31,26 @@ class _Failure:
 
 
 class Answer:
-    """The ranges of one exploration. `outcomes` are by the numbers of their cells, which are those of `jobs`.
+    """The ranges of one exploration. `outcomes` are by the numbers of their cells.
 
-    `fits` says whether a failure is as a known one expects. `chosen` has the values that `--only` left.
+    `fits` says whether a failure is as a known one expects.
     """
 
     def __init__(
         self,
-        space: Space,
+        listing: Listing,
         picture: Picture,
-        jobs: Sequence[Job],
         outcomes: Mapping[int, Outcome],
         fits: Callable[[Outcome, KnownFailure], bool],
-        chosen: Condition,
     ) -> None:
-        self._space, self._picture, self._jobs, self._outcomes = space, picture, jobs, outcomes
-        self._fits, self._chosen = fits, chosen
+        self._listing, self._picture, self._outcomes, self._fits = listing, picture, outcomes, fits
+        self._space = space = listing.space
         self.ranges: list[Range] = []
         self.known_failures: list[KnownEntry] = []
         for result in (PASS, BUILT):
             cells = self._cells(result)
-            for box in islice(boxes.cover(space, cells), _MAX_RANGES):
-                self.ranges.append(replace(self._range(result, box, cells), requirements=self._requirements(box)))
+            for box in islice(boxes.cover(space, cells, fits=listing.has_all), _MAX_RANGES):
+                self.ranges.append(replace(self._range(result, box, cells), requirements=listing.requirements(box)))
         self._add_failures()
         unjudged = self._cells(NO_VERDICT) | picture.implied[NO_VERDICT] & ~picture.seen
         for box in islice(boxes.cover(space, unjudged), _MAX_RANGES):
@@ -67,7 +62,8 @@ class Answer:
     def _range(self, result: Result, box: Box, cells: Cells) -> Range:
         inside, seen = self._space.inside(box) & cells, self._picture.seen
         counts = (inside & seen).bit_count(), (inside & ~seen).bit_count()
-        return Range(result.status, boxes.condition(self._space, box), *counts, stage=result.stage or None)
+        when = self._listing.narrowed | boxes.condition(self._space, box)
+        return Range(result.status, when, *counts, stage=result.stage or None)
 
     def _add_failures(self) -> None:
         """Lists first the failures that hide others, as a cell's first entry in `known_failures` is its only one."""
@@ -85,7 +81,7 @@ class Answer:
                 cause = self._outcomes[next(members(inside & ran or ran))].diagnosis
                 each = self._range(failure.result, box, failure.cells)
                 self.ranges.append(replace(each, hidden=(inside & listed).bit_count(), cause=cause))
-                self.known_failures += self._entry(each, failure)
+                self.known_failures += self._entry(box, failure)
             listed |= failure.cells
             left.remove(failure)
 
@@ -110,32 +106,9 @@ class Answer:
                 return text
         return None
 
-    def _entry(self, found: Range, failure: _Failure) -> Iterator[KnownEntry]:
+    def _entry(self, box: Box, failure: _Failure) -> Iterator[KnownEntry]:
         """A `when` cannot ask for cells that lack an axis, so those get no entry."""
-        when = {axis: tuple(value for value in values if value is not None) for axis, values in found.when.items()}
+        bounds, stage = boxes.condition(self._space, box), failure.result.stage
+        when = {axis: tuple(value for value in values if value is not None) for axis, values in bounds.items()}
         if all(when.values()):
-            yield KnownEntry({**self._chosen, **when}, found.stage if found.stage in STEP_NAMES else None, failure.text)
-
-    def _requirements(self, box: Box) -> tuple[str, ...]:
-        """They stop at the oldest and the newest version in the range, as nothing is known beyond the matrix."""
-        space, found = self._space, []
-        for axis, scale in enumerate(space.scales):
-            examples = (self._jobs[equal.bit_length() - 1] for equal in space.equal[axis][: len(scale.versions)])
-            versions = [version_of(scale.axis, job) for job in examples]
-            inside = space.values(axis, space.inside(box))
-            if own := [version for value, version in enumerate(versions) if version and value in inside]:
-                between = versions[versions.index(own[0]) : versions.index(own[-1])]
-                gaps = [version for version in between if version and version not in own]
-                found.append(scale.axis + _specifier(scale.axis, own[0], own[-1], gaps))
-        return tuple(found)
-
-
-def _specifier(axis: str, oldest: Version, newest: Version, gaps: Sequence[Version]) -> str:
-    def exactly(version: Version) -> str:
-        return f"{version}.*" if is_series(axis, version) else str(version)
-
-    if oldest == newest:
-        return f"=={exactly(oldest)}"
-    following = ".".join(map(str, (*newest.release[:-1], newest.release[-1] + 1)))
-    upper = f"<{following}" if is_series(axis, newest) else f"<={newest}"
-    return ",".join([f">={oldest}", upper, *(f"!={exactly(gap)}" for gap in gaps)])
+            yield KnownEntry(self._listing.chosen | when, stage if stage in STEP_NAMES else None, failure.text)

@@ -1,6 +1,5 @@
 """Runs the cells that the search asks for, and stores its answer with the run."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,11 +10,11 @@ from orchestrator.execution.outcomes import is_expected
 from orchestrator.execution.plan import Job
 from orchestrator.execution.request import RunContext
 from orchestrator.exploration.answer import Answer
-from orchestrator.exploration.head_start import ready_cells, stored_cells
-from orchestrator.exploration.scales import scales_of
+from orchestrator.exploration.head_start import ready_cells, stored_cells, suspects
+from orchestrator.exploration.listing import Listing
 from orchestrator.exploration.search import NO_VERDICT, Picture, Result, Search
-from orchestrator.exploration.space import Cells, Space, members, union
-from orchestrator.matrix.model import Condition, KnownFailure
+from orchestrator.exploration.space import Cells, members, union
+from orchestrator.matrix.model import Cell, KnownFailure
 from orchestrator.scheduling.executor import Executor
 from orchestrator.scheduling.run import run_jobs
 from orchestrator.scheduling.worker import default_slots
@@ -44,7 +43,7 @@ def explore(context: RunContext, executor: Executor, jobs: Sequence[Job], limits
     possible = [job for job in jobs if not job.skip or (context.options.force and job.recipe.has_base)]
     if not possible:  # each is a skip, with its reason
         return run_jobs(context, executor, jobs)
-    explorer = _Explorer(context, executor, possible, limits, impossible=len(jobs) - len(possible))
+    explorer = _Explorer(context, executor, possible, limits, Listing(context.matrix, jobs, possible))
     return run_jobs(context, executor, (), more=explorer.next_jobs, conclude=explorer.conclude)
 
 
@@ -62,12 +61,11 @@ class _Explorer:
     """Goes between the search, which knows cells by their numbers, and the run."""
 
     def __init__(
-        self, context: RunContext, executor: Executor, jobs: Sequence[Job], limits: Limits, impossible: int
+        self, context: RunContext, executor: Executor, jobs: Sequence[Job], limits: Limits, listing: Listing
     ) -> None:
         self._context, self._executor, self._jobs, self._limits = context, executor, jobs, limits
-        self._impossible = impossible
-        self._scales = scales_of(jobs)
-        self._search = Search(Space(self._scales, [job.cell.axes for job in jobs]), thorough=limits.thorough)
+        self._listing = listing
+        self._search = Search(listing.space, thorough=limits.thorough, suspects=suspects(context, jobs))
         self._numbers = {job.cell.id: number for number, job in enumerate(jobs)}
         self._slots = _slots(context, executor)
         # The cells that share a whole environment, a toolchain, and a wheel of torch.
@@ -99,19 +97,19 @@ class _Explorer:
         """The run with its answer, and with its cells in the order of the matrix."""
         matrix, search, ended = self._context.matrix, self._search, self._numbered(run.cells)
         picture = Picture(search, {number: result_of(outcome) for number, outcome in ended.items()})
-        answer = Answer(search.space, picture, self._jobs, ended, self._fits, self._chosen())
+        answer = Answer(self._listing, picture, ended, self._fits)
         results = {number: result for result, cells in picture.inferred.items() for number in members(cells)}
         inferred = [(self._jobs[number].cell, results[number]) for number in sorted(results)]
         exploration = Exploration(
             possible=len(self._jobs),
-            impossible=self._impossible,
+            impossible=len(matrix.cells) - len(self._jobs),
             unknown=len(self._jobs) - len(ended) - len(inferred),
-            unlisted=sum(result.status == "fail" and not matrix.known_failure_for(cell) for cell, result in inferred),
+            unlisted=self._unlisted(inferred, ended.values()),
             builds=_builds(run.cells),
             budget=self._limits.budget,
             thorough=self._limits.thorough,
             pairs_left_out=tuple(pair.axes for pair in search.left_out),
-            scales=tuple(self._scales),
+            scales=tuple(self._listing.scales),
             ranges=tuple(answer.ranges),
             known_failures=tuple(answer.known_failures),
         )
@@ -125,6 +123,14 @@ class _Explorer:
                 for cell, result in inferred
             ),
         )
+
+    def _unlisted(self, inferred: Sequence[tuple[Cell, Result]], ended: Iterable[Outcome]) -> int:
+        """How many inferred failures `known_failures` does not expect. A cell that ran shows what each would print."""
+        examples, known_for = {result_of(each): each for each in ended}, self._context.matrix.known_failure_for
+        failures = [(known_for(cell), result) for cell, result in inferred if result.status == "fail"]
+        distinct = {(id(known), result): (known, examples[result]) for known, result in failures}
+        fitting = {key for key, (known, example) in distinct.items() if known and self._fits(example, known)}
+        return sum((id(known), result) not in fitting for known, result in failures)
 
     def _to_recall(self, ended: Mapping[int, Outcome]) -> list[int]:
         """The next cells with stored results. One that proves stale is built, so few are asked for at first."""
@@ -140,11 +146,6 @@ class _Explorer:
 
     def _fits(self, outcome: Outcome, known: KnownFailure) -> bool:
         return is_expected(outcome, known, self._context.results.folder)
-
-    def _chosen(self) -> Condition:
-        """The values of each axis that `--only` names. Nothing is known of the others."""
-        named = {re.split("[=<>!~]", choice)[0] for choice in self._context.matrix.only}
-        return {scale.axis: tuple(filter(None, scale.values)) for scale in self._scales if scale.axis in named}
 
 
 def _builds(outcomes: Iterable[Outcome]) -> int:

@@ -1,5 +1,6 @@
-"""What earlier commands have left for `explore`: results that may be reused, and environments that are built."""
+"""What earlier commands have left for `explore`: results that may be reused, failures, and built environments."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
@@ -7,6 +8,7 @@ from orchestrator.errors import InfrastructureError, InputError
 from orchestrator.execution.plan import Job
 from orchestrator.execution.request import RunContext
 from orchestrator.execution.result_cache import inputs_key
+from orchestrator.exploration.space import Cells
 from orchestrator.runtimes.base import Readiness, Runtime
 from orchestrator.store.records import Run
 from orchestrator.store.result_index import FolderIndex
@@ -35,6 +37,26 @@ def stored_cells(context: RunContext, jobs: Sequence[Job]) -> list[int]:
                 if any(not each.doubt or each.command == command for each in conditions):
                     found.append(position)
     return found
+
+
+def suspects(context: RunContext, jobs: Sequence[Job]) -> list[Cells]:
+    """The cells of each entry of `known_failures`, and those of each failure that no later pass has undone.
+
+    The search could miss a narrow one, and would then infer the opposite of what its user has been told.
+    """
+    matrix, found = context.matrix, defaultdict[object, Cells](int)
+    failures: dict[str, object] = {}
+    for run in reversed([run for run in _recent_runs(context.results) if run.matrix == matrix.name]):
+        for cell in run.cells:
+            if cell.status == "fail":
+                failures[cell.id] = (cell.stage, cell.diagnosis and cell.diagnosis.signature)
+            elif cell.status == "pass":
+                failures.pop(cell.id, None)
+    for position, job in enumerate(jobs):
+        known = matrix.known_failure_for(job.cell)
+        for reason in filter(None, (known and id(known), failures.get(job.cell.id))):
+            found[reason] |= 1 << position
+    return list(found.values())
 
 
 def ready_cells(runtimes: Sequence[Runtime], jobs: Sequence[Job]) -> list[int]:

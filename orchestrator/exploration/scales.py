@@ -1,7 +1,8 @@
 """Which values of an axis are versions, and in what order they come."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
 from packaging.version import InvalidVersion, Version
@@ -20,22 +21,38 @@ def scales_of(jobs: Sequence[Job]) -> list[Scale]:
     """The axes of these jobs, as the matrix file orders them. It may list versions in any order."""
     scales = []
     for axis in dict.fromkeys(axis for job in jobs for axis in job.cell.axes):
-        examples = {job.cell.axes.get(axis): job for job in jobs}
-        ranks = {value: rank for value, job in examples.items() if value and (rank := _rank(axis, job))}
-        versions = tuple(sorted(ranks, key=ranks.__getitem__)) if len(ranks) > 1 else ()
-        scales.append(Scale(axis, versions, tuple(value for value in examples if value not in versions)))
+        ranks = ranks_of(axis, pinned_values(axis, jobs))
+        versions = tuple(ranks) if len(ranks) > 1 else ()
+        values = dict.fromkeys(job.cell.axes.get(axis) for job in jobs)
+        scales.append(Scale(axis, versions, tuple(value for value in values if value not in versions)))
     return scales
 
 
-def version_of(axis: str, job: Job) -> Version | None:
-    """The version that a job has on an axis. A nightly has none, and nor has a variant such as 3.13t or 9.0a."""
-    text = job.pinned.axes.get(axis, "")
+def pinned_values(axis: str, jobs: Iterable[Job]) -> dict[str, str]:
+    """Each value that these jobs have on an axis, and what it stands for. Only one such as `latest` differs."""
+    examples = {job.cell.axes[axis]: job for job in jobs if axis in job.cell.axes}
+    return {value: job.pinned.axes[axis] for value, job in examples.items()}
+
+
+def ranks_of(axis: str, values: Mapping[str, str]) -> dict[str, Version]:
+    """The place of each of these pinned values that has one, oldest first.
+
+    Values that only look like one version have none, as 1.1 and 1.01 on a user's own axis.
+    """
+    ranks = {value: rank for value, pinned in values.items() if (rank := _rank(axis, value, pinned))}
+    counts = Counter(ranks.values())
+    ordered = sorted(ranks.items(), key=lambda pair: pair[1])
+    return {value: rank for value, rank in ordered if axis in AXES or counts[rank] == 1}
+
+
+def version_of(axis: str, value: str, pinned: str) -> Version | None:
+    """The version of a value. A nightly has none, and nor has a variant such as 3.13t or 9.0a."""
     if axis in AXES and axis != "release":
-        text = AXES[axis].normalize(text)
-        if axis in _NOT_VERSIONS or not re.fullmatch(NUMBERS, text) or job.cell.axes[axis].lower() == "nightly":
+        pinned = AXES[axis].normalize(pinned)
+        if axis in _NOT_VERSIONS or not re.fullmatch(NUMBERS, pinned) or value.lower() == "nightly":
             return None
     with suppress(InvalidVersion):
-        return None if (version := Version(text)).local else version
+        return None if (version := Version(pinned)).local else version
     return None
 
 
@@ -44,8 +61,8 @@ def is_series(axis: str, version: Version) -> bool:
     return axis in AXES and axis not in _EXACT and len(version.release) < 3
 
 
-def _rank(axis: str, job: Job) -> Version | None:
-    if axis == "release" and job.cell.axes[axis] == LATEST:
+def _rank(axis: str, value: str, pinned: str) -> Version | None:
+    if axis == "release" and value == LATEST:
         return Version(str(_NEWEST))
-    version = version_of(axis, job)
+    version = version_of(axis, value, pinned)
     return Version(f"{version}.{_NEWEST}") if version and is_series(axis, version) else version

@@ -44,15 +44,19 @@ PASS, BUILT, NO_VERDICT = Result("pass"), Result("built"), Result("no verdict")
 
 
 class Search:
-    """The search of one space. With `thorough`, it looks for every fault on up to three axes, whatever that costs."""
+    """The search of one space. With `thorough`, it looks for every fault on up to three axes, whatever that costs.
 
-    def __init__(self, space: Space, *, thorough: bool = False) -> None:
-        self.space = space
+    Each set of `suspects` is said to fail. None of its cells is inferred to work until one of them has been seen to.
+    """
+
+    def __init__(self, space: Space, *, thorough: bool = False, suspects: Sequence[Cells] = ()) -> None:
+        self.space, self.suspects = space, suspects
         singles, pairs, triples = (shapes.values(space, axes) for axes in (1, 2, 3))
         taken = pairs if thorough or len(space.scales) < 2 else shapes.affordable(space, pairs)
         self.left_out = [pair for pair in pairs if pair not in taken]
         self.faults = Shapes([*singles, *shapes.ranges(space, 3), *taken, *(triples if thorough else ())])
-        self.gaps = Shapes([*singles, *shapes.ranges(space, 2)])  # of working cells, among those that fail alike
+        # Of working cells, among those that fail alike.
+        self.gaps = self.faults if thorough else Shapes([*singles, *shapes.ranges(space, 2)])
         self._extras = Shapes([*self.left_out, *triples][:_MAX_EXTRAS])  # these only decide between equal cells
         self._shuffled = random.Random(0).sample(range(len(space.points)), len(space.points))
         count = min(_SPOT_CHECKS, len(space.points) // _CELLS_FOR_A_SPOT_CHECK) if self.left_out else 0
@@ -123,6 +127,8 @@ class Picture:
         for region in self.regions:
             undisputed = region.hull & ~union(self._disputed(region, other) for other in self.regions)
             self.implied[region.result] |= region.shapes.all_cleared_by(region.cells, undisputed)
+        for works in self.cells.keys() & {PASS, BUILT}:
+            self.implied[works] &= ~union(cells for cells in search.suspects if not cells & self.cells[works])
         self.unknown = self._space.all & ~self.seen & ~union(self.implied.values())
 
     @cached_property
@@ -140,13 +146,16 @@ class Picture:
         further = union(
             cells for other, cells in others.items() if other.progress > result.progress or other == self.usual
         )
-        for box in self._boxes(own, further):
+        boxes = self._boxes(own, further)
+        for box in boxes:
             hull, fringe, visible = space.inside(box), 0, 0
             if result.status != "no verdict":  # where that ends is not worth a build
                 fringe = space.all & ~hull & ~union(space.behind(box, cell) for cell in members(further))
                 between = union(others.values()) & ~further & ~hull
                 visible = fringe & ~union(space.behind(box, cell) for cell in members(between))
-            needed = self._search.faults if result == BUILT else self._search.gaps
+            # One fault makes one box, and spares some cell. Several with one error can leave any gap between them.
+            may_be_several = result.status == "fail" and (len(boxes) > 1 or hull == space.all)
+            needed = self._search.faults if result == BUILT or may_be_several else self._search.gaps
             yield Region(result, own & hull, box, hull, fringe, visible, needed)
 
     def _boxes(self, cells: Cells, avoided: Cells) -> list[Box]:

@@ -107,7 +107,7 @@ def ranges(space: Space, axes: int) -> list[Shape]:
     scales, shapes = space.scales, []
     axes = min(axes, len(scales), 3 if len(scales) <= _MAX_AXES_FOR_TRIPLES else 2)
     reaches = [(Reach.NEWER, Reach.OLDER) if len(scale.versions) > 2 else (Reach.VALUE,) for scale in scales]
-    unordered = {axis for axis, scale in enumerate(scales) if len(scale.others) > 2}
+    unordered = {axis for axis, scale in enumerate(scales) if len(scale.others) > 2 and not scale.versions}
     for size in range(2, axes + 1):
         for chosen in combinations(range(len(scales)), size):
             is_implied = size < axes and len(set(range(len(scales))) - unordered - set(chosen)) > 0

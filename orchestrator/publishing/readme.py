@@ -26,7 +26,7 @@ _WIDE = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 _MARK = re.compile(r"\ufeff? {0,3}<!-- cudamatrix:(?P<side>start|end) (?P<name>[^>]*)-->\s*")
 _OWNER = re.compile(r"<!-- cudamatrix:matrix ([^>]*) -->")
 _HEADING = re.compile(r"\s*### (?P<matrix>.*): (?P<totals>\d+ [a-z]+[^:\r\n]*)")
-_EXPLORED = "<!-- cudamatrix:explored yes -->"
+_EXPLORED = re.compile(r"<!-- cudamatrix:explored ([a-z ]+) -->")  # with the stages that failed
 _FAILING = re.compile(r"<!-- cudamatrix:failing ([^>]*) -->")
 
 
@@ -114,7 +114,7 @@ def _table(block: _Block, matrix: str, chosen: Selection, readme: Path) -> str:
                 "it. Run the whole matrix and publish again, or empty the block first."
             )
         comments["failing"] = " ".join(short_id(cell.id) for cell in report.run.cells if cell.status == "fail")
-        comments["explored"] = "yes" if report.run.exploration else ""
+        comments["explored"] = " ".join(sorted(report.run.failed_stages)) if report.run.exploration else ""
     return markdown(report) + "".join(f"\n<!-- cudamatrix:{key} {said} -->\n" for key, said in comments.items() if said)
 
 
@@ -188,7 +188,7 @@ def _in_comment(name: str) -> str:
 
 def _covers_failures(report: Report, block: str) -> bool:
     """Whether a report has verdicts on all the failing cells that the partial table in the block lists."""
-    if report.run.is_fully_explored and _EXPLORED in block:
+    if (explored := _EXPLORED.search(block)) and report.run.settles(explored[1].split()):
         return True
     listed = _FAILING.search(block)
     judged = {short_id(cell.id) for cell in report.run.cells if cell.status in ("pass", "fail")}

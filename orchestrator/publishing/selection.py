@@ -30,8 +30,11 @@ class Standing:
         merged = {name for run in runs for name in run.merges}
         ordered = sorted({run.id: run for run in runs if run.id not in merged}.values(), key=_age)
         # An exploration that settled every cell replaces earlier ones, which chose other cells. It replaces no run.
-        explored = max((index for index, run in enumerate(ordered) if run.is_fully_explored), default=0)
-        ordered = [run for index, run in enumerate(ordered) if index >= explored or not run.exploration]
+        ordered = [
+            run
+            for index, run in enumerate(ordered)
+            if not (run.exploration and any(later.settles(run.failed_stages) for later in ordered[index + 1 :]))
+        ]
         start = max((index for index, run in enumerate(ordered) if not run.is_partial), default=0)
         # Public, as some may have come from a site, and a cell must have one id in all of them.
         ordered = [without_host_details(Privacy.of(run).record(run)) for run in ordered[start:]]

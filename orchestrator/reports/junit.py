@@ -15,9 +15,10 @@ def junit(report: Report) -> str:
     missing = len(run.planned) - len(run.cells)
     if run.exploration:  # a reader must not take an answer with gaps for a whole one
         missing = run.exploration.unknown or max(missing, int(not run.finished))
+    inferred = report.ranges.unexpected
     counts = {
-        "tests": str(len(kinds) + bool(missing)),
-        "failures": str(kinds.count("failure")),
+        "tests": str(len(kinds) + bool(missing) + bool(inferred)),
+        "failures": str(kinds.count("failure") + bool(inferred)),
         "errors": str(kinds.count("error") + bool(missing)),
         "skipped": str(kinds.count("skipped")),
         "time": f"{sum(cell.seconds for cell in run.cells):.2f}",
@@ -38,6 +39,9 @@ def junit(report: Report) -> str:
         seen += [f"patched with {patch_names(cell)}"] if cell.patches else []
         if lines := [*resolved(cell), *seen, *(f"warning: {warning}" for warning in cell.warnings)]:
             xml.SubElement(case, "system-out").text = "\n".join(map(printable, lines))
+    if inferred:
+        case = xml.SubElement(suite, "testcase", classname=group, name="the inferred cells")
+        xml.SubElement(case, "failure", message=inferred)
     if missing:
         case = xml.SubElement(suite, "testcase", classname=group, name="the whole run")
         xml.SubElement(case, "error", message=f"The run was cut short: {missing} cells have no result.")

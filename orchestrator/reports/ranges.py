@@ -38,8 +38,12 @@ class Ranges:
         """A line of specifiers for each range that works. What they cannot express follows as a comment."""
         lines = []
         for each in self._with("pass") + self._with("built"):
-            rest = {axis: had for axis, had in each.when.items() if set(had).isdisjoint(self._scales[axis].versions)}
+            specified = {re.split("[=>]", requirement)[0] for requirement in each.requirements}
+            rest = {axis: had for axis, had in each.when.items() if axis not in specified}
             notes = [f"with {self._condition(rest)}"] if rest else []
+            for scale in (self._scales[axis] for axis in each.when if axis in specified):
+                if variants := [value for value in scale.others if value not in (None, *each.when[scale.axis])]:
+                    notes.append(f"not with {_values(scale, variants, is_open=False)}")
             notes += ["only built"] if each.status == "built" and self._with("pass") else []
             if each.requirements:
                 lines.append("  ".join([*each.requirements, *([f"# {'; '.join(notes)}"] if notes else [])]))
@@ -52,6 +56,13 @@ class Ranges:
         if any(None in values for each in self._with("fail") for values in each.when.values()):
             lines.append("  # No entry can name the failing cells that lack an axis.")
         return ["known_failures:", *lines] if self._found.known_failures else []
+
+    @property
+    def unexpected(self) -> str:
+        """Why the exit code is 1, where no cell that ran shows it."""
+        if not self._found.unlisted or any(cell.status == "fail" and not cell.as_expected for cell in self._run.cells):
+            return ""
+        return f"known_failures does not cover {counted(self._found.unlisted, 'inferred failure')}."
 
     @property
     def offers(self) -> dict[str, tuple[list[str], str]]:
@@ -67,7 +78,10 @@ class Ranges:
         return [each for each in self._found.ranges if each.status == status]
 
     def _alternatives(self, status: str) -> Iterator[str]:
-        if found := self._with(status):
+        found = self._with(status)
+        if len(found) == len(self._found.ranges) > 1 and not (self._found.unknown or self._run.only):
+            yield "in every possible cell"  # only the gaps that `exclude` and `include` leave divide them
+        elif found:
             places = [self._where(each) for each in found[:_MAX_WORKING]]
             yield "; or ".join(places + (["in smaller ranges"] if len(found) > _MAX_WORKING else []))
 
@@ -104,6 +118,8 @@ class Ranges:
         if found.impossible:
             text += f" No range speaks for the {counted(found.impossible, 'impossible cell')}."
         yield text
+        if self.unexpected:
+            yield self.unexpected
         if self._run.completes:
             yield "The smoke steps ran later. Nothing is inferred from them, and the ranges do not show them."
         if inferred and not found.thorough and sum(len(scale.values) > 1 for scale in found.scales) > 1:
@@ -115,18 +131,18 @@ class Ranges:
 
 def _values(scale: Scale, values: Sequence[str | None], *, is_open: bool) -> str:
     """Such as "torch 2.4 to 2.7 or nightly". With `is_open`, an end of the axis is left unsaid: "gcc from 13 on"."""
-    parts = []
-    for is_inside, group in groupby(scale.versions, values.__contains__):
+    parts, listed = [], scale.listed or scale.versions
+    for is_inside, group in groupby(listed, values.__contains__):
         first, *rest = group
         if not is_inside:
             continue
         if not rest:
             parts.append(first)
-        elif is_open and (first == scale.versions[0]) != (rest[-1] == scale.versions[-1]):
-            parts.append(f"up to {rest[-1]}" if first == scale.versions[0] else f"from {first} on")
+        elif is_open and (first == listed[0]) != (rest[-1] == listed[-1]):
+            parts.append(f"up to {rest[-1]}" if first == listed[0] else f"from {first} on")
         else:
             parts.append(f"{first} {'or' if len(rest) == 1 else 'to'} {rest[-1]}")
-    parts += [shortened(value) for value in values if value is not None and value not in scale.versions]
+    parts += [shortened(value) for value in values if value is not None and value not in listed]
     named = [f"{scale.axis} {' or '.join(parts)}"] if parts else []
     return " or ".join(named + ([f"no {scale.axis}"] if None in values else []))
 

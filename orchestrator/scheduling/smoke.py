@@ -157,6 +157,9 @@ class _Smoke:
         assert self.run
         cells = tuple(self.outcomes[cell_id] for cell_id in self.run.planned)
         run = replace(self.run, cells=cells, findings=tuple(findings_of(cells)), host_troubles=tuple(self._troubles))
+        failed = {cell.id for cell in self._earlier.cells if cell.status == "fail"}
+        if run.exploration and failed != {cell.id for cell in cells if cell.status == "fail"}:
+            run = replace(run, exploration=run.exploration.without_offers)
         return self._results.end(run, finished=finished)
 
     def _record(self, run: Run, outcome: Outcome) -> None:

@@ -1,6 +1,6 @@
 """What `explore` adds to its run: the ranges that it found, and the cells that it inferred."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from orchestrator.diagnosis.model import Diagnosis
@@ -24,6 +24,7 @@ class Scale:
     axis: str
     versions: tuple[str, ...] = ()  # oldest first
     others: tuple[str | None, ...] = ()  # those with no order. None is the value of a cell that lacks the axis
+    listed: tuple[str, ...] = ()  # `versions` with those that only the matrix file has, if there are any such
 
     @property
     def values(self) -> tuple[str | None, ...]:
@@ -60,7 +61,7 @@ class Exploration:
     possible: int = 0  # the cells that were run, are inferred or are unknown
     impossible: int = 0
     unknown: int = 0  # not run, and not settled by those that were
-    unlisted: int = 0  # inferred to fail, and not in the matrix's `known_failures`
+    unlisted: int = 0  # inferred to fail, and not as the matrix's `known_failures` expects
     builds: int = 0  # the cells that were run, less those that were reused or skipped
     budget: int | None = None
     thorough: bool = False
@@ -68,6 +69,11 @@ class Exploration:
     scales: tuple[Scale, ...] = ()
     ranges: tuple[Range, ...] = ()  # those that work may overlap. Of those that fail, a cell is in the first it meets
     known_failures: tuple[KnownEntry, ...] = ()
+
+    @property
+    def without_offers(self) -> "Exploration":
+        """With no specifiers and no entries, for a run in which a cell has failed since."""
+        return replace(self, ranges=tuple(replace(each, requirements=()) for each in self.ranges), known_failures=())
 
     @property
     def is_out_of_budget(self) -> bool:

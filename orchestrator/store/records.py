@@ -1,6 +1,6 @@
 """What is stored about a run: format 1. A field may be added, with a default; none may change its meaning."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 from orchestrator.diagnosis.findings import Finding, Observed, compiler_of, find, passed_stage
 from orchestrator.diagnosis.model import Diagnosis
 from orchestrator.errors import ExitCode
-from orchestrator.matrix.model import Cell
+from orchestrator.matrix.model import STEP_NAMES, Cell
 from orchestrator.store.explorations import Exploration, Inferred
 
 FORMAT = 1
@@ -243,14 +243,25 @@ class Run:
         return bool(self.only or self.exploration or (self.shard and self.shard.count > 1))
 
     @property
+    def failed_stages(self) -> set[str]:
+        return {str(cell.stage) for cell in self.cells if cell.status == "fail"}
+
+    @property
     def is_partial(self) -> bool:
         """Whether cells of its matrix may be missing from it."""
         return self.is_selection or not self.finished
 
-    @property
-    def is_fully_explored(self) -> bool:
-        """Whether `explore` ran or inferred every possible cell of its matrix. It is partial all the same."""
-        return bool(self.exploration and not self.exploration.unknown and self.finished and not self.only)
+    def settles(self, stages: Iterable[str]) -> bool:
+        """Whether `explore` has a verdict on every possible cell, which would show a failure at any of these stages.
+
+        It is partial all the same.
+        """
+        found, stages = self.exploration, set(stages)
+        if not found or found.unknown or self.only or not self.finished:
+            return False
+        unfailed = [cell for cell in self.cells if cell.status != "fail"]
+        has_steps = stages.intersection(STEP_NAMES).issubset(self.steps)
+        return has_steps and all(cell.passed(stage) for cell in unfailed for stage in {"build", *stages})
 
     @property
     def exit_code(self) -> ExitCode:

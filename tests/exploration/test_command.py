@@ -140,6 +140,37 @@ def test_the_entries_make_it_expected_and_a_second_time_builds_nothing(explored)
     assert len(again.cells) == len(whole.cells) and len(again.inferred) == len(whole.document["inferred"])
 
 
+@pytest.mark.torch
+def test_an_inferred_failure_must_be_as_its_entry_expects(local):
+    grid = {"a": [3, 4, 5, 6], "b": [0, 1, 2]}
+    prepare(local, matrix=grid)
+    cell = next(each["axes"] for each in explore(local).document["inferred"] if each["status"] == "fail")
+    prepare(local, matrix=grid, known_failures=[{"when": cell, "log_contains": "other"}, {"when": {"a": [4, 5, 6]}}])
+    result = explore(local)
+    assert result.code == 1 and all(cell["as_expected"] for cell in result.cells)
+    case = xml.fromstring(api.report(stored(result), "junit", results=result.results)).find(".//failure")
+    assert case.get("message") == "known_failures does not cover 1 inferred failure."
+
+
+@pytest.mark.parametrize(("status", "stage"), [("error", "build"), ("skip", "build"), ("built", "smoke")])
+def test_a_failure_outlives_an_exploration_that_could_not_have_shown_it(explored, status, stage):
+    run = replace(stored(explored[2]), steps=("build", "smoke"))
+    failed = replace(run, cells=tuple(replace(cell, stage=cell.stage and stage) for cell in run.cells))
+    later = replace(run, id="3", cells=tuple(replace(cell, status=status, diagnosis=None) for cell in run.cells))
+    assert Standing([failed, later]).run.failed_stages == {stage}
+
+
+@pytest.mark.torch
+def test_it_never_infers_the_opposite_of_a_known_or_an_earlier_failure(local):
+    keys = {"matrix": {"a": [1, 2, 3], "b": [1, 2, 3]}, "compiles_cuda": False, "build": "echo $MATRIX_A $MATRIX_B"}
+    local.matrix(**keys)
+    cell = explore(local).document["inferred"][0]["axes"]
+    keys["build"] = f"[ $MATRIX_A$MATRIX_B != {cell['a']}{cell['b']} ]"
+    for known in ([{"when": cell}], []):  # the second time, a result tells of it, though that no longer holds
+        local.matrix(**keys | {"build": f"{keys['build']} # {len(known)}"}, known_failures=known)
+        assert [each["axes"] for each in explore(local).cells if each["status"] == "fail"] == [cell]
+
+
 def test_impossible_cells_cost_nothing_and_a_timeout_implies_nothing(local):
     grid = {"a": [1, 2], "include": [{"cuda": "12.1", "gcc": "14"}]}
     local.matrix(matrix=grid, compiles_cuda=False, timeout="1s", build='[ "$MATRIX_A" = 1 ] || sleep 60')
@@ -181,6 +212,13 @@ def test_a_readme_follows_a_later_exploration(local):
         explore(local)
         assert local.command("publish", "--readme", "README.md").code == 0
         assert says in (local.folder / "README.md").read_text()
+
+
+@pytest.mark.torch
+def test_it_offers_fix_for_a_failure_that_a_rule_knows(local):
+    error = """k.cu(1): error: class "cudaDeviceProp" has no member "clockRate\""""
+    local.matrix(matrix={"a": [1, 2]}, compiles_cuda=False, build=f"[ $MATRIX_A = 1 ] || ! echo '{error}'")
+    assert "cudamatrix fix m.yaml --only a=2" in explore(local).stderr
 
 
 @pytest.mark.torch

@@ -32,13 +32,14 @@ def test_it_uses_the_nodes_of_a_cluster():
         check(test_ray.on_ray(cluster, image=test_ray.IMAGE))
 
 
-def test_smoke_finishes_only_the_cells_that_ran(local, tmp_path_factory):
+def smoked(local, tmp_path_factory, smoke):
+    """An exploration with no GPU, and what `smoke` made of it."""
     local.env["CUDA_VISIBLE_DEVICES"] = ""
     local.matrix(
         matrix=GRID,
         compiles_cuda=False,
         build="echo $MATRIX_A $MATRIX_B >made",
-        smoke="launch fill",
+        smoke=smoke,
         artifacts=["made"],
     )
     built = explore(local)
@@ -46,7 +47,17 @@ def test_smoke_finishes_only_the_cells_that_ran(local, tmp_path_factory):
         closed.bind(("127.0.0.1", 0))
         host = GpuHost(tmp_path_factory.mktemp("gpu-host"), closed.getsockname()[1])
         host.receive(local)
-        result = host.smoke()
+        return built, host.smoke()
+
+
+def test_nothing_is_offered_that_a_later_smoke_step_contradicts(local, tmp_path_factory):
+    built, result = smoked(local, tmp_path_factory, "launch fill && [ $MATRIX_A != 5 ]")
+    assert "a>=1,<=5" in built.stderr and "fail" in statuses(result.cells).values()
+    assert "a>=1" not in result.stderr + result.stdout
+
+
+def test_smoke_finishes_only_the_cells_that_ran(local, tmp_path_factory):
+    built, result = smoked(local, tmp_path_factory, "launch fill")
     assert statuses(result.cells) == dict.fromkeys(statuses(built.cells), "pass")
     assert set(statuses(result.document["inferred"]).values()) == {"built"}
     assert "It builds in every possible cell." in result.stderr and "Nothing is inferred from them" in result.stderr

@@ -12,6 +12,7 @@ from orchestrator.diagnosis.model import Diagnosis
 from orchestrator.errors import Category
 from orchestrator.execution.plan import plan
 from orchestrator.exploration.answer import Answer
+from orchestrator.exploration.listing import Listing
 from orchestrator.exploration.scales import scales_of
 from orchestrator.exploration.search import BUILT, NO_VERDICT, PASS, Picture, Result, Search
 from orchestrator.exploration.space import Space, members, union
@@ -30,12 +31,13 @@ def failure(name, stage="build"):
 class Simulation:
     """Explores a matrix file in which `truth` gives each cell's result, from its axes."""
 
-    def __init__(self, folder, axes, truth, *, slots=1, budget=10**6, **keys):
+    def __init__(self, folder, axes, truth, *, slots=1, budget=10**6, only=(), **keys):
         self.file = folder / "m.yaml"
         self.keys = {"matrix": axes, "build": "make", "check": "make", "smoke": "make", **keys}
-        self.jobs = [job for job in plan(self.load()) if not job.skip]
-        self.scales = scales_of(self.jobs)
-        self.search = Search(Space(self.scales, [job.cell.axes for job in self.jobs]))
+        jobs = plan(matrix := self.load(only=only))
+        self.jobs = [job for job in jobs if not job.skip]
+        self.listing = Listing(matrix, jobs, self.jobs)
+        self.search = Search(self.listing.space)
         numbers = [{k: int(v) if v.isdigit() else v for k, v in job.cell.axes.items()} for job in self.jobs]
         self.truth, self.seen = [truth(**each) for each in numbers], {}
         while len(self.seen) < budget and (batch := self.search.next_cells(self.seen, slots)):
@@ -44,10 +46,10 @@ class Simulation:
         self.picture = Picture(self.search, self.seen)
         self.inferred = {cell: result for result, cells in self.picture.inferred.items() for cell in members(cells)}
 
-    def load(self, more=()):
+    def load(self, more=(), only=()):
         lines = [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in self.keys.items()]
         self.file.write_text("\n".join([*lines, *more]))
-        return load_matrix(self.file)
+        return load_matrix(self.file, only)
 
     @property
     def is_exact(self):
@@ -60,8 +62,8 @@ class Simulation:
         def fits(outcome, known):
             return known.log_contains in outcome.diagnosis.line
 
-        answer = Answer(self.search.space, self.picture, self.jobs, outcomes, fits, {})
-        found = Exploration(scales=tuple(self.scales), ranges=tuple(answer.ranges))
+        answer = Answer(self.listing, self.picture, outcomes, fits)
+        found = Exploration(scales=tuple(self.listing.scales), ranges=tuple(answer.ranges))
         found = replace(found, known_failures=tuple(answer.known_failures))
         return Ranges(Run(1, "id", "m", "2026", steps=("build", "smoke"), exploration=found))
 
@@ -238,6 +240,69 @@ def test_specifiers_say_what_they_cannot_express(tmp_path):
     axes = {"lib": ["1.0", "1.1", "main"], "cc": [1, 2, 3]}
     done = Simulation(tmp_path, axes, lambda lib, cc: PASS if lib == "main" else failure("f"))
     assert done.said.requirements == ["cc>=1,<=3  # with lib main"]
+
+
+@pytest.mark.parametrize(
+    ("axes", "fails", "specifiers"),
+    [
+        ({"torch": ["2.5.0", "2.5", "2.6"]}, "2.5.0", ["torch>=2.5,<2.7,!=2.5.0"]),
+        ({"gcc": ["12", "12.3"], "cuda": ["12.4"]}, "12.3", ["gcc==12.*,!=12.3.*  cuda==12.4.*"]),
+        ({"python": ["3.12", "3.13", "3.13t"]}, "3.13t", ["python>=3.12,<3.14  # not with python 3.13t"]),
+        ({"sm": ["8.0", "9.0", "9.0a"], "cuda": ["12.4"]}, "9.0a", ["sm>=8.0,<=9.0  cuda==12.4.*  # not with sm 9.0a"]),
+        ({"lib": ["1.0", "1.1", "1.01", "1.2"]}, "1.01", ["lib>=1.0,<=1.2  # not with lib 1.01"]),
+        ({"release": ["1.0", "latest"], "cc": [1, 2]}, "1.0", ["cc>=1,<=2  # with release latest"]),
+    ],
+)
+def test_no_specifier_admits_a_value_that_failed(tmp_path, axes, fails, specifiers):
+    def truth(**cell):
+        return failure("f") if fails in cell.values() else PASS
+
+    assert Simulation(tmp_path, axes, truth, source={"pypi": "example"}).said.requirements == specifiers
+
+
+def test_no_range_that_works_claims_a_cell_that_was_left_out(tmp_path):
+    axes = {
+        "a": [1, 2, 3, 4, 5],
+        "b": [1, 2, 3],
+        "exclude": [{"a": 3}, {"a": 5, "b": 2}],
+        "include": [{"a": 9, "b": 9}],
+    }
+    done = Simulation(tmp_path, axes, lambda **_: PASS)
+    lines = [[Requirement(each).specifier for each in line.split()] for line in done.said.requirements]
+    values = "123459"
+    admitted = {(a, b) for a in values for b in values if any(a in of_a and b in of_b for of_a, of_b in lines)}
+    assert admitted == {(job.cell.axes["a"], job.cell.axes["b"]) for job in done.jobs}
+    assert done.words == ["It passes in every possible cell."]
+
+
+def test_ranges_keep_to_the_cells_that_only_left(tmp_path):
+    only = ["a=1", "a=3", "a=4", "a=5", "b=2"]
+    done = Simulation(tmp_path, {"a": GRID["a"], "b": [1, 2]}, lambda a, b: failure("f") if a > 3 else PASS, only=only)
+    assert done.words == [
+        "It passes with a 1 or 3, and b 2.",
+        "It fails at build (compile-error) with a 4 or 5, and b 2",
+    ]
+    assert done.said.requirements == ["a>=1,<=3,!=2  b==2"]
+
+
+def test_versions_keep_their_order_beside_many_other_values(tmp_path):
+    axes = {"a": [*"wxyz"], "b": [1, 2, 3, 4, 5, *"xyz"]}
+    for value in "wxyz":
+        assert Simulation(tmp_path, axes, lambda a, b, v=value: failure("f") if (a, b) == (v, 5) else PASS).is_exact
+
+
+def test_faults_with_one_error_do_not_hide_the_cells_that_work(tmp_path):
+    done = Simulation(tmp_path, GRID, lambda a, b, c, d: PASS if a < 3 and b > 4 and c < 2 else failure("f"))
+    assert done.is_exact
+
+
+def test_suspects_are_not_inferred_to_work_until_one_of_them_has(tmp_path):
+    done = Simulation(tmp_path, GRID, lambda **_: PASS)
+    first, second = list(done.inferred)[:2]
+    search = Search(done.search.space, suspects=[1 << first | 1 << second])
+    assert list(members(Picture(search, done.seen).unknown)) == [first, second]
+    assert search.next_cells(done.seen | {first: failure("f")}) != []
+    assert not Picture(search, done.seen | {first: PASS}).unknown
 
 
 def test_a_large_matrix_needs_few_builds():
