@@ -66,6 +66,23 @@ _MERGED_INTO_LIBC = "GROUP ( AS_NEEDED ( {} ) )\n".format(
     " ".join(f"/lib64/lib{name}" for name in ("dl.so.2", "pthread.so.0", "rt.so.1", "util.so.1", "anl.so.1"))
 )
 
+# What conda-gcc-specs adds to the builds of GCC that come with it, which those before 13 do not. Without it the
+# compiler's version would decide whether `-lcuda` links, and whether the toolchain's headers are found.
+_GCC_SPECS = """\
+*cpp_options:
++ -idirafter {prefix}/include
+
+*cc1_options:
++ -idirafter {prefix}/include
+
+*link:
++ -disable-new-dtags
+
+*link_libgcc:
++ %{{!static:-rpath-link {prefix}/lib}} -L {prefix}/lib/stubs -L {prefix}/lib
+
+"""
+
 
 @dataclass(frozen=True)
 class Lock:
@@ -82,7 +99,13 @@ class Lock:
         has_toolkit = any(is_toolkit_part(package["name"]) for package in self.packages)
         additions = (*([_CUDA_HOME] if has_toolkit else []), *self.additions)
         merged = [_MERGED_INTO_LIBC] if self.merges_libc else []
-        return digest(files, *((addition.links, addition.scripts) for addition in additions), *merged)
+        specs = [_GCC_SPECS] if self.lacks_gcc_specs else []
+        return digest(files, *((addition.links, addition.scripts) for addition in additions), *merged, *specs)
+
+    @property
+    def lacks_gcc_specs(self) -> bool:
+        names = {package["name"] for package in self.packages}
+        return "gcc" in names and "conda-gcc-specs" not in names
 
     @property
     def versions(self) -> dict[str, str]:
@@ -177,6 +200,9 @@ class CondaForge:
             _add_files(addition, target)
         if lock.merges_libc:
             _merge_libc(target)
+        if lock.lacks_gcc_specs:
+            for specs in target.glob("lib/gcc/*/*/specs"):  # it includes the other, if that is there
+                specs.with_name("conda.specs").write_text(_GCC_SPECS.format(prefix=seen_at or target))
         _trim(target)
         _remove_files([path for path, identity in theirs.items() if _identity(path) == identity], target)
 
