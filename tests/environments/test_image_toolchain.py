@@ -157,7 +157,7 @@ def test_the_images_own_toolkit_does_not_show_through(docker, make_debian):
         build="/usr/local/cuda/bin/nvcc a.cu -lcuda -lbz2",
         check=[
             "/usr/local/cuda/bin/nvcc --version | grep 12.4",
-            "! command -v nvprune",
+            "! grep -s 'echo release' /usr/local/cuda*/bin/*",  # to ask for nvprune would add the real one
             "find /usr/local/cuda*/ -name '*cublas*' -printf 'left %f\\n'",
         ],
     )
