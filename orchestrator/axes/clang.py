@@ -31,7 +31,7 @@ _LINKER = """#!/bin/sh
 prefix=${0%/clang/bin/*}
 case " $* " in *" -static "*) ;; *) set -- "$@" -rpath "$prefix/lib" ;; esac
 [ ! -e "$prefix/clang/linking" ] || read -r image_folders <"$prefix/clang/linking"
-exec "$prefix/bin/ld" "$@" -L "$prefix/lib" ${image_folders-}
+exec "$prefix/bin/ld" "$@" -L "$prefix/lib/stubs" -L "$prefix/lib" ${image_folders-}
 """
 
 

@@ -65,6 +65,14 @@ def test_make_cmake_and_openmp_get_clang_in_a_container(tmp_path, engine, clang)
 
 
 @pytest.mark.torch
+def test_the_drivers_stub_links_as_it_does_with_gcc(local):
+    local.write("a.c", "int cuInit(unsigned);\nint main(void) { return cuInit(0); }\n")
+    keys = {"matrix": CELL, "build": "cc a.c -lcuda", "check": "readelf -d a.out >dynamic && ! grep stubs dynamic"}
+    result = local.run(files=["a.c"], compiles_cuda=False, **keys)
+    assert result.verdicts == [("pass", None)], result.log()
+
+
+@pytest.mark.torch
 def test_a_gcc_cell_that_built_with_clang_has_no_verdict(local):
     local.write("a.c", "int a;\n")
     keys = {"matrix": {"gcc": "12"}, "environment": {"conda": ["clang=17"]}, "build": "clang -c a.c"}
