@@ -11,6 +11,7 @@ from orchestrator.rewrites.rules import Edit
 from orchestrator.rewrites.source import Change, Source
 
 _DEPTH = 12
+_LOOK_BACK = 500
 _INSIDE = r"(?:[^()\[\]{}]|[(\[{]" * _DEPTH + r"[^()\[\]{}]*" + r"[)\]}])*" * _DEPTH
 _BRACKETS = rf"[(\[{{]{_INSIDE}[)\]}}]"
 _NAME = r"[A-Za-z_][\w:]*"
@@ -26,23 +27,28 @@ _IS_PLAIN = re.compile(rf"(?:\([\w\s:]+\)\s*)?[\w:]+(?:{_BRACKETS}|(?:\.|->)\w+)
 _ABOUT_RELEASES = re.compile(r"VERSION|_VER_|_CHECK\b|__has_include|__CUDA_ARCH__ *<|^0$")
 
 
-def apply_edit(edit: Edit, project: Project, blamed: dict[str, set[int]]) -> None:
-    """`blamed` holds the lines of each file that the rule's errors name."""
+def apply_edit(edit: Edit, project: Project, blamed: dict[str, set[int]], within: Collection[str] = ()) -> None:
+    """`blamed` holds the lines of each file that the rule's errors name. `within` may limit it to some files."""
     pattern = _compiled(edit)
     if edit.within == "build":
         sources = [source for group in project.build_files(pattern)[:2] for source in group]
     else:
         sources = [each for each in project.sources(blamed) if each.path in blamed or not edit.only_at_errors]
+    sources = [source for source in sources if not within or source.path in within]
     keywords = _keywords(edit)
     candidates = [source for source in sources if any(word in source.text for word in keywords)]
     is_ambiguous = bool(edit.look_alike) and any(re.search(edit.look_alike, each.code) for each in candidates)
     for source in candidates:
-        sites = [
-            site
-            for site in pattern.finditer(source.code)
-            if edit.within == "build" or _is_broken(edit, source, site, blamed.get(source.path, ()), is_ambiguous)
-        ]
-        changes = _changes(edit, source, sites)
+        sites = list(pattern.finditer(source.code))
+        if edit.within != "build":
+            lines = blamed.get(source.path, ())
+            sites = [
+                site
+                for site in sites
+                if _is_broken(edit, source, site, lines, is_ambiguous or _is_own(edit, project, source, site))
+                and _keeps_meaning(edit, project, source, site)
+            ]
+        changes = _changes(edit, project, source, sites)
         if changes and edit.include:
             changes += include(source, edit.include, sites[0].start())
         definitions = dict.fromkeys(Template(edit.define).substitute(site.groupdict()) for site in sites)
@@ -73,10 +79,40 @@ def _compiled(edit: Edit) -> re.Pattern[str]:
     pieces = []
     for token in re.findall(r"\$?\w+|\S", edit.call):
         name = token.lstrip("$")
-        is_repeated = len(re.findall(rf"\$_?{name}\b", edit.put or "")) > 1 if token != name else False
-        kind = "value" if is_repeated else "argument"
+        kind = "value" if token != name and _is_repeated(edit, name) else "argument"
         pieces.append(re.escape(token) if token == name else f"(?P<{name}>{FRAGMENTS[kind]})")
     return re.compile(r"(?<![\w.])(?<!->)" + r"\s*".join(pieces))
+
+
+def _is_repeated(edit: Edit, group: str) -> bool:
+    return len(re.findall(rf"\$_?{group}\b", edit.put or "")) > 1
+
+
+def _is_own(edit: Edit, project: Project, source: Source, site: re.Match[str]) -> bool:
+    """Whether the project supplies the old name itself, perhaps with a meaning of its own."""
+    for name in {found[0] for text in (site[0], site.groupdict().get("it")) if (found := re.match(r"\w+", text or ""))}:
+        has_meaning = any(body.strip() != edit.put for body in project.macros.get(name, ()))
+        if has_meaning or project.functions(name) or re.search(rf"#\s*define\s+{name}\b", source.code):
+            return True
+    return False
+
+
+def _keeps_meaning(edit: Edit, project: Project, source: Source, site: re.Match[str]) -> bool:
+    """Whether the new text would do what the old did, which an error in that place does not show."""
+    before = source.code[max(site.start() - _LOOK_BACK, 0) : site.start()]
+    if edit.after and not re.search(rf"(?:{edit.after})\s*\Z", before):
+        return False
+    is_declared = re.search(r"\b(?!return\b|else\b|do\b)\w+[ \t]+\Z", before) and not source.directive(site.start())
+    if edit.call and is_declared:
+        return False
+    if not all(project.may_repeat(source, *site.span(name)) for name in site.groupdict() if _is_repeated(edit, name)):
+        return False
+    # A function of the project's with the new name would take the call, even from its own body.
+    start, _, text = _replacement(edit.put or "", project, source, site)
+    name = re.match(r"[A-Za-z_]\w*\b(?!::)", text)
+    if not name or source.code.startswith(name[0], start) or source.code[:start].rstrip().endswith((".", "->")):
+        return True
+    return all(map(_ABOUT_RELEASES.search, project.functions(name[0])))
 
 
 def _is_broken(edit: Edit, source: Source, site: re.Match[str], blamed: Collection[int], is_ambiguous: bool) -> bool:
@@ -90,10 +126,7 @@ def _is_broken(edit: Edit, source: Source, site: re.Match[str], blamed: Collecti
         return True
     if not re.search(edit.uses, source.code):
         return False
-    # The project may supply the name itself, for the releases that lack it.
-    name = re.match(r"\w*", site[0])
-    is_own = name and name[0] and re.search(rf"#\s*define\s+{name[0]}\b", source.code)
-    return not (edit.only_at_errors or is_ambiguous or is_own or is_for_some_releases(source, site.start()))
+    return not (edit.only_at_errors or is_ambiguous or is_for_some_releases(source, site.start()))
 
 
 def _type_before(source: Source, at: int) -> str | None:
@@ -103,19 +136,19 @@ def _type_before(source: Source, at: int) -> str | None:
     return declared.type if declared and declared.type != "auto" else None
 
 
-def _changes(edit: Edit, source: Source, sites: list[re.Match[str]]) -> list[Change]:
+def _changes(edit: Edit, project: Project, source: Source, sites: list[re.Match[str]]) -> list[Change]:
     if edit.only_if:
         spans = [_whole_lines(source, *site.span("it")) for site in sites]
         return [Change(start, end, f"#if {edit.only_if}\n{source.text[start:end]}\n#endif") for start, end in spans]
-    changes = [_replacement(edit.put, source, site) for site in sites if edit.put is not None]
+    changes = [_replacement(edit.put, project, source, site) for site in sites if edit.put is not None]
     return _beside_the_old(edit.since, source, changes) if edit.since else changes
 
 
-def _replacement(template: str, source: Source, site: re.Match[str]) -> Change:
+def _replacement(template: str, project: Project, source: Source, site: re.Match[str]) -> Change:
     """A group named `it` is all that is replaced. `$_name` is a group, in parentheses if it needs them."""
     groups = {name: source.text[slice(*site.span(name))] for name in site.groupdict()}
-    operands = {f"_{name}": text if _IS_PLAIN.fullmatch(text) else f"({text})" for name, text in groups.items()}
     start, end = site.span("it" if "it" in groups else 0)
+    operands = {f"_{name}": _operand(text, project, bool(source.directive(start))) for name, text in groups.items()}
     text = Template(template).substitute(groups | operands)
     rest = source.text[source.line_start(start) : start] + source.text[end : source.line_end(end)]
     header = re.fullmatch("#include <(.*)>", text)
@@ -128,6 +161,13 @@ def _replacement(template: str, source: Source, site: re.Match[str]) -> Change:
         re.search(r"\n[ \t]*\r?\n\Z", source.text[:start]) and not source.text[end : source.line_end(end)].strip()
     )
     return Change(start, source.next_line(end) if is_spaced else end, "")
+
+
+def _operand(text: str, project: Project, is_in_macro: bool) -> str:
+    """An expression that any operator takes whole. A name may be a macro or its parameter, and stand for a sum."""
+    names = re.findall(r"\b[A-Za-z_]\w*", text)
+    may_expand = any(is_in_macro or name.isupper() or name in project.macros for name in names)
+    return text if _IS_PLAIN.fullmatch(text) and not may_expand else f"({text})"
 
 
 def _beside_the_old(condition: str, source: Source, changes: list[Change]) -> list[Change]:

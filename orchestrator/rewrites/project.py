@@ -11,6 +11,8 @@ from orchestrator.rewrites.source import Change, Source, is_build_file, is_c_fam
 _INSTALLED = re.compile(r"(?:site|dist)-packages/|^/usr/(?:local/)?(?:include|lib|cuda)|^/opt/cudamatrix/|/prefixes/")
 _VENDORED = re.compile(r"(?:^|/)(?:third.?party|3rd.?party|extern(?:al)?s?|vendor|_?deps)/[^/]+/", re.I)
 _PATH = re.compile(r"(?<![\w./+-])[\w./+-]+\.(?:cu|cpp|cc|cxx|c)\b")
+_DEFINE = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)(\([^)]*\))?((?:.*\\\r?\n)*.*)", re.M)
+_SIDE_EFFECT = re.compile(r"\+\+|--|(?<![=!<>])=(?!=)|<<=|>>=|\b(?!size\b|sizeof\b)\w+\s*\(")
 _FOLDER = re.compile(r"Entering directory ['`](.*)'")
 
 
@@ -22,6 +24,7 @@ class Project:
         self._files = files
         self._opened: dict[str, Source] = {}
         self._changed: dict[str, Source] = {}
+        self._functions: dict[str, list[str]] = {}
         self._by_name: dict[str, list[str]] = {}
         for path in sorted(files):
             self._by_name.setdefault(posixpath.basename(path), []).append(path)
@@ -77,6 +80,44 @@ class Project:
         others = [each for each in found if each not in near]
         own = [each for each in others if not _vendored_folder(each.path)]
         return [near, own, [each for each in others if each not in own]]
+
+    @cached_property
+    def macros(self) -> dict[str, list[str]]:
+        """The bodies of the project's macros, by their names."""
+        found: dict[str, list[str]] = {}
+        for source in self.sources():
+            for macro in _DEFINE.finditer(source.text):
+                found.setdefault(macro[1], []).append(re.sub(r"/\*.*?\*/|//.*", "", macro[3]))
+        return found
+
+    def expansion(self, code: str) -> str:
+        """All that the project's macros may bring into this code."""
+        seen: set[str] = set()
+        bodies = [code]
+        for body in bodies:
+            names = (self.macros.keys() & set(re.findall(r"\w+", body))) - seen
+            seen |= names
+            bodies += (each for name in names for each in self.macros[name])
+        return "\n".join(bodies[1:])
+
+    def may_repeat(self, source: Source, start: int, end: int) -> bool:
+        """Whether no macro hides a side effect in an expression: in its body, or in what it is given."""
+        code = source.code[start:end]
+        around = (macro for macro in _DEFINE.finditer(source.text) if macro.start() <= start < macro.end())
+        parameters = {name for macro in around for name in re.findall(r"\w+", macro[2] or "")}
+        return parameters.isdisjoint(re.findall(r"\w+", code)) and not _SIDE_EFFECT.search(self.expansion(code))
+
+    def functions(self, name: str) -> list[str]:
+        """For each function or method of this name that the project defines, the `#if` conditions that it is under."""
+        if name not in self._functions:
+            pattern = re.compile(rf"\b{name}\s*\([^;{{}}()]*\)[\s\w]*\{{")
+            holding = (source for source in self.sources() if name in source.text)
+            self._functions[name] = [
+                " ".join(test for _, test in each.conditions(found.start()))
+                for each in holding
+                for found in pattern.finditer(each.code)
+            ]
+        return self._functions[name]
 
     @cached_property
     def _entered(self) -> list[str]:

@@ -19,9 +19,9 @@ _ATTRIBUTES = {
     "singleToDoublePrecisionPerfRatio": "cudaDevAttrSingleToDoublePrecisionPerfRatio",
 }
 _FIELDS = "|".join(_ATTRIBUTES)
+_WRITE = r"(?:(?:[-+*/%^|&]|<<|>>)?=(?!=)|\+\+|--)"
 _READ = re.compile(
-    expanded(rf"(?P<object><<object>>|\(\s*\*\s*\w+\s*\))\s*(?P<access>\.|->)\s*(?P<field>{_FIELDS})\b")
-    + r"(?!\s*(?:[-+*/|&]?=(?!=)|\(|\+\+|--))"
+    expanded(rf"(?P<object><<object>>|\(\s*\*\s*\w+\s*\))\s*(?P<access>\.|->)\s*(?P<field>{_FIELDS})\b") + r"(?!\s*\()"
 )
 _FILL = expanded(r"\bcudaGetDeviceProperties\s*\(\s*&\s*NAME\s*,\s*(?P<device><<value>>)\s*\)")
 _STATEMENT_END = re.compile(r"\s*(?:\)\s*)?;[ \t]*(?=\r?\n)")
@@ -45,7 +45,8 @@ static int NAME(const struct cudaDeviceProp *prop, enum cudaDeviceAttr attribute
 """
 _HELPER_NOTE = (
     "Where a `cudaDeviceProp` was filled elsewhere, a new function finds its device by the UUID. "
-    "That needs CUDA 10 or later, and takes milliseconds, so keep it out of hot loops."
+    "That needs CUDA 10 or later, and takes milliseconds, so keep it out of hot loops. "
+    "It gives 0 for a struct from another machine."
 )
 
 
@@ -61,7 +62,7 @@ def mend(project: Project, errors: list[Error]) -> str:
             by_variable.setdefault(declared.start if declared else None, []).append(read)
         changes, others = [], []
         for declared_at, each in by_variable.items():
-            own = _with_variables(source, declared_at, each) if declared_at else []
+            own = _with_variables(project, source, declared_at, each) if declared_at else []
             changes += own
             others += [] if own else each
         if others:
@@ -76,8 +77,9 @@ def _reads(source: Source, blamed: Collection[int]) -> list[re.Match[str]]:
     sure, unknown = [], []
     for read in _READ.finditer(source.code):
         is_blamed = any(number in blamed for number in source.numbers(*read.span()))
-        takes_address = re.search(r"[(,=]\s*&\s*$", source.code[max(read.start() - 20, 0) : read.start()])
-        if takes_address or (is_for_some_releases(source, read.start()) and not is_blamed):
+        field = rf"{re.escape(read['object'])}\s*(?:\.|->)\s*{read['field']}\b"
+        is_written = re.search(rf"[(,=]\s*&\s*{field}|(?<![\w.>]){field}\s*{_WRITE}", source.code)
+        if is_written or (is_for_some_releases(source, read.start()) and not is_blamed):
             continue
         variable = re.fullmatch(r"\W*(\w+)\s*(?:\[.*\]|\))?", read["object"])
         declared = source.declaration(variable[1], read.start()) if variable else None
@@ -95,7 +97,7 @@ def _reads(source: Source, blamed: Collection[int]) -> list[re.Match[str]]:
     return sure + list(filter(is_alone, unknown))
 
 
-def _with_variables(source: Source, declared_at: int, reads: list[re.Match[str]]) -> list[Change]:
+def _with_variables(project: Project, source: Source, declared_at: int, reads: list[re.Match[str]]) -> list[Change]:
     """A variable for each field, beside a local struct, and filled wherever that is. Empty if that is not certain."""
     name, code = reads[0]["object"], source.code
     block, start = next(source.brackets(declared_at), None), source.line_start(declared_at)
@@ -114,8 +116,11 @@ def _with_variables(source: Source, declared_at: int, reads: list[re.Match[str]]
     may_jump = re.search(r"\b(?:goto|case)\b", code[block:declared_at])
     if not fills or len(whole_uses) != len(fills) or may_jump or source.directive(declared_at):
         return []
+    hidden = set(re.findall(r"(?<![\w.>])\w+", project.expansion(code[block:end])))  # a macro may fill it again
+    if name in hidden or not all(project.may_repeat(source, *fill.span("device")) for fill in fills):
+        return []
 
-    variables = {read["field"]: _unused_name(source, block, end, read["field"], name) for read in reads}
+    variables = {read["field"]: _unused_name(source, block, end, read["field"], name, hidden) for read in reads}
     line = f"\n{source.indent(declared_at)}int {', '.join(f'{each} = 0' for each in variables.values())};"
     changes = [Change(declaration.end(), declaration.end(), line)]
     for fill in fills:
@@ -135,6 +140,8 @@ def _beside_fill(source: Source, fill: re.Match[str], calls: list[str]) -> Chang
     before = re.sub(r"(?m)^[ \t]*#.*", "", source.code[:start]).rstrip()
     if not before.endswith((";", "{", "}")) or source.directive(start):  # it may be the body of an `if`
         return None
+    if re.search(r"#[ \t]*(?:endif|pragma)\b.*\s*\Z", source.code[max(start - 200, 0) : start]):  # or of these
+        return None
     head, tail = source.code[start : fill.start()], _STATEMENT_END.match(source.code, fill.end())
     if tail and _CHECK.fullmatch(head) and head.count("(") == tail[0].count(")"):
         lines = "".join(f"\n{indent}{head.lstrip()}{call}{tail[0].rstrip()}" for call in calls)
@@ -144,8 +151,8 @@ def _beside_fill(source: Source, fill: re.Match[str], calls: list[str]) -> Chang
     return None
 
 
-def _unused_name(source: Source, start: int, end: int, field: str, struct: str) -> str:
-    taken = set(re.compile(r"(?<![\w.])(?<!->)\w+").findall(source.code, start, end))
+def _unused_name(source: Source, start: int, end: int, field: str, struct: str, hidden: set[str]) -> str:
+    taken = hidden | set(re.compile(r"(?<![\w.])(?<!->)\w+").findall(source.code, start, end))
     taken |= set(re.findall(r"(?<![\w.])(?<!->)\w+", source.code[:start]))
     name = field if field not in taken and len(re.findall(r"\bcudaDeviceProp\b", source.code[start:end])) == 1 else ""
     name = name or f"{struct}_{field}"

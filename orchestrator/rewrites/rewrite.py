@@ -42,16 +42,17 @@ def rewrite(failure: Failure, files: Mapping[str, bytes]) -> list[Rewrite]:
             note = _apply(rule, project, known, failure)
             if changed := project.take_changes():
                 rewrites.append(Rewrite(rule, changed, note or rule.note))
-    return rewrites + _hidden(rewrites, failure)
+    return rewrites + _hidden(rewrites, project, failure)
 
 
-def _hidden(rewrites: list[Rewrite], failure: Failure) -> list[Rewrite]:
+def _hidden(rewrites: list[Rewrite], project: Project, failure: Failure) -> list[Rewrite]:
     """What is sure to fail next in the changed files. A missing header hides their other errors for a whole build."""
-    project = Project({path: content for each in rewrites for path, content in each.files.items()}, [])
+    paths = {path for each in rewrites for path in each.files}
     more = []
     for rule in all_rules():
         if rewrites and rule.is_certain and _is_removed(rule.breakages[0], failure.versions):
-            _apply(rule, project, [], failure)
+            for edit in rule.edits:
+                apply_edit(edit, project, {}, paths)
             if changed := project.take_changes():
                 more.append(Rewrite(rule, changed, rule.note))
     return more

@@ -22,6 +22,7 @@ class Edit:
     put: str | None = None
     within: str = "source"  # or `build`
     only_at_errors: bool = False
+    after: str = ""  # a regular expression for the code that must come right before the pattern
     since: str = ""  # the preprocessor's condition for the new text. The old stays for other releases
     only_if: str = ""  # the preprocessor's condition under which the old text stays
     include: str = ""

@@ -51,6 +51,8 @@ def _raise(project: Project, source: Source, wanted: int) -> str | None:
 
 def _removal(source: Source, flag: re.Match[str]) -> Change | None:
     """The change that takes a flag out of a Python list."""
+    if re.search(r"(?:-Xcompiler|--compiler-options)\W+\Z", source.code[: flag.start()]):  # it would take the next one
+        return None
     for found in re.finditer(_OWN_ELEMENT.replace("FLAG", re.escape(flag[0])), source.code):
         if found.start() <= flag.start() < found.end():
             start, end = found.span()

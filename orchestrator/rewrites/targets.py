@@ -6,7 +6,7 @@ Every GPU that the toolkit still supports, and that ran the old targets, runs th
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import chain, product
 
 from orchestrator.catalog.load import load_catalog
 from orchestrator.catalog.target_list import TargetList
@@ -35,13 +35,14 @@ _ITEM = r"(?:sm_|compute_)?[1-9]\d?\.?\d[af]?(?:\+PTX|-real|-virtual)?(?![\w.])"
 _VARIABLE = r"(?i:\w*(?:(?<!SE)ARCH|COMPUTE|GENCODE|CAPABILIT|CUDA_CC)\w*|(?:\w+_)?(?:SMS?|CCAP)(?:_\w+)?)"
 _LIST = re.compile(
     rf"""(?:\b(?P<name>{_VARIABLE})(?:["']?\]?[ \t]*(?:[?:+]?=|:-)|["'],(?=\s*["']))"""
-    rf"""|(?i:set)\s*\(\s*{_VARIABLE}(?=\s)"""
+    rf"""|(?i:set)\s*\(\s*(?P<set>{_VARIABLE})(?=\s)"""
     rf"""|CUDA_ARCHITECTURES(?=\s))[ \t]*(?:[\[(]\s*|(?<=CUDA_ARCHITECTURES)\s+)?["']?"""
     rf"""(?P<items>{_ITEM}(?:["']?[ \t;,]+(?:\r?\n\s*)?["']?{_ITEM})*)"""
 )
 _ANY = re.compile(r"(?i)arch|compute|gencode|capab|ccap|cuda_cc|sms?\b|sm_")
 _MESSAGE = re.compile(r"(?i)\b(?:print|echo|message|raise|warn\w*|help)\b|\$\((?:info|error)")
 _VERSION_TEST = re.compile(r"(?i)(?:el(?:se)?)?if\w*\b.*(?:ver|major|minor)")
+_IF = re.compile(r"""["'][ \t]*if\b""")
 _VOLTA, _UNKNOWN = Sm(7, 0), Sm(99, 9)
 
 
@@ -54,6 +55,7 @@ class Entry:
     text: str
     targets: TargetList
     is_repeatable: bool  # whether others of its kind may stand beside it
+    variable: str = ""  # the name of its list, if nothing else shows that its numbers are targets
 
     @property
     def sm(self) -> Sm:
@@ -79,24 +81,55 @@ def mend(project: Project, errors: list[Error], cuda: str, wanted: Sequence[str]
     named = (Sm.parse(text) for error in errors for text in _REFUSED.findall(error.cause.line))
     refused = {sm for sm in named if sm and is_dropped(sm)}
     given_up: set[Sm] = set()
+    lost: set[Sm] = set()
+    changes: dict[Source, list[Change]] = {}
+    for source, group in _likeliest(project, refused):
+        plan = _plan(group, is_dropped, gpus, supported, asked)
+        changes.setdefault(source, []).extend(_changes(source, group, plan))
+        given_up |= {entry.sm for entry in plan}
+        if not group[0].is_repeatable:
+            lost |= {gpu for gpu in supported if group[0].sm < gpu < min(plan[group[0]])}
+    for source, each in changes.items():
+        project.change(source, each)
+    return _note(given_up, lost, crosses_volta=max(given_up) < _VOLTA <= min(supported)) if given_up else ""
+
+
+def _likeliest(project: Project, refused: set[Sm]) -> list[tuple[Source, list[Entry]]]:
+    """The lists that hold a refused target, and that the failed build probably read."""
+    tiers = project.build_files(_ANY)
+    lists = [
+        (source, group)
+        for source in chain(*tiers)
+        for group in _groups(source)
+        if any(entry.sm in refused for entry in group) and not _is_message(source, group[0])
+    ]
+    # A number may as well count multiprocessors or layers. If only one variable has it, the build will tell.
+    names = {group[0].variable for _, group in lists} - {""}
+    doubtful = {name for name in names if not any(_makes_a_flag(name, source) for source in chain(*tiers))}
+    sure = [(source, group) for source, group in lists if group[0].variable not in doubtful]
+    lists = sure or (lists if len(doubtful) == 1 else [])
     # A list under a test of some version is probably not the one that failed.
-    for sources, is_conditional in product(project.build_files(_ANY), (False, True)):
-        for source in sources:
-            changes = []
-            for group in _groups(source):
-                is_refused = any(entry.sm in refused for entry in group) and not _is_message(source, group[0])
-                if is_refused and _is_under_version_test(source, group[0]) == is_conditional:
-                    new = _plan(group, is_dropped, gpus, supported, asked)
-                    changes += _changes(source, group, new)
-                    given_up |= {entry.sm for entry in group if is_dropped(entry.sm)}
-            project.change(source, changes)
-        if given_up:
-            return _note(given_up, crosses_volta=max(given_up) < _VOLTA <= min(supported))
-    return ""
+    for sources, is_conditional in product(tiers, (False, True)):
+        if found := [
+            (source, group)
+            for source, group in lists
+            if source in sources and _is_under_version_test(source, group[0]) == is_conditional
+        ]:
+            return found
+    return []
 
 
-def _note(given_up: set[Sm], *, crosses_volta: bool) -> str:
+def _makes_a_flag(variable: str, source: Source) -> bool:
+    """Whether its value is put after `sm_` or `compute_`, by itself or by a loop."""
+    stem = r"(?:sm|compute)_[^\w\n]"
+    direct, loop = rf"{stem}{{1,5}}{variable}\b", rf"\bfor(?:each)?\b.*\b{variable}\b[\s\S]{{0,300}}?{stem}"
+    return bool(re.search(f"{direct}|{loop}", source.code))
+
+
+def _note(given_up: set[Sm], lost: set[Sm], *, crosses_volta: bool) -> str:
     note = f"The build no longer targets sm {', '.join(map(str, sorted(given_up)))}, with an older toolkit either."
+    if lost:
+        note += f" Its variable holds one target, now the cell's, so sm {min(lost)} to {max(lost)} need another value."
     if crosses_volta:
         note += " From sm 7.0 on, a warp's threads need not run in step: check any kernel that relies on that."
     return note
@@ -138,7 +171,9 @@ def _groups(source: Source) -> Iterator[list[Entry]]:
         is_list = len(items) > 1 or bool(re.search("ARCH_LIST|ARCHITECTURES", found[0]))
         # CMake makes PTX for a bare number. What another variable's numbers become is not known.
         ending = "+ptx" if "ARCHITECTURES" in found[0] else "-real"
-        yield [Entry(*item.span(), item[0], _of_item(item[0], ending), is_list) for item in items]
+        is_evident = re.search("ARCH_LIST|ARCHITECTURES", found[0]) or re.search("[A-Za-z]", found["items"])
+        variable = "" if is_evident else found["name"] or found["set"]
+        yield [Entry(*item.span(), item[0], _of_item(item[0], ending), is_list, variable) for item in items]
 
 
 def _of_flag(text: str) -> TargetList:
@@ -158,8 +193,11 @@ def _continues(source: Source, earlier: Entry, later: Entry) -> bool:
     between = source.code[earlier.end : later.start]
     if not (earlier.is_repeatable and later.is_repeatable):
         return False
+    # In Python's `a if b else c` and in make's `$(if a,b,c)`, an entry may be left out.
+    if re.search(r"""\belse\s*["']\Z""", source.code[: earlier.start]) or _IF.match(source.code, later.end):
+        return False
     if re.fullmatch(r"""[\s"',;\\]*""", between):
-        return True
+        return "," not in between or bool(re.search("[\"']", between))
     head = source.code[source.line_start(earlier.start) : earlier.start]
     is_appended = re.search(r"\+=|append|extend|APPEND|\$[({]?\w", head)
     return bool(is_appended and re.fullmatch(rf"""["')\]\s]*\n{re.escape(head)}""", between))
@@ -178,6 +216,8 @@ def _plan(
     plan: dict[Entry, list[Sm]] = {entry: [] for entry in dropped}
     for entry in dropped:
         successor = min((sm for sm in supported if sm > entry.sm), default=max(supported))
+        if entry.text.startswith("-") and not entry.is_repeatable:
+            return {entry: [successor, *(sm for sm in asked if sm not in (successor, *entry.targets.architectures))]}
         if not entry.is_repeatable:
             return {entry: [min(asked, default=successor)]}
         has_own_code = bool(entry.targets.machine) and not any(each.machine for each in kept)
@@ -191,6 +231,13 @@ def _plan(
 
 def _changes(source: Source, group: list[Entry], plan: dict[Entry, list[Sm]]) -> list[Change]:
     texts = {entry: [_retargeted(entry.text, sm) for sm in targets] for entry, targets in plan.items()}
+    for entry, targets in plan.items():
+        if not entry.is_repeatable:  # nvcc takes one `-arch`, and `-gencode` beside it
+            texts[entry][1:] = (
+                f"-gencode=arch=compute_{sm.digits},code={kind}_{sm.digits}"
+                for sm in targets[1:]
+                for kind in ("sm", "compute")
+            )
     # `7.5+PTX` does the work of `7.5` too.
     added = {text for each in texts.values() for text in each}
     texts |= {entry: [] for entry in group if f"{entry.text}+PTX" in added}
@@ -215,11 +262,13 @@ def _separator(source: Source, group: list[Entry]) -> str:
     if len(group) > 1:
         return re.sub(r"[ \t\r]*\n\s*\n", "\n", re.sub(r"[ \t\r]+\n", "\n", source.code[first.end : group[1].start]))
     quote = source.code[first.end : first.end + 1]
-    if "code" not in first.text:
+    if "code" not in first.text and not first.text.startswith("-"):
         return ";"
     if source.path.endswith(".py") and quote in "\"'" and source.code[first.start - 1] == quote:
         head = source.code[source.line_start(first.start) : first.start]
-        return f"{quote})\n{head}" if ".append(" in head else f"{quote}, {quote}"
+        if ".append(" in head:
+            return f"{quote})\n{head}"
+        return f"{quote}, {quote}" if source.code[: first.start - 1].rstrip().endswith(("[", "(", ",")) else " "
     return ";" if ";" in first.text else " "
 
 

@@ -16,7 +16,7 @@ def gencode(number, code="sm"):
     return f"arch=compute_{number},code={code}_{number}"
 
 
-OLD, NEW, FLOOR = gencode(60), gencode(80), gencode(75)
+OLD, NEW, FLOOR, PTX = gencode(60), gencode(80), gencode(75), gencode(90, "compute")
 NEEDS_17 = "/e/site-packages/torch/include/ATen/ATen.h:4:2: error: #error C++17 or later compatible compiler is required to use ATen."  # noqa: E501
 NEEDS_20 = NEEDS_17.replace("C++17", "C++20")
 
@@ -73,6 +73,24 @@ NEEDS_20 = NEEDS_17.replace("C++17", "C++20")
             f"F = -gencode {gencode(30)} \\\n  -gencode {gencode(35)} \\\n  -gencode {OLD} \\\n  -gencode {NEW}",
             f"F = -gencode {NEW}",
         ),
+        ("Makefile", "NUM_SMS = 60\nF = -arch=sm_60", "NUM_SMS = 60\nF = -arch=sm_75"),
+        ("Makefile", "SMS = 60\nARCH = 60\nF = -arch=sm_$(ARCH)", "SMS = 60\nARCH = 75\nF = -arch=sm_$(ARCH)"),
+        (
+            "setup.py",
+            "arch_depth = 60\nARCHS = [60, 80]\nfor a in ARCHS:\n  f += [f'code=sm_{a}']",
+            "arch_depth = 60\nARCHS = [80]\nfor a in ARCHS:\n  f += [f'code=sm_{a}']",
+        ),
+        ("Makefile", "NUM_SMS = 60\nARCH = 60", "NUM_SMS = 60\nARCH = 60"),
+        (
+            "Makefile",
+            f"F = $(if $(A),-gencode {OLD},-gencode {NEW})",
+            f"F = $(if $(A),-gencode {FLOOR},-gencode {NEW})",
+        ),
+        (
+            "setup.py",
+            f"f = ['-gencode={OLD}', '-gencode={NEW}' if a else '']",
+            f"f = ['-gencode={FLOOR}', '-gencode={NEW}' if a else '']",
+        ),
         ("README.md", "nvcc -arch=sm_60", "nvcc -arch=sm_60"),
     ],
 )
@@ -83,7 +101,8 @@ def test_a_dropped_target(file, before, after):
 @pytest.mark.parametrize(
     ("file", "before", "after"),
     [
-        ("Makefile", "F = -arch=sm_60", "F = -arch=sm_90"),
+        ("Makefile", "F = -arch=sm_60", f"F = -arch=sm_75 -gencode={gencode(90)} -gencode={PTX}"),
+        ("setup.py", "f = ['-arch', 'sm_60']", f"f = ['-arch', 'sm_75', '-gencode={gencode(90)}', '-gencode={PTX}']"),
         ("Makefile", f"F = -gencode {OLD} -gencode {NEW}", f"F = -gencode {gencode(90)} -gencode {NEW}"),
         ("CMakeLists.txt", "set(CMAKE_CUDA_ARCHITECTURES 60)", "set(CMAKE_CUDA_ARCHITECTURES 75;90)"),
         ("setup.py", f"f = ['-gencode={OLD}']", f"f = ['-gencode={FLOOR}', '-gencode={gencode(90)}']"),
@@ -91,6 +110,12 @@ def test_a_dropped_target(file, before, after):
 )
 def test_the_target_that_the_cell_asks_for_takes_its_place(file, before, after):
     assert rewritten(refused(60), {file: before}, sm=("9.0",))[file].decode() == after
+
+
+def test_a_variable_for_one_target_says_which_gpus_it_loses():
+    (only,) = rewrite(failure(refused(60), sm=("9.0",)), {"Makefile": b"ARCH = 60\n"})
+    assert only.files == {"Makefile": b"ARCH = 90\n"}
+    assert "sm 7.5 to 8.9 need another value" in only.note
 
 
 def test_only_what_this_toolkit_dropped_goes():
@@ -147,6 +172,7 @@ def test_an_older_standard(file, before, after):
         ("['-g', '-std=c++17', '-O3']", "['-g', '-O3']"),
         ("['-O3', '-std=c++17']", "['-O3']"),
         ("['-std=c++17']", "[]"),
+        ("['-Xcompiler', '-std=c++17', '-DA']", "['-Xcompiler', '-std=c++20', '-DA']"),
         ("[\n  '-g',  # why\n  '-std=c++17',\n  '-O3',\n]", "[\n  '-g',  # why\n  '-O3',\n]"),
         ("'-O3 -std=c++17'.split()", "'-O3 -std=c++20'.split()"),
     ],

@@ -62,11 +62,11 @@ memory-location:
       since: CUDART_VERSION >= 13000
     # The new calls may have as many arguments as the old, so the compiler must have refused these.
     - find: '\bcudaMemPrefetchAsync\s*\((?:\s*<<argument>>\s*,){2}\s*(?!cudaCpu)(?P<it><<value>>)\s*(?:,\s*<<argument>>\s*)?\)'
-      put: 'cudaMemLocation{$it == cudaCpuDeviceId ? cudaMemLocationTypeHost : cudaMemLocationTypeDevice, $it}, 0'
+      put: 'cudaMemLocation{$_it == cudaCpuDeviceId ? cudaMemLocationTypeHost : cudaMemLocationTypeDevice, $it}, 0'
       since: CUDART_VERSION >= 13000
       only_at_errors: true
     - find: '\bcudaMemAdvise\s*\((?:\s*<<argument>>\s*,){3}\s*(?!cudaCpu)(?P<it><<value>>)\s*\)'
-      put: 'cudaMemLocation{$it == cudaCpuDeviceId ? cudaMemLocationTypeHost : cudaMemLocationTypeDevice, $it}'
+      put: 'cudaMemLocation{$_it == cudaCpuDeviceId ? cudaMemLocationTypeHost : cudaMemLocationTypeDevice, $it}'
       since: CUDART_VERSION >= 13000
       only_at_errors: true
   example:
@@ -91,6 +91,7 @@ cufft-results:
   edits:
     # Only a case that is reached by no other, and reaches no other, can go as a whole.
     - find: '(?<=[;{])\s*?^[ \t]*(?P<it>case\s+CUFFT_(?:INCOMPLETE_PARAMETER_LIST|PARSE_ERROR|LICENSE_ERROR)\s*:\s*(?:return\b[^;]*|[^;:{}]*;\s*break\s*);)(?=[ \t\r]*$)'
+      after: '\bswitch\s*\([^;{}]*\)\s*\{|[;{}:]\s*(?:return\b[^;]*|break\s*);'
       only_if: CUFFT_VERSION < 12000
   example:
     error: 'a.cu(5): error: identifier "CUFFT_PARSE_ERROR" is undefined'
@@ -110,7 +111,8 @@ own-atomic-add:
   summary: Keep the project's own `atomicAdd` for doubles only for the targets before sm 6.0, which lack CUDA's.
   breakages: [own-atomic-add]
   edits:
-    - find: '^[ \t]*(?P<it>(?:\w+\s+)*?__device__\s+(?:\w+\s+)*?double\s+atomicAdd\s*\(\s*double\s*\*[^()]*\)\s*<<brackets>>)'
+    # CUDA's is atomic, and returns the value from before the sum. So must this one.
+    - find: '^[ \t]*(?P<it>(?:\w+\s+)*?__device__\s+(?:\w+\s+)*?double\s+atomicAdd\s*\(\s*double\s*\*[^()]*\)\s*(?=(?:(?!__device__|__global__)[\s\S])*?\batomic(?:CAS|Exch)\b(?:(?!\breturn\b)[\s\S])*\breturn\b[^;+]*;)<<brackets>>)'
       only_if: defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 600
       only_at_errors: true
   example:
@@ -120,7 +122,9 @@ own-atomic-add:
     diff: |2
       +#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 600
        __device__ double atomicAdd(double *sum, double x) {
-         return *sum += x;
+         unsigned long long *bits = (unsigned long long *)sum, seen = *bits, guess;
+         while (guess = seen, guess != (seen = atomicCAS(bits, guess, __double_as_longlong(__longlong_as_double(guess) + x)))) {}
+         return __longlong_as_double(seen);
        }
       +#endif
        __global__ void add(double *sum) { atomicAdd(sum, 1.0); }
@@ -150,7 +154,8 @@ thrust-functor-base:
   summary: Drop the base classes `thrust::unary_function` and `binary_function`, which held only type names.
   error: 'error.*(?:"thrust" has no member (?:class )?"(?:un|bin)ary_function"|thrust::(?:un|bin)ary_function)'
   edits:
-    - find: '\b(?:struct|class)\s+\w+(?P<it>\s*:\s*(?:public\s+)?thrust::(?:un|bin)ary_function\s*<[^;{}]*>)\s*\{'
+    # It must be the only base, and the body must not use its names, which could then mean other types.
+    - find: '\b(?:struct|class)\s+\w+(?P<it>\s*:\s*(?:public\s+)?thrust::(?:un|bin)ary_function\s*<(?:[^<>;{}]|<(?:[^<>;{}]|<[^<>;{}]*>)*>)*>)\s*\{(?!(?:(?!\}\s*;)[\s\S])*?(?<!::)\b(?:result|\w*argument)_type\b)'
       put: ''
   example:
     error: 'a.cu(2): error: namespace "thrust" has no member class "unary_function"'
