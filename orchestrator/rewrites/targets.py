@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, product
+from typing import Any
 
 from orchestrator.catalog.load import load_catalog
 from orchestrator.catalog.target_list import TargetList
@@ -80,10 +81,12 @@ def mend(project: Project, errors: list[Error], cuda: str, wanted: Sequence[str]
 
     named = (Sm.parse(text) for error in errors for text in _REFUSED.findall(error.cause.line))
     refused = {sm for sm in named if sm and is_dropped(sm)}
+    passed = _passed_with(refused, project.log)
+    asked = [sm for sm in asked if sm not in passed]
     given_up: set[Sm] = set()
     lost: set[Sm] = set()
     changes: dict[Source, list[Change]] = {}
-    for source, group in _likeliest(project, refused):
+    for source, group in _likeliest(project, refused, passed):
         plan = _plan(group, is_dropped, gpus, supported, asked)
         changes.setdefault(source, []).extend(_changes(source, group, plan))
         given_up |= {entry.sm for entry in plan}
@@ -94,8 +97,14 @@ def mend(project: Project, errors: list[Error], cuda: str, wanted: Sequence[str]
     return _note(given_up, lost, crosses_volta=max(given_up) < _VOLTA <= min(supported)) if given_up else ""
 
 
-def _likeliest(project: Project, refused: set[Sm]) -> list[tuple[Source, list[Entry]]]:
-    """The lists that hold a refused target, and that the failed build probably read."""
+def _passed_with(refused: set[Sm], log: Iterable[str]) -> set[Sm]:
+    """The targets of the nvcc commands that have a refused one. It is empty if the build does not show its commands."""
+    commands = ({sm for flag in _FLAG.finditer(line) for sm in _of_flag(flag[0]).architectures} for line in log)
+    return {sm for targets in commands if targets & refused for sm in targets}
+
+
+def _likeliest(project: Project, refused: set[Sm], passed: set[Sm]) -> list[tuple[Source, list[Entry]]]:
+    """The lists that hold a refused target, and that the failed build probably read. If not, the next round tells."""
     tiers = project.build_files(_ANY)
     lists = [
         (source, group)
@@ -108,15 +117,25 @@ def _likeliest(project: Project, refused: set[Sm]) -> list[tuple[Source, list[En
     doubtful = {name for name in names if not any(_makes_a_flag(name, source) for source in chain(*tiers))}
     sure = [(source, group) for source, group in lists if group[0].variable not in doubtful]
     lists = sure or (lists if len(doubtful) == 1 else [])
-    # A list under a test of some version is probably not the one that failed.
+    # Of those whose targets are all in the command, the longest explain it best.
+    if fitting := [(source, group) for source, group in lists if {entry.sm for entry in group} <= passed]:
+        lists = _best(fitting, lambda group: len({entry.sm for entry in group}))
+    # A list under a test of some version is probably not the one that failed. Of several, the newest is.
     for sources, is_conditional in product(tiers, (False, True)):
         if found := [
             (source, group)
             for source, group in lists
             if source in sources and _is_under_version_test(source, group[0]) == is_conditional
         ]:
-            return found
+            return _best(found, lambda group: max(entry.sm for entry in group)) if is_conditional else found
     return []
+
+
+def _best(
+    lists: list[tuple[Source, list[Entry]]], key: Callable[[list[Entry]], Any]
+) -> list[tuple[Source, list[Entry]]]:
+    highest = max(key(group) for _, group in lists)
+    return [(source, group) for source, group in lists if key(group) == highest]
 
 
 def _makes_a_flag(variable: str, source: Source) -> bool:
@@ -145,7 +164,7 @@ def _is_under_version_test(source: Source, entry: Entry) -> bool:
         if line.strip() and (outer := len(line) - len(line.lstrip())) < depth:
             if _VERSION_TEST.match(line.lstrip()):
                 return True
-            depth = outer
+            depth = outer + bool(re.match(r"\s*else\b", line))  # its test is further up, as deep as itself
     return False
 
 

@@ -112,6 +112,28 @@ def test_the_target_that_the_cell_asks_for_takes_its_place(file, before, after):
     assert rewritten(refused(60), {file: before}, sm=("9.0",))[file].decode() == after
 
 
+BY_VERSION = """\
+if version >= 11.8:
+    ARCH_LIST = "6.0;7.5;9.0"
+elif version >= 11.0:
+    ARCH_LIST = "6.0;7.5;8.0"
+else:
+    ARCH_LIST = "6.0;7.5"
+"""
+
+
+def test_the_lists_for_older_toolkits_stay():
+    after = rewritten(refused(60), {"setup.py": BY_VERSION}, sm=("9.0",))["setup.py"].decode()
+    assert after == BY_VERSION.replace("6.0;7.5;9.0", "7.5;9.0")
+
+
+def test_the_refused_command_tells_which_list_it_came_from():
+    lists = f"a = ['-gencode={OLD}']\nif version > 11:\n    b = ['-gencode={OLD}', '-gencode={NEW}']\n"
+    log = f"nvcc -gencode={OLD} -gencode={NEW} -gencode={gencode(90)} -c a.cu\n{refused(60)}"
+    after = rewritten(log, {"setup.py": BY_VERSION + lists}, sm=("9.0",))["setup.py"].decode()
+    assert after == BY_VERSION + lists.replace(f"'-gencode={OLD}', ", "")
+
+
 def test_a_variable_for_one_target_says_which_gpus_it_loses():
     (only,) = rewrite(failure(refused(60), sm=("9.0",)), {"Makefile": b"ARCH = 60\n"})
     assert only.files == {"Makefile": b"ARCH = 90\n"}
