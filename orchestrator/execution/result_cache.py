@@ -24,7 +24,7 @@ from orchestrator.support.cache import locked
 from orchestrator.support.hashing import digest
 
 # Raise it when a release runs or judges the same steps differently.
-_RULES_VERSION = 7
+_RULES_VERSION = 8
 _COMMIT = "MATRIX_COMMIT"
 
 

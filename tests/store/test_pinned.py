@@ -77,5 +77,5 @@ def test_a_results_key_changes_only_with_the_version_of_the_rules(tmp_path):
         {"A": "1"},
         Gpu(0, "GPU-0", "H100", "580.1", None),
     )
-    assert keys.build == "5192570d33d60c23c4b46db3e33c85d806884786aa7b4c90f41229d45a7c979b"
-    assert keys.smoke == "04ce3914b43973ededf4f01698fb53e10ce01ee18af77f50625bb722d39ec48a"
+    assert keys.build == "f73631f913161487572324474ec9c9fb2a4dda23912b1a7e3a92dcd184e5d228"
+    assert keys.smoke == "5b7b5f980e20c4381623ba24297f62d00f434dd46c8473f50d3e5f0321dafd2c"
