@@ -119,7 +119,7 @@ class Artifact:
 class Patched:
     """A patch that a cell's source was given."""
 
-    name: str  # as the matrix file lists it
+    name: str  # of its file
     sha256: str
 
 
