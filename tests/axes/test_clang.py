@@ -35,6 +35,7 @@ def test_nvcc_takes_clang_and_the_cache_keeps_the_compilers_apart(local, own_env
         assert cell["diagnosis"]["line"].startswith("The cell asks for clang 17 but has GCC 1")
 
 
+@pytest.mark.torch
 def test_another_compiler_may_make_probes_and_tools_but_not_the_product(local):
     local.write("a.c", "int main(void) { return 0; }\n")
     helpers = "cp a.c conftest.c && gcc -c conftest.c && ! gcc -c -Dint=+ conftest.c && rm conftest.* && gcc a.c"

@@ -138,6 +138,7 @@ def test_a_flaky_test_cannot_move_the_blame(local):
     assert (seen[0], seen.count("bad")) == ("good", 2)
 
 
+@pytest.mark.torch
 def test_versions_are_searched_in_their_own_order_and_other_values_as_listed(local):
     keys = {"source": {"path": "src"}, "build": "case $MATRIX_V in 1.10|2.0|slow|fast) cat absent;; esac"}
     local.write("src/a", "")

@@ -196,6 +196,7 @@ def test_the_cache_gives_what_the_compiler_would_where_no_header_changes(local):
     assert [cell["status"] for cell in result.cells] == ["pass", "fail"] * len(cases)
 
 
+@pytest.mark.torch
 def test_the_host_compilers_list_of_headers_is_not_taken_for_nvccs(local):
     local.write("src/k.cu", '#include "v.h"\n#ifndef __CUDA_ARCH__\nint value = V;\n#endif\n')
     build = ["echo \\#define V $MATRIX_V > v.h", "nvcc --compiler-options -MD -c k.cu"]

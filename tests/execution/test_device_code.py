@@ -49,6 +49,7 @@ def test_a_build_is_held_to_the_sm_that_the_cell_lists(tmp_path, engine):
     assert cells[2]["diagnosis"]["line"] == "The cell asks for sm 9.0, but the build made code only for 7.5."
 
 
+@pytest.mark.torch
 def test_a_cu_file_that_never_compiled_fails_the_build_unless_it_is_a_probe(local):
     local.write("src/k.cu", "#ifndef MENDED\n#error broken\n#endif\n")
     local.write("src/good.cu", KERNELS)

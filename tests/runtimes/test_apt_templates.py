@@ -143,12 +143,14 @@ def test_an_image_with_no_python_gets_its_distributions(project, debian_image, l
     assert result.cell["versions"]["python"].startswith("3.11.")
 
 
+@pytest.mark.torch
 def test_a_rotated_key_is_fetched(project, old_image):
     project.image = old_image
     result = project.run(environment={"apt": ["cuda-extra"]}, build="test -f /usr/share/cuda-extra")
     assert result.verdicts == [("pass", None)]
 
 
+@pytest.mark.torch
 def test_every_package_of_tensorrt_lands_on_one_pin(project, old_image, engine):
     """10.1 has a build for CUDA 12.4 in the catalog, and 10.11.0.33 one for 12.9. No repository has 10.9."""
     project.image = old_image
@@ -169,6 +171,7 @@ def test_every_package_of_tensorrt_lands_on_one_pin(project, old_image, engine):
     assert PASSWORD not in result.stdout + result.stderr + kept.decode(errors="replace")
 
 
+@pytest.mark.torch
 def test_a_repair_that_fails_leaves_apts_complaint_in_the_log(project, old_image, private):
     project.image = old_image
     project.env["CUDAMATRIX_NVIDIA_REPOSITORIES"] = f"{private}/lost"
@@ -179,6 +182,7 @@ def test_a_repair_that_fails_leaves_apts_complaint_in_the_log(project, old_image
     assert PASSWORD not in result.stdout + result.stderr + result.log()
 
 
+@pytest.mark.torch
 def test_tensorrt_comes_from_an_archive_where_there_is_no_apt(project, site, old_image, like_nvidia, engine):
     pack_tensorrt(site, "10.10.0.31", "TensorRT-10.10.0.31.Linux.x86_64-gnu.cuda-12.9.tar.gz")
     pack_tensorrt(site, "11.0.0.114", "TensorRT-Enterprise-11.0.0.114-Linux-x86_64-cuda-12.9-Release-external.tar.zst")
@@ -231,6 +235,7 @@ def older_releases(site, public):
     }
 
 
+@pytest.mark.torch
 @pytest.mark.parametrize(
     ("ubuntu", "arguments", "installed"),
     [

@@ -78,6 +78,7 @@ def test_cmake_finds_the_toolkit_and_a_library_left_out_of_it_is_no_verdict(loca
     assert result.cells[1]["added_libraries"] == ["libcublas-dev"]
 
 
+@pytest.mark.torch
 def test_cmakes_older_search_finds_an_nvcc_that_compiles_and_links(local):
     local.write("src/k.cu", "__global__ void k() {}\nint main() {}\n")
     local.write(

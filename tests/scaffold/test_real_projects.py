@@ -64,6 +64,7 @@ def test_a_release_builds_as_drafted_on_the_newest_stack(engine, tmp_path, name,
     assert (cell["status"], cell["device_code"]["kernels"] > 0) == ("pass", True)
 
 
+@pytest.mark.torch
 def test_a_drafted_cmake_matrix_builds_the_kernels_that_an_option_hides(local):
     text = 'option(WITH_CUDA "" OFF)\nif(WITH_CUDA)\nenable_language(CUDA)\nadd_library(twice twice.cu)\nendif()\n'
     workflow = "jobs: {a: {strategy: {matrix: {cuda: [12.4]}}}}"

@@ -83,6 +83,7 @@ def test_a_cell_goes_where_its_image_and_then_its_environment_is(fleet, lab):
 
 
 @pytest.mark.parametrize("name", ["ssh", "tls"])
+@pytest.mark.torch
 def test_a_shell_takes_input_and_gives_output(lab, tmp_path, name):
     project = on(tmp_path, lab[name].entry)
     project.matrix(build="true")
@@ -151,6 +152,7 @@ def test_a_killed_engine_and_a_cut_link_lose_no_cell_and_blame_no_code(fleet, la
     fleet.run(build="true")  # the next command removes them, as the fixture checks
 
 
+@pytest.mark.torch
 def test_a_host_that_comes_back_is_cleared_and_used_again(lab, tmp_path):
     host = lab["tls"]
     project = on(tmp_path, host.entry | {"timeout": "6s"})

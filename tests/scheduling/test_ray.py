@@ -250,6 +250,7 @@ def test_nodes_with_another_build_of_the_same_version_are_refused(cluster):
     assert (result.code, result.stderr.count("needs this build of cudamatrix")) == (3, 2)
 
 
+@pytest.mark.torch
 def test_a_run_finishes_when_a_worker_is_killed(cluster):
     """The worker stays dead."""
     project = on_ray(cluster, image=IMAGE)
