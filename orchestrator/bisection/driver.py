@@ -129,9 +129,8 @@ class Driver:
         if self._look_ahead.spare_replays():
             error = self._target.telling_error if self._target else ""
             self._look_ahead.start_sides(guessed.good, failing, self._replays.source, error)
-            if not failing:  # its core is free
-                unseen = [value for value in guessed.checks if value not in self._seen()]
-                self._look_ahead.add_replays(unseen, self._replays.source)
+            unseen = [value for value in guessed.checks if value not in self._seen()]
+            self._look_ahead.add_replays(unseen, self._replays.source)
         question = replace(question, value=failing or guessed.good)
         self._listener.asking(question)
         self._build(question, again=True)
