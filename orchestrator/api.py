@@ -275,7 +275,7 @@ def fix_cell(
     matrix: Matrix, results: Path, target: Target, options: RunOptions, budget: int, listener: Listener
 ) -> Fix:
     """The work of `fix`."""
-    from orchestrator.fixing import run as fixing  # late, as no other command needs its parser of C++
+    from orchestrator.fixing import run as fixing  # late, as no other command needs the rewriting code
 
     if budget < 0:
         raise InputError("`budget` must be at least 0.")

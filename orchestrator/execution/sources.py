@@ -48,9 +48,7 @@ class Sources:
 
     def snapshots(self, cell: Cell, activity: Activity) -> list[Snapshot]:
         """The cell's `originals`, with the patches that apply to them."""
-        return self.patched(self.originals(cell, activity), activity)
-
-    def patched(self, originals: list[Snapshot], activity: Activity) -> list[Snapshot]:
+        originals = self.originals(cell, activity)
         if not (patcher := self._patcher):
             return originals
         key = tuple((each.archive, each.commit, each.release) for each in originals)

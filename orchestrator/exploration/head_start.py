@@ -1,7 +1,7 @@
 """What earlier commands have left for `explore`: results that may be reused, failures, and built environments."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 from orchestrator.errors import InfrastructureError, InputError
@@ -10,9 +10,7 @@ from orchestrator.execution.request import RunContext
 from orchestrator.execution.result_cache import inputs_key
 from orchestrator.exploration.space import Cells
 from orchestrator.runtimes.base import Readiness, Runtime
-from orchestrator.store.records import Run
 from orchestrator.store.result_index import FolderIndex
-from orchestrator.store.results import Results
 from orchestrator.support.activity import Activity
 
 _RUNS_SEARCHED = 30
@@ -23,7 +21,7 @@ def stored_cells(context: RunContext, jobs: Sequence[Job]) -> list[int]:
     """The positions of the jobs that the result cache will probably answer. Only asking for them makes that sure."""
     if context.options.fresh or context.options.repeat > 1:
         return []
-    runs = list(_recent_runs(context.results))
+    runs = list(context.results.recent_runs(_RUNS_SEARCHED))
     earlier = {name for run in runs for name in run.planned}
     # The run that is going on comes first. Results in doubt are reused only by the command that made them.
     command = runs[0].resumes if runs else None
@@ -46,7 +44,7 @@ def suspects(context: RunContext, jobs: Sequence[Job]) -> list[Cells]:
     """
     matrix, found = context.matrix, defaultdict[object, Cells](int)
     failures: dict[str, object] = {}
-    for run in reversed([run for run in _recent_runs(context.results) if run.matrix == matrix.name]):
+    for run in reversed([run for run in context.results.recent_runs(_RUNS_SEARCHED) if run.matrix == matrix.name]):
         for cell in run.cells:
             if cell.status == "fail":
                 failures[cell.id] = (cell.stage, cell.diagnosis and cell.diagnosis.signature)
@@ -70,9 +68,3 @@ def ready_cells(runtimes: Sequence[Runtime], jobs: Sequence[Job]) -> list[int]:
         if any(runtime.readiness(recipe) is Readiness.ENVIRONMENT for runtime in runtimes)
     }
     return [position for position, job in enumerate(jobs) if id(job.recipe) in ready]
-
-
-def _recent_runs(results: Results) -> Iterator[Run]:
-    for name in reversed(results.run_ids()[-_RUNS_SEARCHED:]):
-        with suppress(InputError):  # a damaged record only costs its builds
-            yield results.load(name)

@@ -35,11 +35,10 @@ def breaks_of(failures: Iterable[Outcome], catalog: Catalog) -> Breaks:
 def stored_verdicts(results: Results, matrix: str) -> dict[str, bool]:
     """By cell id, whether its newest verdict was that it works. The source may have changed since."""
     found: dict[str, bool] = {}
-    for run_id in results.run_ids()[-_RUNS_SEARCHED:]:
-        with suppress(InputError):  # a damaged record only costs a lead
-            if (run := results.load(run_id)).matrix == matrix:
-                judged = (cell for cell in run.cells if cell.status in ("pass", "built", "fail"))
-                found |= {cell.id: cell.status != "fail" for cell in judged}
+    for run in results.recent_runs(_RUNS_SEARCHED):
+        if run.matrix == matrix:
+            judged = (cell for cell in run.cells if cell.status in ("pass", "built", "fail"))
+            found = {cell.id: cell.status != "fail" for cell in judged} | found
     return found
 
 

@@ -56,12 +56,9 @@ class Fix:
         return [each.outcome for each in self.attempts if each.purpose == purpose]
 
     def document(self) -> dict[str, Any]:
-        return dict(_FIX.dump_python(self, mode="json"))
+        return dict(TypeAdapter(Fix).dump_python(self, mode="json"))
 
 
 def launched_in(outcome: Outcome) -> int:
     """How many kernels a cell that passed was seen to launch."""
     return outcome.kernels.launched if outcome.status == "pass" and outcome.kernels else 0
-
-
-_FIX = TypeAdapter(Fix)

@@ -110,6 +110,12 @@ class Results:
         self.require_known_format()
         return sorted(path.parent.name for path in self.folder.glob("runs/*/run.json") if _is_a_run(path))
 
+    def recent_runs(self, count: int) -> Iterator[Run]:
+        """The newest runs, newest first, for use as leads. A damaged one is passed over."""
+        for run_id in reversed(self.run_ids()[-count:]):
+            with suppress(InputError):
+                yield self.load(run_id)
+
     def load(self, run_id: str) -> Run:
         """A stored run, with every outcome that arrived even if its process was killed."""
         return self.load_file(self._run_folder(run_id) / "run.json")
